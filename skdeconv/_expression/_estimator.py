@@ -1,0 +1,59 @@
+"""What an estimator remembers of the genes that it was fitted on."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+from skdeconv._expression._matrix import Expression
+from skdeconv._expression._names import as_names, listing, match_genes
+
+
+class ExpressionMixin:
+    """Tags of an estimator that reads expression: non-negative, perhaps sparse, NaN for not measured.
+
+    Declare transformers with ``auto_wrap_output_keys=None``: scikit-learn's ``set_output`` wrapper would
+    lose AnnData's sample names, which ``Expression.wrap`` keeps.
+    """
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.positive_only = tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+def remember_genes(estimator: Any, expression: Expression) -> None:
+    """Set ``n_features_in_`` and, where genes have names, ``feature_names_in_``."""
+    estimator.n_features_in_ = expression.shape[1]
+    if expression.genes is None:
+        vars(estimator).pop("feature_names_in_", None)
+    else:
+        estimator.feature_names_in_ = expression.genes.to_numpy(dtype=object)
+
+
+def fitted_columns(estimator: Any, expression: Expression) -> np.ndarray:
+    """Where each gene seen in ``fit`` is in ``expression``, or -1; by position if either lacks names."""
+    fitted = getattr(estimator, "feature_names_in_", None)
+    if fitted is None or expression.genes is None:
+        if expression.shape[1] != estimator.n_features_in_:
+            raise ValueError(
+                f"X has {expression.shape[1]} features, but {type(estimator).__name__} is expecting "
+                f"{estimator.n_features_in_} features as input. To match genes by name, pass a DataFrame "
+                "or AnnData both here and to fit."
+            )
+        return np.arange(expression.shape[1])
+    columns = match_genes(fitted, expression.genes)
+    if (columns < 0).all():
+        raise ValueError(no_shared_genes(fitted, expression))
+    return columns
+
+
+def no_shared_genes(wanted: Any, expression: Expression) -> str:
+    """Why an expression matrix has none, or hardly any, of the wanted genes, and the remedy."""
+    if (match_genes(wanted, as_names(expression.index).unique()) >= 0).mean() > 0.2:
+        return "The genes are in the rows, but expression must be samples x genes. Transpose it with .T."
+    genes = "only numbered" if expression.genes is None else f"named {listing(expression.genes, 3)}"
+    return (
+        f"The genes needed are named {listing(wanted, 3)}, but those of X are {genes}. Use one kind of "
+        "gene id for both; skdeconv.preprocessing.collapse_probes renames probes and ids."
+    )

@@ -1,0 +1,179 @@
+"""Expression in any container, seen as one matrix."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.arrays import SparseArray
+from scipy import sparse
+
+from skdeconv._expression._names import align, as_names, is_numbering
+from skdeconv._expression._picker import Picker, as_floats
+from skdeconv._expression._scale import check_sample
+from skdeconv._expression._storage import BLOCK_VALUES, is_sparse, map_rows, take_rows, unwrap
+
+_ROWS_TO_JUDGE_SCALE = 64
+
+
+class Expression:
+    """Samples x genes on the linear scale, read in blocks and never changed.
+
+    A log that AnnData declares is undone. Columns with the same name are one gene, whose value in each
+    sample is the largest of them; columns without a name are left out.
+
+    Wherever a method takes ``columns``, they are positions in ``genes`` (all of them by default), and -1
+    stands for an absent gene and gives NaN.
+
+    Parameters
+    ----------
+    X : array, sparse matrix, Dask array, DataFrame or AnnData of shape (n_samples, n_genes)
+    check_scale : bool
+        Whether to refuse values that look logged.
+    min_samples : int
+        The fewest samples to accept.
+
+    Attributes
+    ----------
+    samples : Index or None
+        The container's sample labels. None for an array.
+    genes : Index or None
+        Unique gene names, as text. None for an array, or columns that are only numbered from 0.
+    shape : (n_samples, n_genes)
+    """
+
+    def __init__(self, X: Any, *, check_scale: bool = True, min_samples: int = 1) -> None:
+        self._values, self.samples, labels, self._log_base = unwrap(X)
+        n_samples, n_columns = self._values.shape
+        if n_samples < min_samples:
+            raise ValueError(f"Found {n_samples} sample(s), while a minimum of {min_samples} is required.")
+        self._codes = np.arange(n_columns)
+        self.genes: pd.Index | None = None
+        if labels is not None and not is_numbering(labels):
+            names = as_names(labels)
+            self._codes, genes = pd.factorize(names.where(names != ""))
+            self.genes = pd.Index(genes, dtype=object)
+        self.shape = (n_samples, n_columns if self.genes is None else len(self.genes))
+        self._judge_scale(check_scale)
+
+    def _judge_scale(self, check_scale: bool) -> None:
+        n_samples = self.shape[0]
+        in_memory = isinstance(self._values, np.ndarray)
+        step = -(-n_samples // _ROWS_TO_JUDGE_SCALE) if in_memory and n_samples else 1
+        rows = slice(0, min(n_samples, step * _ROWS_TO_JUDGE_SCALE), step)
+        judge = partial(_judge, list(as_names(self.index[rows])), self._log_base is not None, check_scale)
+        if n_samples:
+            list(map_rows(take_rows(self._values, rows), judge, width=1))
+
+    @property
+    def index(self) -> pd.Index:
+        """The sample labels, or row numbers for an array."""
+        return pd.RangeIndex(self.shape[0]) if self.samples is None else self.samples
+
+    @property
+    def is_sparse(self) -> bool:
+        return is_sparse(self._values)
+
+    def map_blocks(
+        self, func: Callable[[Any, slice], Any], columns: Any = None, *, keep_sparse: bool = False
+    ) -> Iterator[Any]:
+        """``func(block, rows)`` for consecutive blocks of samples.
+
+        A block is a float64 array in any memory order, or a CSR array if the input is sparse and
+        ``keep_sparse`` is set. It may be the caller's own memory, so func must not write to it.
+        For Dask input, func runs on the workers.
+        """
+        columns = np.arange(self.shape[1]) if columns is None else np.asarray(columns, dtype=int)
+        picker = Picker(self._codes, columns, self._log_base, keep_sparse)
+        width = 1 if keep_sparse and self.is_sparse else len(columns)
+        return map_rows(self._values, partial(_on_picked, func, picker), width)
+
+    def apply(self, func: Callable[[Any], Any], columns: Any = None, *, keep_sparse: bool = False) -> Any:
+        """Stack ``func(block)`` over the blocks of ``map_blocks``; func returns an array, a row a sample."""
+        parts = self.map_blocks(partial(_on_values, func), columns, keep_sparse=keep_sparse)
+        return np.concatenate(list(parts))
+
+    def dense(self, columns: Any = None) -> np.ndarray:
+        """The values, as a new C-ordered float64 array."""
+        values = np.empty((self.shape[0], self.shape[1] if columns is None else len(columns)))
+        for block, rows in self.map_blocks(_with_rows, columns):
+            values[rows] = block
+        return values
+
+    def mean_by(self, codes: Any, columns: Any = None) -> np.ndarray:
+        """Groups x genes: the mean of the measured values of each group, else NaN, without densifying.
+
+        ``codes`` numbers each sample's group from 0; -1 leaves the sample out.
+        """
+        codes = np.asarray(codes)
+        shape = (codes.max() + 1, self.shape[1] if columns is None else len(columns))
+        sums, counts = np.zeros(shape), np.zeros(shape)
+        for groups, total, count in self.map_blocks(partial(_sum_by, codes), columns, keep_sparse=True):
+            sums[groups] += total
+            counts[groups] += count
+        return np.divide(sums, counts, out=np.full(shape, np.nan), where=counts > 0)
+
+    def select(self, columns: Any, names: Any = None) -> Any:
+        """Some genes in the caller's kind of container, labelled ``names`` (by default their own).
+
+        Sparse arrays stay sparse. Sparse AnnData gives a DataFrame, whose columns are sparse if it is large.
+        """
+        if names is None and self.genes is not None:
+            names = self.genes[columns]
+        small = self.shape[0] * len(columns) <= BLOCK_VALUES
+        if not self.is_sparse or (small and self.samples is not None):
+            return self.wrap(self.dense(columns), names)
+        blocks = [block for block, _ in self.map_blocks(_with_rows, columns, keep_sparse=True)]
+        return self.wrap(sparse.vstack(blocks, format="csr"), names)
+
+    def wrap(self, values: Any, columns: Any) -> Any:
+        """Names in, names out: a DataFrame for a DataFrame or AnnData, else ``values`` as they are."""
+        if self.samples is None:
+            return values
+        if not sparse.issparse(values):
+            return pd.DataFrame(values, index=self.samples, columns=columns, copy=False)
+        # DataFrame.sparse.from_spmatrix would read the zeros as NaN under pandas 3.
+        values = sparse.csc_matrix(values)
+        arrays = (SparseArray(values[:, [j]].toarray().ravel(), fill_value=0) for j in range(values.shape[1]))
+        frame = pd.DataFrame(dict(enumerate(arrays)), index=self.samples)
+        return frame if columns is None else frame.set_axis(columns, axis=1)
+
+    def align(self, values: Any, what: str = "y") -> Any:
+        """One entry for each sample, by name where both have names, as a Series or DataFrame."""
+        if self.samples is None and isinstance(values, pd.Series | pd.DataFrame):
+            values = values.reset_index(drop=True)
+        return align(values, self.index, what)
+
+
+def _judge(names: list[str], declared_log: bool, check_scale: bool, block: Any, rows: slice) -> None:
+    check_sample(as_floats(block), names[rows], declared_log, check_scale)
+
+
+def _on_picked(func: Callable[[Any, slice], Any], picker: Picker, stored: Any, rows: slice) -> Any:
+    return func(picker(stored), rows)
+
+
+def _on_values(func: Callable[[Any], Any], block: Any, rows: slice) -> Any:
+    return func(block)
+
+
+def _with_rows(block: Any, rows: slice) -> tuple[Any, slice]:
+    return block, rows
+
+
+def _sum_by(codes: np.ndarray, block: Any, rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The groups in a block, and their sums and numbers of measured values."""
+    members = np.flatnonzero(codes[rows] >= 0)
+    groups, member_of, sizes = np.unique(codes[rows][members], return_inverse=True, return_counts=True)
+    adder = sparse.csr_array((np.ones(members.size), (member_of, members)), (groups.size, block.shape[0]))
+    if not sparse.issparse(block):
+        missing = np.isnan(block)
+        return groups, adder @ np.where(missing, 0, block), sizes[:, None] - adder @ missing
+    if not (gaps := np.isnan(block.data)).any():
+        return groups, (adder @ block).toarray(), sizes[:, None]
+    measured, missing = (
+        sparse.csr_array((data, block.indices, block.indptr), block.shape)
+        for data in (np.where(gaps, 0, block.data), gaps)
+    )
+    return groups, (adder @ measured).toarray(), sizes[:, None] - (adder @ missing).toarray()

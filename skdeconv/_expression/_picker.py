@@ -1,0 +1,66 @@
+"""Pick genes from a block of stored values."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from skdeconv._expression._scale import check_values, undo_log1p
+
+
+def as_floats(block: Any) -> Any:
+    """A float64 array or CSR matrix, copied only where needed."""
+    return sparse.csr_array(block, dtype=float) if sparse.issparse(block) else np.asarray(block, dtype=float)
+
+
+class Picker:
+    """Turns stored rows into the wanted genes: float64, linear, duplicates merged, NaN where absent.
+
+    It holds positions only, so it is cheap to send to a worker.
+
+    Parameters
+    ----------
+    codes : ndarray of shape (n_stored_columns,)
+        The gene that each stored column measures, or -1.
+    columns : ndarray of shape (n_wanted,)
+        The wanted genes, with -1 for one that is absent.
+    """
+
+    def __init__(
+        self, codes: np.ndarray, columns: np.ndarray, log_base: float | None, keep_sparse: bool
+    ) -> None:
+        self.log_base, self.keep_sparse = log_base, keep_sparse
+        by_gene = np.argsort(codes, kind="stable")
+        starts = np.searchsorted(codes[by_gene], columns)
+        copies = np.where(columns < 0, 0, np.searchsorted(codes[by_gene], columns, side="right") - starts)
+        self.first = by_gene[starts]
+        self.as_stored = np.array_equal(self.first, np.arange(len(codes))) and bool((copies == 1).all())
+        self.absent, self.repeated = np.flatnonzero(copies == 0), np.flatnonzero(copies > 1)
+        runs = [by_gene[starts[j] : starts[j] + copies[j]] for j in self.repeated]
+        self.copies = np.concatenate(runs) if runs else np.empty(0, dtype=int)
+        self.run_starts = np.cumsum(copies[self.repeated]) - copies[self.repeated]
+
+    def __call__(self, stored: Any) -> Any:
+        if sparse.issparse(stored):
+            stored = sparse.csr_array(stored)
+        block = as_floats(stored if self.as_stored else stored[:, self.first])
+        if sparse.issparse(block) and not self.keep_sparse:
+            block = block.toarray()
+        if self.absent.size or self.repeated.size:
+            block = self._patched(block, stored)
+        check_values(block)
+        return block if self.log_base is None else undo_log1p(block, self.log_base)
+
+    def _patched(self, block: Any, stored: Any) -> Any:
+        where = np.concatenate([self.repeated, self.absent])
+        patch = np.full((block.shape[0], where.size), np.nan)
+        if self.repeated.size:
+            copies = stored[:, self.copies]
+            copies = copies.toarray() if sparse.issparse(copies) else copies
+            patch[:, : self.repeated.size] = np.fmax.reduceat(copies, self.run_starts, axis=1)
+        if not sparse.issparse(block):
+            block[:, where] = patch
+            return block
+        order = np.arange(block.shape[1])
+        order[where] = block.shape[1] + np.arange(where.size)
+        return sparse.hstack([block, sparse.csr_array(patch)], format="csr")[:, order]

@@ -1,0 +1,91 @@
+"""Undo a log in any container."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from skdeconv._expression._picker import as_floats
+from skdeconv._expression._scale import LARGEST_LOG
+from skdeconv._expression._storage import is_dask, take_rows, unwrap
+
+
+def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
+    """Bring logged expression back to the linear scale: ``base ** X - offset``.
+
+    Parameters
+    ----------
+    X : array, sparse matrix, DataFrame or AnnData
+        It is not changed. Backed data is read into memory; Dask data stays lazy.
+    base : float, default=2
+    offset : float, optional
+        The number that was added before the log. By default it is 1 if the smallest value is exactly 0,
+        the mark of ``log(x + 1)``, and otherwise 0, as for array intensities.
+
+    Returns
+    -------
+    The same kind of container, without AnnData's ``uns["log1p"]``.
+
+    Examples
+    --------
+    >>> unlog(np.array([[0.0, 1.0, 3.0]]))
+    array([[0., 1., 7.]])
+    >>> unlog(np.array([[4.0, 5.0]]))
+    array([[16., 32.]])
+    """
+    if not base > 1:
+        raise ValueError(f"base must be greater than 1, such as 2, 10 or numpy.e, not {base!r}.")
+    values, samples, genes, declared = unwrap(X)
+    if declared is not None and not np.isclose(declared, base):
+        raise ValueError(
+            f'uns["log1p"] declares a log to base {declared:.4g}, not {base:.4g}. Estimators undo a '
+            "declared log themselves, so pass this AnnData as it is."
+        )
+    if is_dask(values):
+        if offset is None:
+            offset = _usual_offset(min(values.map_blocks(_lowest, chunks=(1, 1), dtype=float).compute().flat))
+        values = values.map_blocks(_power, base, offset, meta=_power(values._meta, base, offset))
+    else:
+        values = take_rows(values, slice(None))
+        values = _power(values, base, _usual_offset(_lowest(values).item()) if offset is None else offset)
+    if isinstance(X, AnnData):
+        notes = {key: deepcopy(note) for key, note in X.uns.items() if key != "log1p"}
+        return AnnData(values, X.obs.copy(), X.var.copy(), notes, obsm=dict(X.obsm), varm=dict(X.varm))
+    if isinstance(X, pd.DataFrame):
+        return pd.DataFrame(values.toarray() if sparse.issparse(values) else values, samples, genes)
+    return values
+
+
+def _lowest(block: Any) -> np.ndarray:
+    if sparse.issparse(block):
+        block = np.append(block.data, 0)
+    return np.fmin.reduce(as_floats(block), axis=None, initial=np.inf, keepdims=True)
+
+
+def _usual_offset(lowest: float) -> float:
+    return float(lowest == 0)
+
+
+def _power(block: Any, base: float, offset: float) -> Any:
+    block = as_floats(block)
+    if sparse.issparse(block):
+        if offset != 1:
+            return _power(block.toarray(), base, offset)
+        linear = sparse.csr_matrix(block, copy=True)
+        linear.data = _power(block.data, base, offset)
+        return linear
+    if (top := np.fmax.reduce(block, axis=None, initial=0)) * np.log2(base) > 2 * LARGEST_LOG:
+        raise ValueError(
+            f"Values up to {top:.4g} cannot be logs to base {base:.4g}. If they are already linear, "
+            "use them as they are."
+        )
+    linear = float(base) ** block - offset
+    # Stored logs are rounded, so log(0 + offset) may come back a hair under zero.
+    if np.fmin.reduce(linear, axis=None, initial=0) < -0.01 * offset:
+        raise ValueError(
+            f"Some values are below log({offset}), so {offset} was not the offset. Try offset=0."
+        )
+    return np.maximum(linear, 0)

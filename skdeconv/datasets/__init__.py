@@ -1,0 +1,5 @@
+"""Simulated data with known truth, and public series from GEO."""
+
+from skdeconv.datasets._simulate import Cohort, make_cohort, make_profiles, make_reference
+
+__all__ = ["Cohort", "make_cohort", "make_profiles", "make_reference"]

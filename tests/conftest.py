@@ -1,0 +1,24 @@
+import os
+
+import pytest
+from _data import Data
+from containers import CONTAINERS
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real public data, kept beside the checkout."""
+    data = Data()
+    if not data.path.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the real data in ../shared/data")
+    return data
+
+
+@pytest.fixture(params=CONTAINERS)
+def contain(request, tmp_path_factory):
+    """Puts a DataFrame into each kind of container in turn."""
+    return lambda frame: CONTAINERS[request.param](frame, tmp_path_factory.mktemp("container"))
