@@ -25,9 +25,7 @@ from skdeconv._expression import (
 __all__ = ["QuantileNormalizer", "collapse_probes", "unlog"]
 
 
-class QuantileNormalizer(
-    ExpressionMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
-):
+class QuantileNormalizer(ExpressionMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Give every sample the distribution of values that was learned in ``fit``.
 
     The target is the mean of the training samples' sorted values, as in limma's ``normalizeQuantiles``.
@@ -60,7 +58,7 @@ class QuantileNormalizer(
         if not sum(counts):
             raise ValueError("X holds only NaN, so there is no distribution to learn.")
         remember_genes(self, expression)
-        self.target_ = sum(sums) / sum(counts)
+        self.target_ = np.sum(sums, axis=0) / sum(counts)
         return self
 
     def transform(self, X: Any) -> Any:

@@ -10,11 +10,7 @@ from skdeconv._expression._names import as_names, listing, match_genes
 
 
 class ExpressionMixin:
-    """Tags of an estimator that reads expression: non-negative, perhaps sparse, NaN for not measured.
-
-    Declare transformers with ``auto_wrap_output_keys=None``: scikit-learn's ``set_output`` wrapper would
-    lose AnnData's sample names, which ``Expression.wrap`` keeps.
-    """
+    """Tags of an estimator that reads expression: non-negative, perhaps sparse, NaN for not measured."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()  # type: ignore[misc]

@@ -34,7 +34,7 @@ def is_numbering(labels: pd.Index) -> bool:
     return all(str(label) == str(position) for position, label in enumerate(labels))
 
 
-def match_genes(wanted: Iterable[Any], available: Iterable[Any]) -> np.ndarray:
+def match_genes(wanted: Any, available: Any) -> np.ndarray:
     """The position of each wanted gene among the available ones (unique), or -1.
 
     Exact names go first. The rest match whatever their letter case or Ensembl version, provided

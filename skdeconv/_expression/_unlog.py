@@ -10,7 +10,7 @@ from scipy import sparse
 
 from skdeconv._expression._picker import as_floats
 from skdeconv._expression._scale import LARGEST_LOG
-from skdeconv._expression._storage import is_dask, take_rows, unwrap
+from skdeconv._expression._storage import is_dask, map_rows, take_rows, unwrap
 
 
 def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
@@ -44,13 +44,12 @@ def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
             f'uns["log1p"] declares a log to base {declared:.4g}, not {base:.4g}. Estimators undo a '
             "declared log themselves, so pass this AnnData as it is."
         )
+    if offset is None:
+        offset = float(min(map_rows(values, _lowest, width=1)) == 0)
     if is_dask(values):
-        if offset is None:
-            offset = _usual_offset(min(values.map_blocks(_lowest, chunks=(1, 1), dtype=float).compute().flat))
         values = values.map_blocks(_power, base, offset, meta=_power(values._meta, base, offset))
     else:
-        values = take_rows(values, slice(None))
-        values = _power(values, base, _usual_offset(_lowest(values).item()) if offset is None else offset)
+        values = _power(take_rows(values, slice(None)), base, offset)
     if isinstance(X, AnnData):
         notes = {key: deepcopy(note) for key, note in X.uns.items() if key != "log1p"}
         return AnnData(values, X.obs.copy(), X.var.copy(), notes, obsm=dict(X.obsm), varm=dict(X.varm))
@@ -59,14 +58,10 @@ def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
     return values
 
 
-def _lowest(block: Any) -> np.ndarray:
+def _lowest(block: Any, rows: slice) -> float:
     if sparse.issparse(block):
         block = np.append(block.data, 0)
-    return np.fmin.reduce(as_floats(block), axis=None, initial=np.inf, keepdims=True)
-
-
-def _usual_offset(lowest: float) -> float:
-    return float(lowest == 0)
+    return np.fmin.reduce(as_floats(block), axis=None, initial=np.inf)
 
 
 def _power(block: Any, base: float, offset: float) -> Any:
