@@ -1,0 +1,57 @@
+"""Tell whether a reference's samples differ in depth, and by how much."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+FEWEST_GENES = 100  # a sum over fewer says nothing about depth
+_TRANSCRIPTOME = 5000  # a table this wide is not a panel of markers
+_EVEN_REPLICATES = 0.15  # standard deviation of the log totals
+_EVEN_TYPES = 2.0  # largest total over smallest
+
+
+def row_summary(block: Any) -> np.ndarray:
+    """Rows x 2: the sum of each row, and whether it holds only whole numbers."""
+    if not sparse.issparse(block):
+        return np.column_stack([np.nansum(block, axis=1), ~(np.floor(block) < block).any(axis=1)])
+    totals, fractional = (
+        sparse.csr_array((data, block.indices, block.indptr), block.shape) @ np.ones(block.shape[1])
+        for data in (np.nan_to_num(block.data), np.floor(block.data) < block.data)
+    )
+    return np.column_stack([totals, fractional == 0])
+
+
+def needs_common_depth(
+    totals: np.ndarray, whole: np.ndarray, codes: np.ndarray, n_genes: int, complete: bool = False
+) -> bool:
+    """Whether differences in total are down to depth, and not something that the user means to keep.
+
+    They are in raw counts, where replicates disagree, and where the totals of whole transcriptomes are
+    far apart. Any other reference is taken as normalised already.
+    """
+    if n_genes < FEWEST_GENES:
+        return False
+    if whole.all():
+        return True
+    logs = np.log(totals[totals > 0])
+    _, codes, sizes = np.unique(codes[totals > 0], return_inverse=True, return_counts=True)
+    levels = np.bincount(codes, logs) / sizes
+    squares = np.bincount(codes, (logs - levels[codes]) ** 2)
+    if (squares > _EVEN_REPLICATES**2 * np.maximum(sizes - 1, 1)).any():
+        return True
+    return bool((complete or n_genes >= _TRANSCRIPTOME) and np.ptp(levels) > np.log(_EVEN_TYPES))
+
+
+def depths(profiles: np.ndarray, means: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Each profile's total over the genes that every type measures; its type's mean fills its gaps."""
+    shared = ~np.isnan(means[np.unique(codes)]).any(axis=0)
+    profiles, expected = profiles[:, shared], means[:, shared][codes]
+    seen = np.where(np.isnan(profiles), 0, expected).sum(axis=1)
+    found = np.nansum(profiles, axis=1)
+    if not (found > 0).all():
+        raise ValueError(
+            "Some reference samples express none of the genes that are measured in every cell type, so they "
+            "cannot be brought to one depth. Use one kind of gene id throughout, and drop failed samples."
+        )
+    return found * expected.sum(axis=1) / seen
