@@ -1,0 +1,109 @@
+"""Recognise gene names, and restore those that a spreadsheet made into dates."""
+
+import re
+import warnings
+from collections.abc import Iterable
+from datetime import date, timedelta
+from pathlib import Path
+
+from skdeconv._expression import listing
+
+# Genes that most tables have, and after which nobody names a sample or a cell type.
+_SYMBOL = re.compile(
+    r"A1BG|A2M|AAAS|ACTB|ALB|B2M|BCL2|CCL\d+|CD2[2478]|CD3[DEG]|CD79[AB]|CD8[AB]|COL\d+A\d|CXC[LR]\d+|EEF1A1|"
+    r"FCGR\d[AB]|GAPDH|GNLY|GZM[ABHK]|HBB|HLA-[A-G]\w*|IL\d+R\w*|LYZ|MS4A\d+|NKG7|PTPRC|RP[LS]\d+A?|"
+    r"S100A\d+|SLC\d+A\d+|TMEM\d+|TNFR?SF\d+|VIM|ZNF\d+",
+    re.I,
+)
+_OTHER_ID = re.compile(r"ENS[A-Z]*[GT]\d{11}.*|.+_at|ILMN_\d+|A_\d+_P\d+|N[MR]_\d+.*|FBgn\d+|gene.?\d+", re.I)
+
+_GENES_OF_DATES = {
+    **{(3, day): f"MARCH{day}" for day in range(1, 12)},
+    **{(9, day): f"SEPT{day}" for day in range(1, 15)},
+    (9, 15): "SEP15",
+    (12, 1): "DEC1",
+}
+# MARC1 and MARC2 become the same dates as MARCH1 and MARCH2.
+_TWINS = {"MARCH1": {"MARC1", "MTARC1"}, "MARCH2": {"MARC2", "MTARC2"}}
+_MONTHS = {
+    month: re.compile(spellings, re.I)
+    for month, spellings in {
+        3: r"m[aä]r|mrz|mrt|maa|мар|bře",
+        9: r"se[pt]|wrz|syys|сен|zář",
+        12: r"d[eéi][czs]|gru|joulu|дек|pro",
+        0: r"jan|feb|apr|may|jun|jul|aug|o[ck]t|nov",
+    }.items()
+}
+_WORD = r"(?P<month>[^\W\d_]{3,9})"
+_SPELLED = [
+    re.compile(rf"(?P<day>\d\d?)[-./ ]+{_WORD}\.?(?:[-./ ]+\d{{2,4}})?"),
+    re.compile(rf"{_WORD}[-./ ]+(?:20)?(?P<day>\d\d?)(?:[-,/ ]+\d{{2,4}})?"),
+]
+_NUMERIC = re.compile(r"(\d{1,4})[-./月](\d\d?)(?:[-./](\d{2,4})|日)(?:[ T]\d\d?:00.*)?")
+_SERIAL = re.compile(r"(?:3[6-9]|4\d)\d{3}")
+
+_Reading = tuple[int, int]
+
+
+def count_symbols(names: Iterable[str]) -> int:
+    """How many names are well-known gene symbols."""
+    return sum(map(bool, map(_SYMBOL.fullmatch, names)))
+
+
+def count_genes(names: list[str]) -> int:
+    """How many names are well-known symbols, or ids of genes or probes."""
+    return count_symbols(names) + sum(map(bool, map(_OTHER_ID.fullmatch, names)))
+
+
+def undo_dates(names: list[str], path: Path) -> list[str]:
+    """Names with dates turned back into symbols, or into "" where the symbol cannot be told."""
+    among_symbols = sum(name.isdigit() for name in names) < 0.2 * len(names)
+    dates = {name: readings for name in names if (readings := _readings(name, among_symbols))}
+    if not dates:
+        return names
+    # One program wrote all the dates, so the order of day, month and year that explains most is its order.
+    options = [{name: _GENES_OF_DATES.get(dates[name][k], "") for name in dates} for k in range(3)]
+    explained = [len(set(option.values()) - {""}) for option in options]
+    best = [option for option, n in zip(options, explained, strict=True) if n == max(explained)]
+    present = {name.upper() for name in names}
+    as_in_mouse = 2 * sum(name.istitle() for name in names) > len(names)
+    genes = {}
+    for name in dates:
+        gene = best[0][name] if len({option[name] for option in best}) == 1 else ""
+        if gene in present or (gene in _TWINS and not _TWINS[gene] & present):
+            gene = ""
+        genes[name] = gene.capitalize() if as_in_mouse else gene
+    restored, lost = [name for name in genes if genes[name]], [name for name in genes if not genes[name]]
+    warnings.warn(
+        f"{path}: A spreadsheet turned some gene symbols into dates."
+        + (f" {listing(restored)} were read as {listing(map(genes.get, restored))}." if restored else "")
+        + (f" {listing(lost)} may be more than one gene and were left out." if lost else "")
+        + " To keep every symbol, import the gene column of the original file as Text.",
+        stacklevel=2,
+    )
+    return [genes.get(name, name) for name in names]
+
+
+def _readings(name: str, among_symbols: bool) -> list[_Reading]:
+    """A date's (month, number) if it is month first, if it is day first, and if the number became the year."""
+    if name.isalnum() and not name[0].isdigit():
+        return []
+    for pattern in _SPELLED:
+        if match := pattern.fullmatch(name):
+            months = [month for month, spelled in _MONTHS.items() if spelled.match(match["month"])]
+            is_symbol = len(match["month"]) > 5 and not re.search("ber$|bre$", match["month"], re.I)
+            return [(months[0], int(match["day"]))] * 3 if months and not is_symbol else []
+    if among_symbols and _SERIAL.fullmatch(name):
+        day = date(1899, 12, 30) + timedelta(int(name))
+        readings = _readings(day.isoformat(), False)
+        return readings if any(reading in _GENES_OF_DATES for reading in readings) else []
+    if not (match := _NUMERIC.fullmatch(name)):
+        return []
+    first, second, third = (int(part or 0) for part in match.groups())
+    if first > 1900:
+        return [(second, third), (second, third), (second, first - 2000) if third == 1 else (0, 0)]
+    return [
+        (first, second),
+        (second, first),
+        (max(first, second), third % 100) if 1 in (first, second) else (0, 0),
+    ]
