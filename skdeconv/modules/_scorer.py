@@ -1,0 +1,232 @@
+"""Summarise each gene module as one number a sample."""
+
+import warnings
+from functools import partial
+from itertools import chain
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import check_scalar
+from sklearn.utils.extmath import safe_sparse_dot
+from sklearn.utils.validation import check_is_fitted
+
+from skdeconv._expression import (
+    Expression,
+    ExpressionMixin,
+    as_names,
+    fitted_columns,
+    listing,
+    match_genes,
+    no_shared_genes,
+    remember_genes,
+)
+from skdeconv.modules._gene_sets import as_modules
+from skdeconv.modules._logs import like, logs_and_gaps, stored
+from skdeconv.modules._pearson import pearson
+
+
+class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
+    """Score gene modules: the mean of ``log2(x + 1)`` over the measured genes of each.
+
+    Parameters
+    ----------
+    modules : dict, DataFrame, path or "blood"
+        A dict from name to genes; a long table with ``source`` and ``target`` columns; a GMT file, a
+        file of such a table or a folder of one-column CSV files; or ``"blood"`` for the modules of
+        :func:`load_blood_modules`. Genes match whatever their letter case. For an array without gene
+        names, list column positions.
+    method : {"mean", "geometric"}, default="mean"
+        ``"geometric"`` is the geometric mean of the logs, as Pollara et al. (2017) take it on arrays.
+        One unexpressed gene makes it 0, so it does not suit counts.
+    min_genes : int, optional
+        The fewest measured genes that a module needs. By default a fifth of its genes and at least three
+        (all of them, if it has fewer). A module with too few in ``fit`` is left out, and one with too few
+        in a later sample scores NaN there. Both come with a warning.
+    check_scale : bool, default=True
+        Whether to refuse expression that looks logged.
+
+    Attributes
+    ----------
+    coverage_ : DataFrame of shape (n_modules, 4)
+        For every module, ``n_genes`` listed, ``n_found``, ``n_needed`` and whether it is ``scored``.
+    modules_ : dict
+        The genes found of each scored module, named as in X. Only these are used by ``transform``.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_genes,)
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"CD3D": [255, 3], "CD3E": [63, 0], "CD19": [0, 127]}, ["thymus", "spleen"])
+    >>> ModuleScorer({"T": ["Cd3d", "Cd3e"], "B": ["Cd19"]}).fit_transform(X)
+              T    B
+    thymus  7.0  0.0
+    spleen  1.0  7.0
+    """
+
+    def __init__(
+        self, modules: Any, *, method: str = "mean", min_genes: int | None = None, check_scale: bool = True
+    ) -> None:
+        self.modules = modules
+        self.method = method
+        self.min_genes = min_genes
+        self.check_scale = check_scale
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Find each module's genes in X, of shape (n_samples, n_genes) and on the linear scale."""
+        return self._fit(Expression(X, check_scale=self.check_scale))
+
+    def transform(self, X: Any) -> Any:
+        """The scores, of shape (n_samples, n_scored_modules)."""
+        check_is_fitted(self)
+        expression = Expression(X, check_scale=self.check_scale)
+        return self._transform(expression, fitted_columns(self, expression))
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """``fit``, then ``transform``."""
+        expression = Expression(X, check_scale=self.check_scale)
+        return self._fit(expression)._transform(expression, np.arange(expression.shape[1]))
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Coherence: the mean correlation of genes with the rest of their module, averaged over modules.
+
+        It is Pearson's r across samples, on ``log2(x + 1)``. A gene that does not vary counts as 0, and
+        modules with a single measured gene are left out.
+        """
+        check_is_fitted(self)
+        expression = Expression(X, check_scale=self.check_scale, min_samples=3)
+        columns, members = self._members_in(fitted_columns(self, expression))
+        by_module = members.tocsc()
+        groups = [genes for genes in np.split(by_module.indices, by_module.indptr[1:-1]) if len(genes) > 1]
+        sums = sum(expression.map_blocks(partial(_sums_with_rest, groups), columns)) if groups else None
+        if sums is None or not sums[0].any():
+            raise ValueError("Coherence needs a module with at least two measured genes, and there is none.")
+        module = np.repeat(np.arange(len(groups)), [len(genes) for genes in groups])
+        r = pd.Series(np.nan_to_num(pearson(*sums))).where(sums[0] > 0)
+        return float(r.groupby(module).mean().mean())
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the scored modules."""
+        check_is_fitted(self)
+        return np.array(list(self.modules_), dtype=object)
+
+    def _fit(self, expression: Expression) -> Self:
+        if self.method not in ("mean", "geometric"):
+            raise ValueError(f"method must be 'mean' or 'geometric', not {self.method!r}.")
+        if self.min_genes is not None:
+            check_scalar(self.min_genes, "min_genes", Integral, min_val=1)
+        modules = as_modules(self.modules)
+        genes = as_names(range(expression.shape[1])) if expression.genes is None else expression.genes
+        column_of = _find(modules, genes)
+        if max(column_of.values()) < 0:
+            raise ValueError(no_shared_genes(list(column_of), expression))
+        measured = _measured(expression)
+
+        found, sizes = {}, []
+        for name, listed in modules.items():
+            columns = [column_of[gene] for gene in listed]
+            distinct = np.array([column for column in dict.fromkeys(columns) if column >= 0], dtype=int)
+            found[name] = distinct[measured[distinct]]
+            sizes.append(len(distinct) + columns.count(-1))
+        coverage = self._coverage(found, np.array(sizes), len(genes))
+
+        remember_genes(self, expression)
+        self.coverage_ = coverage
+        kept = {name: found[name] for name in coverage.index[coverage.scored]}
+        labels = np.arange(len(genes)) if expression.genes is None else genes.to_numpy()
+        self.modules_ = {name: labels[columns].tolist() for name, columns in kept.items()}
+        rows = np.concatenate(list(kept.values()))
+        starts = np.cumsum([0, *coverage.n_found[coverage.scored]])
+        self._members = sparse.csc_array((np.ones(rows.size), rows, starts), (len(genes), len(kept))).tocsr()
+        return self
+
+    def _coverage(self, found: dict[str, np.ndarray], sizes: np.ndarray, n_genes: int) -> pd.DataFrame:
+        usual = np.maximum(np.clip(sizes, 1, 3), -(-sizes // 5))
+        coverage = pd.DataFrame({"n_genes": sizes}, pd.Index(list(found), name="module"))
+        coverage["n_found"] = [len(columns) for columns in found.values()]
+        coverage["n_needed"] = self.min_genes or usual
+        coverage["scored"] = coverage.n_found >= coverage.n_needed
+        short = listing(
+            f"{row.Index}: {row.n_found} of {row.n_genes} genes, needs {row.n_needed}"
+            for row in coverage[~coverage.scored].itertuples()
+        )
+        if not coverage.scored.any():
+            raise ValueError(
+                f"No module has enough genes among the {n_genes:,} feature(s) of X: {short}. Use one kind of "
+                "gene id for both, or lower min_genes."
+            )
+        if short:
+            warnings.warn(f"Modules with too few genes are left out: {short}. See coverage_.", stacklevel=4)
+        return coverage
+
+    def _members_in(self, columns: np.ndarray) -> tuple[np.ndarray, Any]:
+        """The columns to read, given where each fitted gene is now, and their genes x modules membership."""
+        used = np.flatnonzero((columns >= 0) & (np.diff(self._members.indptr) > 0))
+        if not used.size:
+            raise ValueError(
+                f"X has none of the modules' genes, such as {listing(chain(*self.modules_.values()), 3)}."
+            )
+        used = used[np.argsort(columns[used])]
+        return columns[used], self._members[used]
+
+    def _transform(self, expression: Expression, columns: np.ndarray) -> Any:
+        columns, members = self._members_in(columns)
+        needed = self.coverage_.n_needed[self.coverage_.scored].to_numpy()
+        score = partial(_score_block, members, needed, self.method == "geometric")
+        scores, names = expression.apply(score, columns, keep_sparse=True), self.get_feature_names_out()
+        if (unscored := np.isnan(scores.sum(axis=0))).any():
+            warnings.warn(
+                f"The modules {listing(names[unscored])} score NaN in samples that have too few of their "
+                "genes measured. Lower min_genes to score them on those that remain.",
+                stacklevel=4,
+            )
+        if self.method == "geometric" and (zeroed := (scores == 0).any(axis=0)).any():
+            warnings.warn(
+                f"The modules {listing(names[zeroed])} score 0 in samples where one of their genes is 0. "
+                "Use method='mean' for data with zeros.",
+                stacklevel=4,
+            )
+        return expression.wrap(scores, names)
+
+
+def _measured(expression: Expression) -> np.ndarray:
+    return ~np.isnan(expression.mean_by(np.zeros(expression.shape[0], dtype=int))[0])
+
+
+def _find(modules: dict[str, list[str]], genes: pd.Index) -> dict[str, int]:
+    """The column of each listed gene, or -1, whatever other spellings of it the modules hold."""
+    listed = pd.Index(list(dict.fromkeys(chain(*modules.values()))), dtype=object)
+    columns = genes.get_indexer(listed)
+    if (inexact := columns < 0).any():
+        columns[inexact] = match_genes(listed[inexact], genes)
+    return dict(zip(listed.tolist(), columns.tolist(), strict=True))
+
+
+def _score_block(members: Any, needed: np.ndarray, geometric: bool, block: Any) -> np.ndarray:
+    def total(values: Any) -> np.ndarray:
+        return safe_sparse_dot(values, members, dense_output=True)
+
+    logs, gaps = logs_and_gaps(block)
+    counts = members.sum(axis=0) - (total(gaps) if gaps.nnz else 0)
+    divisor = np.where(counts >= needed, counts, np.nan)
+    if not geometric:
+        return total(logs) / divisor
+    expressed = stored(logs) > 0
+    means = np.exp(total(like(logs, np.log(np.where(expressed, stored(logs), 1)))) / divisor)
+    return means * (total(like(logs, expressed.astype(float))) == counts)
+
+
+def _sums_with_rest(groups: list[np.ndarray], block: np.ndarray, rows: slice) -> np.ndarray:
+    """What ``pearson`` needs for each gene of each group, against the mean of the group's other genes."""
+    logs, sums = np.log2(block.T + 1, order="C"), []
+    for genes in groups:
+        measured = ~np.isnan(logs[genes])
+        others = measured.sum(axis=0) - 1
+        paired = measured & (others > 0)
+        x = np.where(paired, logs[genes], 0)
+        y = paired * (x.sum(axis=0) - x) / np.maximum(others, 1)
+        sums.append([term.sum(axis=1) for term in (paired, x, y, x * x, y * y, x * y)])
+    return np.hstack(sums)
