@@ -1,0 +1,52 @@
+"""The published test: csSAM's statistic, with false discovery rates from permuted labels."""
+
+from functools import partial
+
+import numpy as np
+
+from skdeconv._solvers.cssam import Regressions
+from skdeconv._solvers.permutations import fdr_at_cutoffs, sum_over_permutations, tail_counts
+from skdeconv.differential._findings import ALTERNATIVES, Findings
+
+_N_CUTOFFS = 100
+_BATCH_SIZE = 25
+
+
+def find_by_cssam(
+    X: np.ndarray,
+    W: np.ndarray,
+    case: np.ndarray,
+    *,
+    alternative: str,
+    errors_to_detect: float,
+    n_permutations: int,
+    seed: int,
+    n_jobs: int | None,
+) -> Findings:
+    """Test complete expression X (n_samples, n_genes) given the fractions W (n_samples, n_types)."""
+    regressions = Regressions(X, W)
+    control, treated, se, statistic = regressions.observed(case)
+    cutoffs = np.linspace(0, np.abs(statistic).max(axis=1), _N_CUTOFFS, axis=1)
+    permuted = sum_over_permutations(
+        partial(regressions.count_beyond, cutoffs),
+        case,
+        n_permutations=n_permutations,
+        batch_size=_BATCH_SIZE,
+        seed=seed,
+        n_jobs=n_jobs,
+    )
+    observed = np.stack(list(map(tail_counts, np.sort(statistic), cutoffs)), axis=1)
+    permuted, observed = (np.stack([up + down, up, down]) for up, down in (permuted, observed))
+    curves = fdr_at_cutoffs(permuted / n_permutations, observed)
+
+    chosen = ALTERNATIVES.index(alternative)
+    evidence = (np.abs(statistic), statistic, -statistic)[chosen]
+    fdr = [
+        np.append(1, curve)[cuts.searchsorted(values, "right")]
+        for curve, cuts, values in zip(curves[chosen], cutoffs, evidence, strict=True)
+    ]
+    # csSAM's se is a mean of the two groups' errors; that of their difference is larger by root 2.
+    detectable = errors_to_detect * np.sqrt(2) * se
+    return Findings(
+        control, treated, treated - control, se, statistic, np.array(fdr), curves, observed, detectable
+    )

@@ -1,0 +1,118 @@
+"""Obtain cell fractions, refuse impossible ones, and choose the types that can be tested."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from skdeconv._expression import Expression, listing
+
+DETECTED = 1e-6
+_LEAST_SUM, _GREATEST_SUM, _GREATEST_USUAL_SUM = 0.5, 1.5, 1.1
+_ROUNDING = 2e-3
+
+CHAINING = (
+    "CellTypeSpecificDE needs the expression as well as the fractions, so it cannot follow a deconvolver in "
+    "a Pipeline. Pass fit(X, y, proportions=fractions), or CellTypeSpecificDE(deconvolver=...)."
+)
+
+
+def fit_deconvolver(deconvolver: Any, X: Any) -> Any:
+    """A clone, fitted without labels: the groups must never be learned as cell types."""
+    if not hasattr(deconvolver, "predict"):
+        raise TypeError(
+            f"deconvolver must be an estimator whose predict gives fractions, not {type(deconvolver)}. "
+            "Pass a table of fractions to fit, as proportions=."
+        )
+    fitted = clone(deconvolver)
+    try:
+        fitted.fit(X, None)
+    except ValueError as error:
+        raise ValueError(
+            f"The deconvolver could not be fitted on the bulk samples alone: {error} If it learns from a "
+            "reference, fit it first and pass deconvolver=sklearn.frozen.FrozenEstimator(fitted)."
+        ) from error
+    return fitted
+
+
+def read_fractions(given: Any, expression: Expression, *, allow_empty_rows: bool = False) -> pd.DataFrame:
+    """Samples x types as shares of 1, in the order of ``expression``. Rows are not renormalised."""
+    table = pd.DataFrame(expression.align(given, "proportions")).infer_objects()
+    if text := [name for name, dtype in table.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]:
+        raise ValueError(f"The columns {listing(text)} of proportions do not hold numbers. Drop them.")
+    if table.shape[1] < 2:
+        raise ValueError("proportions must have a column for each of two cell types or more.")
+    if table.columns.has_duplicates:
+        raise ValueError(
+            f"proportions has the types {listing(table.columns[table.columns.duplicated()])} twice."
+        )
+    table = pd.DataFrame(table.to_numpy(dtype=float, na_value=np.nan), table.index, table.columns)
+    known = table.dropna(how="all") if allow_empty_rows else table
+    if known.empty:
+        raise ValueError("The deconvolver gave no fractions for any sample. Use a basis of this tissue.")
+    for fault, rows in [("NaN or infinite", ~np.isfinite(known)), ("negative", known < -DETECTED)]:
+        if rows.any(axis=None):
+            raise ValueError(
+                f"proportions are {fault} for the samples {listing(known.index[rows.any(axis=1)])}, in "
+                f"{listing(known.columns[rows.any()])}. Correct them, or drop these samples."
+            )
+    unit = 100 if known.sum(axis=1).median() > 10 else 1
+    _check_sums(known.sum(axis=1) / unit, unit)
+    return table.clip(lower=0) / unit
+
+
+def _check_sums(sums: pd.Series, unit: int) -> None:
+    limit = _GREATEST_USUAL_SUM if sums.median() > _GREATEST_USUAL_SUM else _GREATEST_SUM
+    if (high := sums > limit).any():
+        raise ValueError(
+            f"proportions sum to as much as {sums.max() * unit:.3g}, not {unit}, in the samples "
+            f"{listing(sums.index[high])}. Drop columns that overlap (such as T cells beside CD4 T cells), "
+            "and divide cell counts or scores by each sample's total."
+        )
+    if (low := sums < _LEAST_SUM).any():
+        raise ValueError(
+            f"proportions sum to as little as {sums.min() * unit:.3g}, not {unit}, in the samples "
+            f"{listing(sums.index[low])}. Use one unit for all samples, and give the cells that were not "
+            "counted a column of their own."
+        )
+
+
+def untestable_types(fractions: pd.DataFrame, groups: pd.Series, min_detected: float) -> dict[Any, str]:
+    """The types to leave out, with the reason."""
+    detected, reasons = fractions > DETECTED, {}
+    by_group = detected.groupby(groups.to_numpy(), sort=False).mean()
+    for name, count in detected.sum().items():
+        if count <= min_detected * len(fractions):
+            reasons[name] = (
+                f"detected in {count} of {len(fractions)} samples; more than {min_detected:.0%} are needed"
+            )
+        elif by_group[name].min() == 0:
+            reasons[name] = f"not detected in the group {by_group[name].idxmin()}"
+    if len(reasons) == fractions.shape[1]:
+        raise ValueError(
+            f"No cell type is detected in every group and in more than {min_detected:.0%} of the samples. "
+            "Merge rare types, or lower min_detected."
+        )
+    return reasons
+
+
+def check_distinct(fractions: pd.DataFrame, where: str) -> None:
+    """Refuse types whose fractions follow from those of others, to within rounding."""
+    values = fractions.to_numpy()
+    constant = fractions.columns[np.ptp(values, axis=0) <= DETECTED]
+    values = values / np.maximum(np.linalg.norm(values, axis=0), DETECTED)
+    _, singular, directions = np.linalg.svd(values, full_matrices=False)
+    if singular[-1] > _ROUNDING:
+        return
+    if len(constant):
+        raise ValueError(
+            f"The fractions of {listing(constant)} are constant {where}, but a type's expression is learned "
+            "from how its fraction varies between samples. Give each sample its own fractions."
+        )
+    weights = np.abs(directions[-1])
+    raise ValueError(
+        f"The fractions of {listing(fractions.columns[weights > 0.05 * weights.max()])} are collinear "
+        f"{where}: one follows from the others, so their expression cannot be told apart. Merge these "
+        "types, or drop the one that is a sum of others."
+    )
