@@ -1,5 +1,16 @@
 """Read expression, sample sheets, fractions, signatures and gene sets as users have them."""
 
+from skdeconv.io._expression import read_anndata, read_expression, read_signature
+from skdeconv.io._fractions import read_fractions
 from skdeconv.io._gene_sets import read_gene_sets
+from skdeconv.io._samples import read_cls, read_samples
 
-__all__ = ["read_gene_sets"]
+__all__ = [
+    "read_anndata",
+    "read_cls",
+    "read_expression",
+    "read_fractions",
+    "read_gene_sets",
+    "read_samples",
+    "read_signature",
+]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from skdeconv._expression import listing
 from skdeconv.io._genes import count_genes, undo_dates
-from skdeconv.io._numbers import is_missing, parse
+from skdeconv.io._numbers import is_missing, is_nameless, parse
 from skdeconv.io._table import StrPath, Table, existing, read_table
 from skdeconv.io._words import squeeze
 
@@ -64,7 +64,7 @@ def read_gene_sets(path: StrPath, *, sheet: str | None = None, encoding: str | N
         sets = _from_table(
             read_table(path, sheet=sheet, encoding=encoding, topic="set|module|pathway|marker")
         )
-    names = list(dict.fromkeys(gene for genes in sets.values() for gene in genes if not is_missing(gene)))
+    names = list(dict.fromkeys(gene for genes in sets.values() for gene in genes if not is_nameless(gene)))
     if not names:
         raise ValueError(f"{path} lists no genes. Check that it was saved whole.")
     symbols = dict(zip(names, undo_dates(names, path), strict=True))

@@ -26,18 +26,21 @@ _GENES_OF_DATES = {
 # MARC1 and MARC2 become the same dates as MARCH1 and MARCH2.
 _TWINS = {"MARCH1": {"MARC1", "MTARC1"}, "MARCH2": {"MARC2", "MTARC2"}}
 _MONTHS = {
-    month: re.compile(spellings, re.I)
+    spelling: month
     for month, spellings in {
-        3: r"m[aä]r|mrz|mrt|maa|мар|bře",
-        9: r"se[pt]|wrz|syys|сен|zář",
-        12: r"d[eéi][czs]|gru|joulu|дек|pro",
-        0: r"jan|feb|apr|may|jun|jul|aug|o[ck]t|nov",
+        3: "mar march mars marzo mrz mär märz mrt maart maalis мар bře",
+        9: "sep sept september septembre set wrz syys сен zář",
+        12: "dec december déc dez dic des gru joulu дек",
+        0: "jan feb apr may jun jul aug oct nov",
     }.items()
+    for spelling in spellings.split()
 }
-_WORD = r"(?P<month>[^\W\d_]{3,9})"
 _SPELLED = [
-    re.compile(rf"(?P<day>\d\d?)[-./ ]+{_WORD}\.?(?:[-./ ]+\d{{2,4}})?"),
-    re.compile(rf"{_WORD}[-./ ]+(?:20)?(?P<day>\d\d?)(?:[-,/ ]+\d{{2,4}})?"),
+    re.compile(r"(?P<day>\d\d?)[-./ ]+(?P<month>[^\W\d]{3,9})\.?(?:[-./ ]+\d{2,4})?"),
+    # Not the worm gene sep-1, the alias OCT-4, or SET.1, which is R's name for a second SET.
+    re.compile(
+        r"(?![a-z]{3}-[1-9]|[A-Z]+-[1-9])(?P<month>[^\W\d]{3,9})\.?[-/ ](?:20)?(?P<day>\d\d?)(?:[-,/ ]+\d{2,4})?"
+    ),
 ]
 _NUMERIC = re.compile(r"(\d{1,4})[-./月](\d\d?)(?:[-./](\d{2,4})|日)(?:[ T]\d\d?:00.*)?")
 _SERIAL = re.compile(r"(?:3[6-9]|4\d)\d{3}")
@@ -89,10 +92,8 @@ def _readings(name: str, among_symbols: bool) -> list[_Reading]:
     if name.isalnum() and not name[0].isdigit():
         return []
     for pattern in _SPELLED:
-        if match := pattern.fullmatch(name):
-            months = [month for month, spelled in _MONTHS.items() if spelled.match(match["month"])]
-            is_symbol = len(match["month"]) > 5 and not re.search("ber$|bre$", match["month"], re.I)
-            return [(months[0], int(match["day"]))] * 3 if months and not is_symbol else []
+        if (match := pattern.fullmatch(name)) and (month := _MONTHS.get(match["month"].lower())) is not None:
+            return [(month, int(match["day"]))] * 3
     if among_symbols and _SERIAL.fullmatch(name):
         day = date(1899, 12, 30) + timedelta(int(name))
         readings = _readings(day.isoformat(), False)

@@ -36,6 +36,7 @@ _NUMBER = {
     )
     for mark, group in _GROUPING.items()
 }
+_DIRTY_NUMBER = re.compile(r"[<>~'=]? ?-?\d[\d.,]*(?:\*+| [^\W\d]{1,6})?")
 _TO_PYTHON = {
     mark: str.maketrans(mark, ".", group + " '\N{RIGHT SINGLE QUOTATION MARK}")
     for mark, group in _GROUPING.items()
@@ -44,6 +45,11 @@ _TO_PYTHON = {
 
 def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING
+
+
+def is_nameless(cell: str) -> bool:
+    """Whether a gene's name is missing. Flies have the genes ``na`` and ``nan``."""
+    return is_missing(cell) and cell not in ("na", "nan")
 
 
 def parse(cell: str, decimal: str) -> float | None:
@@ -58,6 +64,11 @@ def is_number(cell: str) -> bool:
     """Whether a cell is a number or a percentage, with either decimal mark."""
     cell = cell.replace("\N{MINUS SIGN}", "-").rstrip("% ")
     return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
+
+
+def looks_numeric(cell: str) -> bool:
+    """Whether a cell is a number, or was meant as one: "<5", "12 TPM", "1.2.3"."""
+    return is_number(cell) or bool(_DIRTY_NUMBER.fullmatch(cell))
 
 
 def decimal_mark(table: Table, cells: Iterable[str]) -> str:

@@ -17,6 +17,7 @@ StrPath = str | PathLike[str]
 _T = TypeVar("_T")
 
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff\x1a]|\x1b\\[[\\d;]*m")
+_SPACE = re.compile(r"\s")
 _CONTENT = re.compile(r'[^\s",;|\x1a]')
 
 
@@ -43,6 +44,9 @@ class Table:
             return _split(self.rows[row], self.sep)
         except csv.Error as error:
             raise self.error(f"A cell cannot be read ({error}). Check its quotes.", row) from None
+
+    def join(self, cells: list[str]) -> str:
+        return _join(cells, self.sep)
 
     def error(self, message: str, row: int | None = None) -> ValueError:
         return ValueError(f"{self.path}{'' if row is None else f', line {self.lines[row]}'}: {message}")
@@ -86,8 +90,8 @@ def read_table(
 
 
 def clean(cell: str) -> str:
-    """A cell without invisible marks, and with single plain spaces inside it only."""
-    return " ".join(_INVISIBLE.sub("", cell).split())
+    """A cell without invisible marks, and with only plain spaces, none at its ends."""
+    return (cell if cell.isprintable() else _SPACE.sub(" ", _INVISIBLE.sub("", cell))).strip()
 
 
 def spread(items: Sequence[_T], count: int) -> Sequence[_T]:
@@ -99,6 +103,10 @@ def _split(row: str, sep: str) -> list[str]:
     if '"' not in row and sep != " ":
         return row.split(sep)
     return next(csv.reader([row], delimiter=sep, skipinitialspace=True))
+
+
+def _join(cells: list[str], sep: str) -> str:
+    return sep.join('"' + cell.replace('"', '""') + '"' for cell in cells)
 
 
 def _separator(lines: list[str]) -> str:
@@ -136,6 +144,6 @@ def _rows(path: Path, lines: list[str], sep: str) -> Iterator[tuple[int, str]]:
                     f"{path}, line {number}: A quote is opened and never closed, in {line[:60]!r}. Remove it, "
                     "or export the file again if it is truncated."
                 ) from None
-            line = sep.join('"' + cell.replace('"', '""') + '"' for cell in cells)
+            line = _join(cells, sep)
         if _CONTENT.search(line) and not line.startswith("```"):
             yield number, line

@@ -1,30 +1,39 @@
-"""The words by which headers tell ids and annotations from samples."""
+"""The words by which headers tell ids and annotations from measurements."""
 
 import re
 
 _SAMPLE = "sample|mixture|patient|subject|donor|specimen|participant|individual|library|barcode|run"
-_GENE = "gene|symbol|probe|feature|transcript|ensembl|entrez|hgnc|hugo|mgi|refseq|ncbi|affy|ilmn|ensg|uniprot|mirna"
-_ID = "id|identifier|name|ref|set|number|no|nr|index|row|accession|code|geo|target|tracking|input|cell|type|x"
-_FILLER = "official|external|stable|version|short|of|in|unnamed|cluster|hybridization|composite|element"
+_GENE = (
+    "gene|symbol|probe|feature|transcript|ensembl|entrez|hgnc|hugo|mgi|refseq|ncbi|affy|ilmn|uniprot|idref"
+)
+_ID = "id|identifier|name|number|index|row|accession|code|celltype|population"
 _ABOUT_GENES = (
-    "length|len|width|size|bp|kb|eff|effective|exon|exonic|tx|cds|gc|content|percent|percentage|pct|chr|chrom|"
-    "chromosome|seqname|scaffold|strand|position|pos|locus|location|band|biotype|description|title|annotation|"
-    "alias|note|comment|tax|gi|gweight"
+    "length|len|width|size|gc|chr|chrom|chromosome|seqname|scaffold|strand|position|locus|location|cytoband|"
+    "biotype|description|title|annotation|alias|gweight"
 )
-_ABOUT_SAMPLES = "age|year|sex|gender|batch|bmi|rin|group|day|visit|time|point|lane|plate|replicate"
+_ABOUT_SAMPLES = "age|sex|gender|batch|bmi|rin|group|day|visit|timepoint|lane|plate|replicate|note|comment"
 _STATISTICS = (
-    "mean|basemean|average|avg|aveexpr|median|sd|stdev|variance|logfc|log2fc|log2|fold|change|logcpm|lfcse|stat|"
-    "pvalue|pval|padj|adj|fdr|qvalue|rank|correlation|rmse|absolutescore|sigscore"
+    "mean|basemean|average|avg|aveexpr|median|sd|stdev|variance|logfc|log2fc|foldchange|logcpm|lfcse|stat|"
+    "pvalue|pval|padj|fdr|qvalue|rank|correlation|rmse|absolutescore"
+)
+# These mean nothing alone: "Stable", "Input" and "Target cells" may well name samples.
+_QUALIFIERS = (
+    "official|external|stable|version|short|of|in|set|ref|no|nr|geo|target|tracking|input|cell|type|cluster|"
+    "eff|effective|exon|exonic|tx|cds|bp|kb|content|percent|percentage|pct|tax|year|log2|adj|sigscore|total"
 )
 
 
-def _any_run_of(*words: str) -> re.Pattern[str]:
-    return re.compile(f"(?:(?:{'|'.join(words)})s?)+")
+def _phrase(*words: str) -> re.Pattern[str]:
+    """Matches a run of words and qualifiers that has at least one of the words."""
+    core = "|".join(words)
+    return re.compile(f"(?:(?:{_QUALIFIERS})s?)*(?:{core})s?(?:(?:{core}|{_QUALIFIERS})s?)*")
 
 
-_ID_HEADER = _any_run_of(_SAMPLE, _GENE, _ID, _FILLER)
-_ANNOTATION = _any_run_of(_SAMPLE, _GENE, _ID, _FILLER, _ABOUT_GENES, _ABOUT_SAMPLES, _STATISTICS)
-_BOUND = _any_run_of(_GENE, _ABOUT_GENES, "start|end|stop")
+_ID_HEADER = _phrase(_SAMPLE, _GENE, _ID)
+_BESIDE_SAMPLES = _phrase(_SAMPLE, _GENE, _ID, _ABOUT_GENES, _ABOUT_SAMPLES, _STATISTICS)
+_BESIDE_GENES = _phrase(_SAMPLE, _ID, _ABOUT_SAMPLES)
+_BOUND = _phrase(_GENE, _ABOUT_GENES, "start|end|stop")
+_CORNER = re.compile(r"#|no\.?|nr\.?|unnamed: 0|hybridization ref|composite element ref", re.I)
 _DETECTION = re.compile(r"detection|abscall|nbeads|beadstd")
 _UNIT = re.compile(
     r"(?:tpm|[fr]pkm|numreads|estcounts|expectedcount|rawcount|scaledestimate|unstranded|stranded|coverage)"
@@ -32,7 +41,8 @@ _UNIT = re.compile(
 )
 _SUMMARY = re.compile(
     r"__\w+|N_(?:unmapped|multimapping|nofeature|ambiguous)|no_feature|ambiguous|too_low_aqual|not_aligned|"
-    r"alignment_not_unique|(?:grand |sub)?totals?(?:[ _].*)?:?|summe?|mean|average|median|gesamt|eweight",
+    r"alignment_not_unique|(?:grand |sub)?totals?(?:[ _](?:counts|reads))?:?|summe?|mean|average|median|gesamt|"
+    r"sd|stdev|eweight",
     re.I,
 )
 
@@ -48,25 +58,29 @@ def _fits(pattern: re.Pattern[str], name: str) -> bool:
 
 def names_ids(name: str) -> bool:
     """Whether a header, such as "Gene ID" or "sample", stands over names."""
-    return name in ("#", "Unnamed: 0") or _fits(_ID_HEADER, name)
+    return bool(_CORNER.fullmatch(name)) or _fits(_ID_HEADER, name)
 
 
 def names_genes(name: str) -> bool:
-    return names_ids(name) and bool(re.search(f"{_GENE}|idref", squeeze(name)))
+    return names_ids(name) and bool(re.search(_GENE, squeeze(name)))
 
 
 def names_samples(name: str) -> bool:
     return names_ids(name) and bool(re.search(_SAMPLE, squeeze(name)))
 
 
-def annotations(header: list[str]) -> list[int]:
-    """The columns whose header says that they hold no measurements."""
-    named = {j for j, name in enumerate(header) if names_ids(name) or _fits(_ANNOTATION, name)}
+def annotations(header: list[str]) -> set[int]:
+    """Among columns of samples or cell types, those whose header says that they hold no measurements."""
+    named = {j for j, name in enumerate(header) if names_ids(name) or _fits(_BESIDE_SAMPLES, name)}
     named |= {j for j, name in enumerate(header) if _DETECTION.search(squeeze(name))}
     # A bare "Start" or "End" may be a time point, unless the table also has chromosomes.
     placed = any(re.match("chr|seqname|strand", squeeze(header[j])) for j in named)
-    named |= {j for j, name in enumerate(header) if _fits(_BOUND, name) and (placed or len(name) > 5)}
-    return sorted(named)
+    return named | {j for j, name in enumerate(header) if _fits(_BOUND, name) and (placed or len(name) > 5)}
+
+
+def annotations_among_genes(header: list[str]) -> set[int]:
+    """The same among columns of genes, where ``GC`` and ``RANK`` are genes."""
+    return {j for j, name in enumerate(header) if _CORNER.fullmatch(name) or _fits(_BESIDE_GENES, name)}
 
 
 def units(header: list[str]) -> list[str]:
@@ -76,4 +90,4 @@ def units(header: list[str]) -> list[str]:
 
 def is_summary(name: str) -> bool:
     """Whether a row is a total, or counts the reads that belong to no gene."""
-    return bool(_SUMMARY.fullmatch(name))
+    return bool(_SUMMARY.fullmatch(name)) and name != "sd"  # a fly gene

@@ -1,6 +1,7 @@
 """Turn one sheet of an Excel workbook into lines of tab-separated text."""
 
 import re
+import unicodedata
 import warnings
 import zlib
 from contextlib import closing
@@ -85,9 +86,11 @@ def _as_text(value: Any) -> str:
     if isinstance(value, float):
         text = repr(value).removesuffix(".0")
         return text + "0" if text[-4:-3] == "." and "e" not in text else text  # 1.234 might be thousands
+    if isinstance(value, int):
+        return str(value)
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
-    text = "" if value is None else " ".join(str(value).split())
+    text = "" if value is None else re.sub(r"[\t\r\n]", " ", unicodedata.normalize("NFC", str(value)))
     return '"' + text.replace('"', '""') + '"' if '"' in text else text
 
 

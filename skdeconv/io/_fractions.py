@@ -1,0 +1,168 @@
+"""Read measured or estimated cell fractions."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from skdeconv._expression import as_names, listing
+from skdeconv.io._header import find_header
+from skdeconv.io._labels import sample_column
+from skdeconv.io._matrix import Matrix, refuse_repeats
+from skdeconv.io._samples import by_sample
+from skdeconv.io._table import StrPath, Table, read_table
+from skdeconv.io._words import annotations, names_samples, squeeze
+
+_CELL_TYPE = re.compile(
+    r"cell|[cz]yte|phil|phage|blast|neuron|glia|thelial|treg|^(?:b|t|nk|[mp]?dc|cd\d+.*|neut|lymph|mono|eos|baso)s?$"
+)
+_PERCENT_HEADER = re.compile(r"^%[ _]?|[ _]?[(\[]?(?:%|\bpercent|_percent|_pct)[)\]]?$", re.I)
+_ROUNDING = 1.05
+
+
+def read_fractions(
+    path: StrPath,
+    *,
+    samples: Iterable[object] | None = None,
+    samples_in: Literal["rows", "columns"] | None = None,
+    percent: bool | None = None,
+    columns: Sequence[str] | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """Read cell fractions, such as a blood differential, flow cytometry or CIBERSORT's results.
+
+    Percentages are divided by 100. Rows are not made to sum to 1, since the measured types may overlap or
+    leave some cells out. Totals, text, and columns such as ``P-value`` and ``Age`` are left out.
+
+    Parameters
+    ----------
+    path : str or path
+        Delimited text or .xlsx.
+    samples : list of str, optional
+        The samples of the expression, which tell the axis and the column of the ids.
+    samples_in : {"rows", "columns"}, optional
+        By default the names tell, or else the axis that sums to 1.
+    percent : bool, optional
+        Whether bare numbers are percentages. By default they are if some pass 1.
+    columns : list of str, optional
+        The file's columns that hold fractions.
+    sheet, decimal, encoding : str, optional
+        As in `read_expression`.
+
+    Returns
+    -------
+    DataFrame of shape (n_samples, n_types)
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "counts.csv").write_text(",s1,s2\\nNeutrophils,60%,75%\\nLymphocytes,40%,25%")
+    ...     read_fractions(Path(folder, "counts.csv"))
+        Neutrophils  Lymphocytes
+    s1         0.60         0.40
+    s2         0.75         0.25
+    """
+    if samples_in not in (None, "rows", "columns"):
+        raise ValueError(f'samples_in must be "rows" or "columns", not {samples_in!r}.')
+    table = read_table(path, sheet=sheet, encoding=encoding, topic="frac|prop|percent|flow|facs|diff|cbc")
+    matrix = Matrix(*find_header(table))
+    known = None if samples is None else as_names(samples)
+    chosen = matrix.value_columns(annotations(matrix.header)) if columns is None else matrix.find(columns)
+    values, text = matrix.read(chosen, decimal, percent=True)
+    in_header = known is not None and values.columns.isin(known).sum() > text.isin(set(known)).sum().max()
+    column = sample_column(text, None, None if in_header else known, table.path)
+    labels, rows = by_sample(text, column, matrix.body)
+    values = values.loc[rows].set_axis(labels.index)
+    has_sign = _has_percent_signs(matrix.body.take(rows), chosen)
+    if samples_in is None and known is not None:
+        samples_in = "columns" if in_header else "rows"
+    if (samples_in or _sample_axis(values, text.columns[column], table)) == "columns":
+        values = values.drop(values.index[sorted(annotations(list(values.index)))]).T
+    values = _as_fractions(values, percent, has_sign, table)
+    values.columns = pd.Index(
+        [_PERCENT_HEADER.sub("", name) or name for name in values.columns], dtype=object
+    )
+    refuse_repeats(values.index, "sample", table)
+    refuse_repeats(values.columns, "cell type", table)
+    return values
+
+
+def _has_percent_signs(body: Table, columns: list[int]) -> bool:
+    rows = [[cells[j] for j in columns] for cells in map(body.cells, range(len(body)))]
+    if not any("%" in cell for cells in rows for cell in cells):
+        return False
+    for i, cells in enumerate(rows):
+        if bare := [cell for cell in cells if "%" not in cell and re.search("[1-9]", cell)]:
+            raise body.error(
+                f"{bare[0]!r} has no percent sign, and other cells have. Write all alike, or remove the columns "
+                "that hold no fractions.",
+                i,
+            )
+    return True
+
+
+def _sample_axis(values: pd.DataFrame, corner: str, table: Table) -> str:
+    beside, above = (
+        np.mean([bool(_CELL_TYPE.search(squeeze(_PERCENT_HEADER.sub("", name)))) for name in names])
+        for names in values.axes
+    )
+    whole = 100 if values.max(axis=None) > _ROUNDING else 1
+    across, down = (np.mean(abs(values.sum(axis=axis) / whole - 1) < 0.03) >= 0.8 for axis in (1, 0))
+    for in_rows, in_columns in (
+        (across and above >= beside, down and beside >= above),
+        (above > beside + 0.25, beside > above + 0.25),
+        (names_samples(corner), bool(re.search("cell|type|population|tissue", corner, re.I))),
+    ):
+        if in_rows != in_columns:
+            return "rows" if in_rows else "columns"
+    raise table.error(
+        f"The samples may be the rows ({listing(values.index, 2)}) or the columns ({listing(values.columns, 2)}). "
+        'Pass samples_in="rows" or samples_in="columns", or write \'sample\' above the names of the samples.'
+    )
+
+
+def _as_fractions(values: pd.DataFrame, percent: bool | None, has_sign: bool, table: Table) -> pd.DataFrame:
+    """Cells with a percent sign have been divided already."""
+    marked = np.array([bool(_PERCENT_HEADER.search(name)) for name in values.columns])
+    if has_sign:
+        percent = False
+    elif percent is None and (values > _ROUNDING).any(axis=None):
+        _refuse_mixed_units(values, marked, table)
+        percent = True
+    elif percent is None and marked.any() and abs(values.sum(axis=1).median() - 1) > 0.15:
+        # A spreadsheet stores 60% as 0.6 under the same header, whereas rare types truly stay below 1%.
+        raise table.error(
+            f"The header {values.columns[marked][0]!r} says percent, but no value passes 1. Pass percent=True if "
+            "0.5 means 0.5%, or percent=False if it means 50%."
+        )
+    values = values / 100 if percent else values
+    if (outside := ((values < -1e-6) | (values > _ROUNDING)).any()).any():
+        raise table.error(
+            f"{listing(values.columns[outside])} have values below 0 or above 100%, so they are not fractions. "
+            "Divide cell counts by each sample's total, or list the columns to read in columns=."
+        )
+    return values.clip(lower=0)
+
+
+def _refuse_mixed_units(values: pd.DataFrame, marked: np.ndarray, table: Table) -> None:
+    totals = values.sum(axis=1, min_count=1)
+    if marked.any() and not marked.all():
+        raise table.error(
+            f"{listing(values.columns[marked])} are percentages, but {listing(values.columns[~marked])} may not be. "
+            "Remove the columns in other units, or list those to read in columns=."
+        )
+    if totals.max() > 80 and (small := totals.between(0.8, _ROUNDING)).any():
+        raise table.error(
+            f"The samples {listing(totals.index[small])} have fractions, and others percentages. Use one unit."
+        )
+    if values.shape[1] > 1 and totals.median() < 30 and not marked.any():
+        raise table.error(
+            f"The values pass 1 but sum to only about {totals.median():.3g} in a sample, so they may be cell counts. "
+            "Divide counts by each sample's total, or pass percent=True if they are percentages."
+        )

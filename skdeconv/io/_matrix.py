@@ -1,0 +1,181 @@
+"""Parse a table of numbers that also has columns of names and annotations."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+
+from skdeconv._expression import as_names, listing
+from skdeconv.io._numbers import MISSING_SPELLINGS, decimal_mark, is_missing, is_number, looks_numeric, parse
+from skdeconv.io._table import Table, clean, spread
+from skdeconv.io._text import too_large
+from skdeconv.io._words import is_summary, squeeze
+
+MAX_VALUES = 10**9
+MAX_COLUMNS = 500_000
+
+_BLOCK_VALUES = 2**23
+_SAMPLED_CELLS = 20_000
+_PLAINLY_NO_SAMPLE = re.compile("len|chr|start|end|id|entrez|gene|sample|pval|correlation|rmse|detection")
+
+
+class Matrix:
+    """A header and rows of its width, with some rows split in order to judge the columns."""
+
+    def __init__(self, header: list[str], body: Table) -> None:
+        if len(header) > MAX_COLUMNS or len(header) * len(body) > MAX_VALUES:
+            raise too_large(body.path, f"{MAX_VALUES:,} values and {MAX_COLUMNS:,} columns")
+        self.header, self.body = header, body
+        rows = spread(range(len(body)), max(5, min(500, _SAMPLED_CELLS // len(header))))
+        self._sample = list(zip(*map(body.cells, rows), strict=False))
+        if len(self._sample) != len(header):
+            raise body.error("Some rows have too few cells. Write NA for each missing value.")
+        self.text = {j for j, cells in enumerate(self._sample) if _is_text(cells)}
+
+    def sampled_names(self) -> list[str]:
+        return [cell for j in {0, *self.text} for cell in self._sample[j]]
+
+    def find(self, names: Iterable[str]) -> list[int]:
+        """The positions of some columns."""
+        wanted = set(as_names([names] if isinstance(names, str) else names))
+        if absent := sorted(wanted - set(self.header)):
+            raise self.body.error(f"There is no column {listing(absent)}, only {listing(self.header, 10)}.")
+        return [j for j, name in enumerate(self.header) if name in wanted]
+
+    def value_columns(self, annotations: set[int]) -> list[int]:
+        """The columns that are neither text nor ``annotations``."""
+        others = annotations | self.text
+        columns = [j for j, name in enumerate(self.header) if name and j not in others]
+        dropped = [self.header[j] for j in sorted(annotations - self.text) if j and any(self._sample[j])]
+        if dropped := [name for name in dropped if not _PLAINLY_NO_SAMPLE.search(squeeze(name))]:
+            warnings.warn(
+                f"{self.body.path}: The columns {listing(dropped)} were taken for annotations. If they hold "
+                "measurements, rename them, or list the columns to read in columns=.",
+                stacklevel=2,
+            )
+        for j, name in enumerate(self.header):
+            numbers = [cell for cell in self._sample[j] if is_number(cell)] if not name else []
+            # Row names, or an earlier export's row numbers, stand to the left of the values.
+            if (
+                numbers
+                and j not in self.text
+                and (j > min(columns, default=0) or not all(map(str.isdigit, numbers)))
+            ):
+                if j == 0 and len(set(numbers)) == len(numbers):
+                    continue
+                raise self.body.error(
+                    f"Column {j + 1} holds numbers, such as {numbers[0]!r}, but has no name. Name or remove it. "
+                    "Decimal commas in a comma-separated file also cause this: save it with tabs."
+                )
+        return columns
+
+    def read(
+        self, columns: list[int], decimal: str | None = None, *, percent: bool = False
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The numbers in ``columns``, and the other columns as text.
+
+        With ``percent``, "12%" is read as 0.12.
+        """
+        if decimal not in (None, ".", ","):
+            raise ValueError(f'decimal must be "." or ",", not {decimal!r}.')
+        if not columns:
+            raise self.body.error(
+                f"None of the columns {listing(self.header)} holds measurements. If some do, list them in columns=."
+            )
+        sampled = (cell for j in spread(columns, 2000) for cell in self._sample[j])
+        decimal = decimal or decimal_mark(self.body, sampled)
+        others = sorted(set(range(len(self.header))) - set(columns))
+        values, notes = np.empty((len(self.body), len(columns))), []
+        step = max(1, _BLOCK_VALUES // len(self.header))
+        for start in range(0, len(self.body), step):
+            block = self._parse(self.body.rows[start : start + step], others, decimal)
+            notes.append(block[others].map(clean).astype(object))
+            values[start : start + step] = self._as_numbers(block[columns], start, decimal, percent)
+        text = pd.concat(notes, ignore_index=True).set_axis([self.header[j] for j in others], axis=1)
+        frame = pd.DataFrame(
+            values, columns=pd.Index([self.header[j] for j in columns], dtype=object), copy=False
+        )
+        return _without_totals(frame), text
+
+    def _parse(self, rows: list[str], text: list[int], decimal: str) -> pd.DataFrame:
+        try:
+            block = pd.read_csv(
+                io.BytesIO("\n".join(rows).encode()),
+                sep=self.body.sep,
+                header=None,
+                skipinitialspace=True,
+                decimal=decimal,
+                keep_default_na=False,
+                na_values=MISSING_SPELLINGS,
+                converters=dict.fromkeys(
+                    text, " {}".format
+                ),  # the space keeps the name "NA" from going missing
+                low_memory=False,
+            )
+        except (pd.errors.ParserError, IndexError):
+            block = pd.DataFrame()
+        if block.shape != (len(rows), len(self.header)):
+            raise self.body.error(
+                "Stray quotes run some cells together. Remove them, or export the file again."
+            )
+        return block
+
+    def _as_numbers(self, block: pd.DataFrame, start: int, decimal: str, percent: bool) -> np.ndarray:
+        """Values that pandas could not read are read one by one."""
+        is_read = np.array([dtype.kind in "iuf" for dtype in block.dtypes])
+        if is_read.all():
+            return block.to_numpy(dtype=float)
+        values, read = np.empty(block.shape), cache(partial(_read_cell, decimal, percent))
+        values[:, is_read] = block.loc[:, is_read].to_numpy(dtype=float)
+        for k, cells in zip(
+            np.flatnonzero(~is_read), block.loc[:, ~is_read].to_numpy(dtype=object).T, strict=True
+        ):
+            numbers = [read(str(cell)) for cell in cells]
+            if None in numbers:
+                row = numbers.index(None)
+                raise self.body.error(
+                    f"{clean(str(cells[row]))[:40]!r} in the column {self.header[block.columns[k]]!r} is not a "
+                    f"number with {decimal!r} as its decimal mark. Correct it, write NA if it is missing, or "
+                    "remove the row or column if it holds no measurements.",
+                    start + row,
+                )
+            values[:, k] = numbers
+        return values
+
+
+def _read_cell(decimal: str, percent: bool, cell: str) -> float | None:
+    cell = clean(cell)
+    if percent and cell.endswith("%"):
+        return value if (value := parse(cell[:-1].rstrip(), decimal)) is None else value / 100
+    return parse(cell, decimal)
+
+
+def _is_text(cells: Sequence[str]) -> bool:
+    """Whether a column holds words. One of numbers with some dirt does not, and is refused when it is read."""
+    if all(map(is_number, cells[:5])):
+        return False
+    filled = [cell for cell in cells if not is_missing(cell)]
+    return 4 * sum(map(looks_numeric, filled)) < len(filled)
+
+
+def _without_totals(values: pd.DataFrame) -> pd.DataFrame:
+    """Drop a column that is named like a total and is the sum of the others: "Total" may also be a sample."""
+    for name in filter(is_summary, values.columns):
+        others = values.loc[:, values.columns != name]
+        if others.shape[1] > 1 and np.allclose(
+            values[[name]].iloc[:, 0], others.sum(axis=1), rtol=0.02, atol=0.01
+        ):
+            return others
+    return values
+
+
+def refuse_repeats(names: pd.Index, what: str, table: Table) -> None:
+    if names.has_duplicates:
+        raise table.error(
+            f"More than one {what} is named {listing(names[names.duplicated()].unique())}. Give each a name of "
+            "its own, or remove the duplicates."
+        )

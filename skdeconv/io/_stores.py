@@ -1,0 +1,76 @@
+"""Open h5ad files and zarr stores, leaving the matrix on disk."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import pandas as pd
+from anndata import AnnData
+from anndata.io import read_elem, sparse_dataset
+
+from skdeconv._expression import as_names, listing
+from skdeconv.io._labels import gene_names
+from skdeconv.io._table import starts_with
+
+
+def is_store(path: Path) -> bool:
+    is_zarr = any((path / marker).is_file() for marker in ("zarr.json", ".zgroup"))
+    return is_zarr or starts_with(path, b"\x89HDF")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    """The root group, which stays open for as long as something refers to it."""
+    try:
+        if path.is_dir():
+            import zarr  # optional with anndata 0.11
+
+            root = zarr.open_group(str(path), mode="r")
+        else:
+            root = h5py.File(path, "r")
+        if "obs" not in root or "var" not in root:
+            raise ValueError(
+                f"{path} is not AnnData: it holds {listing(root.keys())}. Open it with scanpy's reader for its "
+                "format, such as read_10x_h5 or read_loom, and save it as .h5ad."
+            )
+        if any(root[axis].attrs.get("encoding-type") != "dataframe" for axis in ("obs", "var")):
+            raise ValueError(
+                f"{path} is in the format of anndata 0.6. Read it with anndata and save it again."
+            )
+        yield root
+    except (OSError, KeyError) as error:
+        raise ValueError(
+            f"{path} is truncated, damaged or being written ({error}). Copy or save it again."
+        ) from None
+
+
+def store_samples(path: Path) -> pd.DataFrame:
+    with _opened(path) as root:
+        return read_elem(root["obs"])
+
+
+def open_store(path: Path, layer: str | None, gene_column: str | None) -> AnnData:
+    """One matrix with obs, var and the note of a log. Other layers, embeddings and graphs are not read."""
+    with _opened(path) as root:
+        places = {"X": "X"} | {name: f"layers/{name}" for name in root.get("layers", ())} | {"raw": "raw/X"}
+        places = {name: place for name, place in places.items() if _has(root, place)}
+        if (place := places.get(layer or "X")) is None:
+            raise ValueError(f"{path} has no {layer or 'X'!r}. Pass one of {listing(places, 10)} as layer=.")
+        stored = root[place]
+        var = read_elem(root["raw/var" if place == "raw/X" else "var"])
+        # The note does not say which matrix was logged, and by convention it is X.
+        uns = {"log1p": read_elem(root["uns/log1p"])} if place == "X" and _has(root, "uns/log1p") else {}
+        values = stored if hasattr(stored, "shape") else sparse_dataset(stored)
+        adata = AnnData(values, read_elem(root["obs"]), var, uns)
+    text = pd.DataFrame({"": as_names(var.index)} | {name: as_names(var[name]) for name in var})
+    names = gene_names(text, gene_column, path) if len(var) else []
+    if gene_column is not None or names != text[""].tolist():
+        adata.var[var.index.name or "id"] = var.index
+        adata.var_names = pd.Index(names, dtype=object)
+    return adata
+
+
+def _has(root: Any, place: str) -> bool:
+    return place in root and root[place].attrs.get("encoding-type") != "null"
