@@ -2,7 +2,8 @@
 
 from skdeconv._expression._estimator import ExpressionMixin, fitted_columns, no_shared_genes, remember_genes
 from skdeconv._expression._matrix import Expression
-from skdeconv._expression._names import align, as_names, listing, match_genes
+from skdeconv._expression._names import align, as_names, gene_keys, listing, match_genes
+from skdeconv._expression._picker import merge_duplicates
 from skdeconv._expression._unlog import unlog
 
 __all__ = [
@@ -11,8 +12,10 @@ __all__ = [
     "align",
     "as_names",
     "fitted_columns",
+    "gene_keys",
     "listing",
     "match_genes",
+    "merge_duplicates",
     "no_shared_genes",
     "remember_genes",
     "unlog",

@@ -101,6 +101,16 @@ class Expression:
             values[rows] = block
         return values
 
+    def measured(self, columns: Any) -> np.ndarray:
+        """Whether each gene has a value in any sample. The first sample settles nearly all of them."""
+        columns = np.asarray(columns, dtype=int)
+        picker = Picker(self._codes, columns, None, keep_sparse=False)
+        first = take_rows(self._values, slice(0, 1))
+        found = next(map_rows(first, partial(_on_picked, _any_measured, picker), width=1))
+        if (open_ := ~found & (columns >= 0)).any():
+            found[open_] = np.any(list(self.map_blocks(_any_measured, columns[open_])), axis=0)
+        return found
+
     def mean_by(self, codes: Any, columns: Any = None) -> np.ndarray:
         """Groups x genes: the mean of the measured values of each group, else NaN, without densifying.
 
@@ -160,6 +170,10 @@ def _on_values(func: Callable[[Any], Any], block: Any, rows: slice) -> Any:
 
 def _with_rows(block: Any, rows: slice) -> tuple[Any, slice]:
     return block, rows
+
+
+def _any_measured(block: np.ndarray, rows: slice) -> np.ndarray:
+    return ~np.isnan(block).all(axis=0)
 
 
 def _sum_by(codes: np.ndarray, block: Any, rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

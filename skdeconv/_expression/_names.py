@@ -43,14 +43,15 @@ def match_genes(wanted: Any, available: Any) -> np.ndarray:
     wanted, available = as_names(wanted), as_names(available)
     positions = available.get_indexer(wanted)
     if (unmatched := positions < 0).any():
-        loose = pd.Series(np.arange(len(available)), index=_loosely(available))
+        loose = pd.Series(np.arange(len(available)), index=gene_keys(available))
         loose = loose[~loose.index.duplicated(keep=False) & ~loose.isin(positions).to_numpy()]
-        positions[unmatched] = loose.reindex(_loosely(wanted[unmatched]), fill_value=-1)
+        positions[unmatched] = loose.reindex(gene_keys(wanted[unmatched]), fill_value=-1)
     return positions
 
 
-def _loosely(names: pd.Index) -> pd.Index:
-    upper = [name.upper() for name in names.tolist()]
+def gene_keys(names: Iterable[Any]) -> pd.Index:
+    """Names without their letter case or Ensembl version."""
+    upper = [name.upper() for name in as_names(names).tolist()]
     return pd.Index([_VERSIONED_ENSEMBL.sub(r"\1", n) if "." in n else n for n in upper], dtype=object)
 
 

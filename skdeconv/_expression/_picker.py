@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from skdeconv._expression._scale import check_values, undo_log1p
@@ -11,6 +12,11 @@ from skdeconv._expression._scale import check_values, undo_log1p
 def as_floats(block: Any) -> Any:
     """A float64 array or CSR matrix, copied only where needed."""
     return sparse.csr_array(block, dtype=float) if sparse.issparse(block) else np.asarray(block, dtype=float)
+
+
+def merge_duplicates(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rule for duplicate genes, for a table of any values: the largest in each sample."""
+    return frame if frame.columns.is_unique else frame.T.groupby(level=0, sort=False).max().T
 
 
 class Picker:

@@ -84,3 +84,9 @@ def test_raw_is_never_used(frame):
     adata.X = None
     with pytest.raises(ValueError, match="no X"):
         Expression(adata)
+
+
+def test_a_gene_is_measured_if_any_sample_has_it(frame, contain):
+    frame["g1"] = np.nan
+    frame.iloc[:-1, 2] = np.nan
+    assert Expression(contain(frame)).measured([0, 1, 2, -1]).tolist() == [True, False, True, False]
