@@ -1,5 +1,16 @@
 """Differences between groups: within each cell type, in whole tissue and in composition."""
 
+from skdeconv.differential._composition import compare_composition
 from skdeconv.differential._estimator import CellTypeSpecificDE
+from skdeconv.differential._ratio import RatioScorer
+from skdeconv.differential._sam import whole_tissue_sam
+from skdeconv.differential._time_course import TimeCourse, fit_time_course
 
-__all__ = ["CellTypeSpecificDE"]
+__all__ = [
+    "CellTypeSpecificDE",
+    "RatioScorer",
+    "TimeCourse",
+    "compare_composition",
+    "fit_time_course",
+    "whole_tissue_sam",
+]

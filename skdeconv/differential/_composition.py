@@ -1,0 +1,189 @@
+"""Differences in composition between groups."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.utils import check_random_state, check_scalar
+
+from skdeconv._expression import align, listing
+from skdeconv._results import benjamini_hochberg
+from skdeconv.differential._design import choose_groups, contrast_name, one_column
+
+_FEWEST_FOR_NORMAL = 50  # R's limit for exact tests
+_MOST_TYPES, _MOST_TIMES = 1000, 100
+_DIGITS = 12
+_VALUES_IN_A_BATCH = 2**20
+
+
+def compare_composition(
+    proportions: Any,
+    groups: Any,
+    *,
+    control: Any = None,
+    case: Any = None,
+    time: Any = None,
+    subjects: Any = None,
+    confidence: float = 0.95,
+    n_resamples: int = 2000,
+    random_state: Any = 0,
+) -> pd.DataFrame:
+    """Compare each cell type's fraction between groups by Wilcoxon's test, with intervals of the means.
+
+    The test is two-sided and as R 4.2's ``wilcox.test``: exact under 50 samples a group without ties, else
+    normal with a continuity correction. P-values are adjusted by Benjamini and Hochberg's method over the
+    whole table. Fractions sum to 1, so a rise in one type shows as a fall in the others.
+
+    Parameters
+    ----------
+    proportions : DataFrame or array of shape (n_samples, n_types)
+        Fractions, or any other numbers such as scores; results are in the same unit. NaN is left out.
+    groups : array-like of shape (n_samples,)
+    control, case : optional
+        As for :class:`CellTypeSpecificDE`. Each case group is compared with the control.
+    time : array-like of shape (n_samples,), optional
+        Compare within each time point. Numbers and categoricals keep their order, and text the order in
+        which it first appears.
+    subjects : array-like of shape (n_samples,), optional
+        A subject's repeats within a group are averaged. If at least half of the subjects are in both groups,
+        those pairs get the signed-rank test. Otherwise the subjects in one group only get the rank-sum test.
+    confidence : float, default=0.95
+        Of the bootstrap intervals, which are widened as a t interval is, so as to hold in small groups.
+    n_resamples : int, default=2000
+    random_state : int, RandomState or None, default=0
+
+    Returns
+    -------
+    DataFrame
+        A row for each ``time`` (if given), ``contrast`` and ``cell_type``, with the labels ``control`` and
+        ``case``; ``n_control``, ``mean_control``, ``low_control``, ``high_control`` and the same for cases;
+        ``difference`` (case less control), ``test``, ``statistic`` (R's W or V, with the case as x),
+        ``p_value`` and ``fdr``. The last two are NaN where all values are equal or a group is absent.
+
+    Examples
+    --------
+    >>> fractions = pd.DataFrame({"NK": [0.09, 0.12, 0.10, 0.11, 0.04, 0.06, 0.05, 0.07]})
+    >>> table = compare_composition(fractions, ["control"] * 4 + ["rejection"] * 4)
+    >>> table[["contrast", "cell_type", "difference", "p_value"]].round(3)
+                   contrast cell_type  difference  p_value
+    0  rejection vs control        NK       -0.05    0.029
+    """
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}.")
+    check_scalar(n_resamples, "n_resamples", Integral, min_val=100)
+    table = _checked(proportions)
+    if not isinstance(proportions, pd.DataFrame | pd.Series) and isinstance(groups, pd.Series):
+        table = table.set_axis(groups.index) if len(groups) == len(table) else table
+    labels = one_column(align(groups, table.index, "groups"), "groups")
+    control, cases = choose_groups(labels, control, case)
+    times = pd.Series(0, table.index) if time is None else in_order(align(time, table.index, "time"))
+    who = np.arange(len(table))
+    if subjects is not None:
+        who = pd.factorize(one_column(align(subjects, table.index, "subjects"), "subjects"))[0]
+    seed = int(check_random_state(random_state).randint(2**31 - 1))
+
+    rows = []
+    for when in times.drop_duplicates().sort_values():
+        members = {group: ((times == when) & labels.isin([group])).to_numpy() for group in (control, *cases)}
+        means = {group: table[own].groupby(who[own]).mean() for group, own in members.items()}
+        for group in cases:
+            names = {
+                "time": when,
+                "contrast": contrast_name(group, control),
+                "control": control,
+                "case": group,
+            }
+            for name in table.columns:
+                sides = means[control][name].dropna(), means[group][name].dropna()
+                rows.append(names | {"cell_type": name} | _compare(*sides, confidence, n_resamples, seed))
+    result = pd.DataFrame(rows).astype({"time": times.dtype})
+    result["fdr"] = benjamini_hochberg(result["p_value"])
+    return result.drop(columns="time") if time is None else result
+
+
+def in_order(time: Any) -> pd.Series:
+    """Time points as a Series that sorts by time: text becomes a categorical, in order of appearance."""
+    time = one_column(time, "time").infer_objects()
+    if time.nunique() > min(_MOST_TIMES, len(time) / 2):
+        raise ValueError(
+            f"time has {time.nunique()} values for {len(time)} samples ({listing(time.unique())}), but "
+            "groups are compared within each time point. Bin the times, as with pandas.cut."
+        )
+    if isinstance(time.dtype, pd.CategoricalDtype):
+        return time.cat.remove_unused_categories().cat.as_ordered()
+    if time.dtype.kind in "biufMm":
+        return time
+    return time.astype(pd.CategoricalDtype(time.unique(), ordered=True))
+
+
+def _checked(proportions: Any) -> pd.DataFrame:
+    table = pd.DataFrame(proportions).infer_objects()
+    if text := [name for name, dtype in table.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]:
+        raise ValueError(f"The columns {listing(text)} of proportions do not hold numbers. Drop them.")
+    if not 0 < table.shape[1] <= _MOST_TYPES:
+        raise ValueError(
+            f"proportions has {table.shape[1]:,} columns, but must be samples x cell types, with 1 to "
+            f"{_MOST_TYPES:,} of those. For genes, use whole_tissue_sam."
+        )
+    if table.columns.has_duplicates:
+        repeated = table.columns[table.columns.duplicated()]
+        raise ValueError(f"proportions has the types {listing(repeated)} twice. Sum or rename them.")
+    table = table.astype(float)
+    if (infinite := np.isinf(table).any(axis=1)).any():
+        raise ValueError(f"proportions are infinite for {listing(table.index[infinite])}. Set them to NaN.")
+    return table
+
+
+def _compare(control: pd.Series, case: pd.Series, confidence: float, n_resamples: int, seed: int) -> dict:
+    """One row of the result, from the values of each group's subjects."""
+    both = control.index.intersection(case.index)
+    paired = len(both) > 0 and 2 * len(both) >= len(control.index.union(case.index))
+    a, b = (side.loc[both] if paired else side.drop(both) for side in (control, case))
+    row: dict[str, Any] = {}
+    for side, values in (("control", a), ("case", b)):
+        low, high = _interval(np.sort(values.to_numpy()), confidence, n_resamples, seed)
+        row |= {
+            f"n_{side}": len(values),
+            f"mean_{side}": values.mean(),
+            f"low_{side}": low,
+            f"high_{side}": high,
+        }
+    # A solver's 1e-17 is a zero, and must tie with the other zeros.
+    unit = np.abs([*a, *b]).max(initial=0)
+    digits = _DIGITS - int(np.log10(max(unit, 1)))
+    x, y = b.to_numpy(), a.to_numpy()
+    statistic, p_value = (
+        _signed_rank((x - y).round(digits)) if paired else _rank_sum(x.round(digits), y.round(digits))
+    )
+    test = "signed-rank" if paired else "rank-sum"
+    return row | {"difference": b.mean() - a.mean(), "test": test, "statistic": statistic, "p_value": p_value}
+
+
+def _rank_sum(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    n_distinct = len(np.unique([*x, *y]))
+    if not len(x) or not len(y) or n_distinct == 1:
+        return len(x) * len(y) / 2, np.nan
+    exact = max(len(x), len(y)) < _FEWEST_FOR_NORMAL and n_distinct == len(x) + len(y)
+    return tuple(stats.mannwhitneyu(x, y, method="exact" if exact else "asymptotic"))
+
+
+def _signed_rank(differences: np.ndarray) -> tuple[float, float]:
+    moved = differences[differences != 0]
+    if not len(moved):
+        return 0.0, np.nan
+    exact = len(np.unique(np.abs(moved))) == len(differences) < _FEWEST_FOR_NORMAL
+    test = stats.wilcoxon(moved, correction=True, method="exact" if exact else "approx")
+    return stats.rankdata(np.abs(moved))[moved > 0].sum(), test.pvalue
+
+
+def _interval(values: np.ndarray, confidence: float, n_resamples: int, seed: int) -> tuple[float, float]:
+    """The expanded percentile interval: the plain one is too narrow by the ratio of z to t."""
+    if (n := len(values)) < 2:
+        return np.nan, np.nan
+    tail = stats.norm.cdf(np.sqrt(n / (n - 1)) * stats.t.ppf((1 - confidence) / 2, n - 1))
+    rng, batch = np.random.default_rng(seed), max(1, _VALUES_IN_A_BATCH // n)
+    sizes = (min(batch, n_resamples - start) for start in range(0, n_resamples, batch))
+    means = np.concatenate([rng.choice(values, (size, n)).mean(axis=1) for size in sizes])
+    return tuple(np.quantile(means, [tail, 1 - tail]))

@@ -1,0 +1,116 @@
+"""Both stages of the analysis at each time point."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from skdeconv._expression import Expression
+from skdeconv.differential._composition import compare_composition, in_order
+from skdeconv.differential._design import choose_groups, one_column
+from skdeconv.differential._estimator import CellTypeSpecificDE
+from skdeconv.differential._fractions import fit_deconvolver
+
+
+@dataclass(frozen=True, repr=False)
+class TimeCourse:
+    """What :func:`fit_time_course` found. It goes wherever a fitted :class:`CellTypeSpecificDE` is read.
+
+    Attributes
+    ----------
+    results_, cell_types_, fdr_curves_ : DataFrame
+        Those of every time point, with a ``time`` column first.
+    proportions_ : DataFrame of shape (n_samples, n_types)
+    composition_ : DataFrame
+        From :func:`compare_composition`, within each time point.
+    estimators_ : dict
+        The fitted estimator of each time point, in order of time.
+    """
+
+    results_: pd.DataFrame
+    cell_types_: pd.DataFrame
+    fdr_curves_: pd.DataFrame
+    proportions_: pd.DataFrame
+    composition_: pd.DataFrame
+    estimators_: dict[Any, CellTypeSpecificDE]
+
+
+def fit_time_course(
+    de: CellTypeSpecificDE,
+    X: Any,
+    y: Any,
+    time: Any,
+    *,
+    proportions: Any = None,
+    covariates: Any = None,
+    subjects: Any = None,
+) -> TimeCourse:
+    """Compare the groups at each time point, in composition and within each cell type.
+
+    Time points are analysed apart: this does not test whether an effect changes over time.
+    :func:`skdeconv.enrichment.list_overlap` compares their gene lists.
+
+    Parameters
+    ----------
+    de : CellTypeSpecificDE
+        A clone is fitted at each time point. Its deconvolver, if it has one, is fitted once on all samples.
+    X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+    y : array-like of shape (n_samples,)
+        Each sample's group.
+    time : array-like of shape (n_samples,)
+        Numbers and categoricals keep their order, and text the order in which it first appears.
+    proportions, covariates, subjects : optional
+        As for :meth:`CellTypeSpecificDE.fit`, for all samples.
+
+    Examples
+    --------
+    >>> from skdeconv.datasets import make_cohort
+    >>> cohort = make_cohort(n_per_group=40, n_changed=20)
+    >>> de = CellTypeSpecificDE(method="cssam", n_permutations=20, random_state=0)
+    >>> days = [0, 7] * 40
+    >>> course = fit_time_course(de, cohort.expression, cohort.groups, days, proportions=cohort.fractions)
+    >>> list(course.estimators_)
+    [0, 7]
+    """
+    if not isinstance(de, CellTypeSpecificDE):
+        raise TypeError(f"de must be a CellTypeSpecificDE, not {type(de).__name__}.")
+    expression = Expression(X, check_scale=de.check_scale)
+    groups, times = one_column(expression.align(y), "y"), in_order(expression.align(time, "time"))
+    control, cases = choose_groups(groups, de.control, de.case)
+    given = {"proportions": proportions, "covariates": covariates, "subjects": subjects}
+    given = {name: expression.align(values, name) for name, values in given.items() if values is not None}
+    template = clone(de).set_params(control=control, case=cases, check_scale=False)
+    if de.deconvolver is not None:
+        template.set_params(deconvolver=FrozenEstimator(fit_deconvolver(de.deconvolver, X)))
+
+    everything = pd.DataFrame(expression.dense(), expression.index, expression.genes, copy=False)
+    estimators, positions = {}, []
+    for when in times.drop_duplicates().sort_values():
+        rows = np.flatnonzero(times == when)
+        part = everything.iloc[rows] if expression.samples is not None else everything.to_numpy()[rows]
+        try:
+            params = {name: values.iloc[rows] for name, values in given.items()}
+            estimators[when] = clone(template).fit(part, groups.iloc[rows], **params)
+        except ValueError as error:
+            raise ValueError(f"At the time point {when!r}: {error}") from error
+        positions.append(rows)
+
+    fractions = pd.concat(fitted.proportions_ for fitted in estimators.values())
+    fractions = fractions.iloc[np.argsort(np.concatenate(positions))].set_axis(expression.index)
+    composition = compare_composition(
+        fractions, groups, control=control, case=cases, time=times, subjects=given.get("subjects")
+    )
+    results, cell_types, curves = (
+        _stacked(estimators, name, times.dtype) for name in ("results_", "cell_types_", "fdr_curves_")
+    )
+    return TimeCourse(results, cell_types, curves, fractions, composition, estimators)
+
+
+def _stacked(estimators: dict[Any, CellTypeSpecificDE], attribute: str, dtype: Any) -> pd.DataFrame:
+    table = pd.concat(
+        {when: getattr(fitted, attribute) for when, fitted in estimators.items()}, names=["time"]
+    )
+    return table.reset_index("time").reset_index(drop=True).astype({"time": dtype})

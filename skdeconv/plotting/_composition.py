@@ -1,0 +1,265 @@
+"""Fractions and scores, by sample, by group and over time."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
+
+from skdeconv._expression import align
+from skdeconv.differential import compare_composition
+from skdeconv.metrics import as_fractions
+from skdeconv.plotting._canvas import Target, grid_columns, label_panels, nothing_to_show, panel, panels
+from skdeconv.plotting._marks import colour, hatch, leave_headroom, marker
+from skdeconv.plotting._text import (
+    PLAIN,
+    SMALL,
+    STARS_KEY,
+    add_legend,
+    inches,
+    set_names,
+    set_title,
+    shortened,
+    stars,
+)
+
+_MOST_NAMED_SAMPLES = 80
+_MOST_GROUPS = 30
+
+
+def plot_fractions(proportions: Any, groups: Any = None, *, ax: Target = None) -> Axes:
+    """A stacked bar for each sample, sorted by the most abundant type within each group.
+
+    Parameters
+    ----------
+    proportions : DataFrame of shape (n_samples, n_types)
+    groups : array-like of shape (n_samples,), optional
+    ax : Axes or empty Figure, optional
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from skdeconv.datasets import make_cohort
+    >>> cohort = make_cohort()
+    >>> ax = plot_fractions(cohort.fractions, cohort.groups, ax=Figure())
+    """
+    table = as_fractions(pd.DataFrame(proportions).astype(float)).fillna(0)
+    if table.empty:
+        return nothing_to_show(ax, "No fractions")
+    codes, names = (np.zeros(len(table), int), []) if groups is None else _group_codes(groups, table)
+    by_abundance = np.argsort(-table.mean().to_numpy(), kind="stable")
+    order = np.lexsort((-table.iloc[:, by_abundance[0]].to_numpy(), codes))
+    table, codes, (n_samples, n_types) = table.iloc[order], codes[order], table.shape
+    named = n_samples <= _MOST_NAMED_SAMPLES
+    x = np.arange(n_samples) + codes * max(0.6, n_samples / 80)
+    width = max(0.14 * x[-1], 2.5) if named else 9
+    height = max(3, 0.19 * min(n_types, 24)) + 0.6 + named * inches(table.index)
+    axes = panel(ax, (width + 1.5 + inches(table.columns) * (1 + (n_types - 1) // 24), height))
+
+    # One filled outline for each type, not a rectangle for each sample, so that large cohorts stay light.
+    half = 0.44 if named else 0.5
+    edges = np.column_stack([x - half, x + half]).ravel()
+    handles, bottom = [], np.zeros(n_samples)
+    for number in by_abundance:
+        top = bottom + table.iloc[:, number].to_numpy()
+        style: dict[str, Any] = {"facecolor": colour(number), "hatch": hatch(number), "edgecolor": "white"}
+        low, high = _bars(bottom), _bars(top)
+        axes.stairs(high, edges, baseline=low, fill=True, linewidth=0, antialiased=False, **style)
+        handles.append(Patch(linewidth=0, **style))
+        bottom = top
+    add_legend(axes, handles[::-1], table.columns[by_abundance[::-1]])
+    set_names(axes.xaxis, table.index if named else [], x if named else [], room=width / n_samples)
+    for code, name in enumerate(shortened(names, 40)):
+        where = x[codes == code]
+        turned = inches([name]) > width * (len(where) + 0.6) / (x[-1] + 1)
+        style = {"rotation": 90 * turned, "ha": "center", "va": "bottom", "fontsize": SMALL + 1, **PLAIN}
+        axes.text(where.mean(), 1.02, name, transform=axes.get_xaxis_transform(), **style)
+    axes.set(xlim=(-0.6, x[-1] + 0.6), ylim=(0, max(1, bottom.max())))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    label_panels([axes], "" if named else f"{n_samples:,} samples", "Share of the sample")
+    return axes
+
+
+def _bars(heights: np.ndarray) -> np.ndarray:
+    """Steps with a zero in each gap between bars."""
+    return np.column_stack([heights, np.zeros_like(heights)]).ravel()[:-1]
+
+
+def _labels(groups: Any, table: pd.DataFrame) -> pd.Series:
+    labels = pd.DataFrame(align(groups, table.index, "groups"))
+    if labels.shape[1] != 1:
+        raise ValueError(f"groups must hold one label for each sample, not {labels.shape[1]} columns.")
+    if (n_groups := labels.nunique().item()) > _MOST_GROUPS:
+        raise ValueError(f"groups has {n_groups:,} values, and a plot holds {_MOST_GROUPS}. Merge some.")
+    return labels.iloc[:, 0]
+
+
+def _group_codes(groups: Any, table: pd.DataFrame, first: Any = ()) -> tuple[np.ndarray, list[Any]]:
+    """Each sample's group as a number, and the groups: ``first``, the rest sorted, then the unlabelled."""
+    labels = _labels(groups, table)
+    found = pd.factorize(labels, sort=True)[1].tolist()
+    names = list(dict.fromkeys([*(name for name in first if name in found), *found]))
+    codes = pd.Index(names, dtype=object).get_indexer(labels.astype(object))
+    return (codes, names) if codes.min() >= 0 else (codes % (len(names) + 1), [*names, "no group"])
+
+
+def plot_composition(
+    proportions: Any, groups: Any, *, tests: pd.DataFrame | None = None, ax: Target = None
+) -> list[Axes]:
+    """Boxes and points of each type's fraction in each group, with the FDR of the difference.
+
+    Parameters
+    ----------
+    proportions : DataFrame of shape (n_samples, n_types)
+    groups : array-like of shape (n_samples,)
+    tests : DataFrame, optional
+        From ``compare_composition``; by default it is called here, and takes the samples as independent.
+    ax : Axes, list of Axes or empty Figure, optional
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from skdeconv.datasets import make_cohort
+    >>> cohort = make_cohort()
+    >>> len(plot_composition(cohort.fractions, cohort.groups, ax=Figure()))
+    6
+    """
+    table = as_fractions(pd.DataFrame(proportions).astype(float))
+    axes = _boxes(table * 100, groups, tests, ax)
+    label_panels(axes, y="Share of the sample (%)")
+    return axes
+
+
+def plot_scores(
+    scores: Any, groups: Any, *, tests: pd.DataFrame | None = None, label: str = "Score", ax: Target = None
+) -> list[Axes]:
+    """Boxes and points of each column in each group: ratio scores, module scores or single genes.
+
+    Parameters
+    ----------
+    scores : DataFrame of shape (n_samples, n_scores)
+    groups : array-like of shape (n_samples,)
+    tests : DataFrame, optional
+        As for :func:`plot_composition`.
+    label : str, default="Score"
+        The name of the y axis.
+    ax : Axes, list of Axes or empty Figure, optional
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> axes = plot_scores(pd.DataFrame({"ratio": [1, 2, 3, 7, 8, 9]}), list("aaabbb"), ax=Figure())
+    """
+    axes = _boxes(pd.DataFrame(scores).astype(float), groups, tests, ax)
+    label_panels(axes, y=label)
+    return axes
+
+
+def _boxes(table: pd.DataFrame, groups: Any, tests: pd.DataFrame | None, ax: Target) -> list[Axes]:
+    if table.empty:
+        return [nothing_to_show(ax, "No values")]
+    tests = _default_tests(table, groups) if tests is None else tests
+    codes, names = _group_codes(groups, table, tests["control"].unique())
+    if tests.duplicated(["cell_type", "case"]).any():
+        raise ValueError("tests holds several time points. Pass one, or use plot_composition_over_time.")
+    labels = [f"{name} ({n})" for name, n in zip(shortened(names, 30), np.bincount(codes), strict=True)]
+    width = max(1.8, 0.5 * len(names) + 0.5)
+    room = (width - 0.5) / len(names)
+    axes = panels(ax, table.shape[1], (width, 2.5 + (inches(labels) > room) * 0.7 * inches(labels)))
+    jitter = np.random.default_rng(0).uniform(-0.18, 0.18, len(table))
+    for each, (name, column) in zip(axes, table.items(), strict=True):
+        values = column.to_numpy()
+        for code in range(len(names)):
+            own = (codes == code) & np.isfinite(values)
+            lines: dict[str, Any] = {"color": "black", "linewidth": 0.8}
+            style: dict[str, Any] = {f"{part}props": lines for part in ("box", "whisker", "cap", "median")}
+            each.boxplot(values[own], positions=[code], widths=0.6, whis=(0, 100), showfliers=False, **style)
+            size = 12 if len(table) < 150 else 4
+            each.scatter(code + jitter[own], values[own], size, colour(code), alpha=0.75, linewidths=0)
+        set_names(each.xaxis, labels, room=room)
+        set_title(each, name, width=int(11 * width))
+        _bracket(each, tests[tests["cell_type"] == name], names)
+    return axes
+
+
+def _default_tests(table: pd.DataFrame, groups: Any) -> pd.DataFrame:
+    labels = _labels(groups, table)
+    known, n_groups = labels.notna().to_numpy(), labels.nunique()
+    if n_groups < 2:
+        return pd.DataFrame(columns=["cell_type", "control", "case", "fdr"])
+    # Between two groups, the test is the same whichever is the control.
+    control = pd.factorize(labels, sort=True)[1][0] if n_groups == 2 else None
+    return compare_composition(table[known], labels[known], control=control)
+
+
+def _bracket(ax: Axes, tests: pd.DataFrame, names: list[Any]) -> None:
+    """A bar from the control to each other group, under its FDR."""
+    tests = tests[tests["fdr"].notna() & tests["control"].isin(names) & tests["case"].isin(names)]
+    top, span = ax.get_ylim()[1], np.ptp(ax.get_ylim())
+    step = span * 0.13 * (1 + len(tests) / 10)
+    for level, test in enumerate(tests.itertuples()):
+        ends, y = [names.index(test.control), names.index(test.case)], top + level * step
+        ax.plot(ends, [y, y], color="black", linewidth=0.8, scalex=False, scaley=False)
+        text = f"FDR {test.fdr:.2g} {stars(test.fdr)}".strip()
+        ax.annotate(text, (np.mean(ends), y), (0, 2), textcoords="offset points", ha="center", size=SMALL - 1)
+    ax.set_ylim(top=top + len(tests) * step)
+
+
+def plot_composition_over_time(tests: Any, *, ax: Target = None) -> list[Axes]:
+    """Each group's mean fraction and its bootstrap interval at each time point, with stars for differences.
+
+    Parameters
+    ----------
+    tests : DataFrame or TimeCourse
+        From ``compare_composition(..., time=...)`` or ``fit_time_course``.
+    ax : Axes, list of Axes or empty Figure, optional
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from skdeconv.datasets import make_cohort
+    >>> cohort = make_cohort()
+    >>> tests = compare_composition(cohort.fractions, cohort.groups, time=[0, 7] * 24)
+    >>> axes = plot_composition_over_time(tests, ax=Figure())
+    """
+    tests = getattr(tests, "composition_", tests)
+    if not {"time", "mean_case"} <= set(getattr(tests, "columns", ())):
+        raise ValueError("Pass the table from compare_composition(..., time=...), or a TimeCourse.")
+    if tests.empty:
+        return [nothing_to_show(ax, "No fractions")]
+    times = pd.factorize(tests["time"], sort=True)[1].tolist()
+    groups = list(dict.fromkeys([*tests["control"], *tests["case"]]))
+    by_type = list(tests.groupby("cell_type", sort=False, observed=True))
+    width = max(2.2, min(0.4 * len(times) + 0.6, 4))
+    room = (width - 0.6) / len(times)
+    size = (width, 2.3 + (inches(times) > room) * 0.7 * inches(times))
+    axes = panels(ax, len(by_type), size, margin=max(inches(groups) + 0.7, 1.3))
+    scale = 1 if (tests["mean_case"] > 1.5).any() else 100
+    offsets = np.linspace(-0.2, 0.2, len(groups) + 2)[1:-1]
+    for each, (name, rows) in zip(axes, by_type, strict=True):
+        handles = []
+        for number, group in enumerate(groups):
+            side = "control" if number == 0 else "case"
+            own = rows[rows[side] == group].drop_duplicates("time").sort_values("time")
+            x = np.array([times.index(time) for time in own["time"]]) + offsets[number]
+            mean, low, high = (scale * own[f"{figure}_{side}"] for figure in ("mean", "low", "high"))
+            each.vlines(x, low, high, color=colour(number), linewidth=1)
+            handles += each.plot(x, mean, color=colour(number), marker=marker(number), markersize=4, lw=1.2)
+            for place, fdr in zip(x, own["fdr"] if number else [], strict=False):
+                style: dict[str, Any] = {
+                    "color": colour(number) if len(groups) > 2 else "black",
+                    "ha": "center",
+                    "va": "top",
+                }
+                each.text(
+                    place, 1.06 - 0.06 * number, stars(fdr), transform=each.get_xaxis_transform(), **style
+                )
+        leave_headroom(each, 0.07 * (len(groups) - 1))
+        each.set_xlim(-0.4, len(times) - 0.6)
+        set_names(each.xaxis, times, room=room)
+        set_title(each, name, width=int(11 * width))
+    add_legend(axes[grid_columns(len(axes)) - 1], handles, groups, STARS_KEY.replace("   ", "\n"))
+    label_panels(axes, y="Mean share (%)")
+    return axes

@@ -1,0 +1,101 @@
+"""Colours that colour-blind readers can tell apart, and marks that several plots share."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from scipy import stats
+
+from skdeconv.plotting._canvas import Target, panel
+from skdeconv.plotting._text import PLAIN, SMALL, inches, set_names
+
+# Okabe and Ito's palette. Past its eight colours, hatches and markers tell things apart.
+_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
+_HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "++")
+_MARKERS = "os^DvPX"
+UP, DOWN, GREY = "#D55E00", "#0072B2", "#B8B8B8"
+
+_CELL, _MOST_NAMES = 0.17, 160
+
+
+def colour(number: int) -> str:
+    return _COLOURS[number % len(_COLOURS)]
+
+
+def hatch(number: int) -> str:
+    return _HATCHES[number // len(_COLOURS) % len(_HATCHES)]
+
+
+def marker(number: int) -> str:
+    return _MARKERS[number % len(_MARKERS)]
+
+
+def heat_map(
+    ax: Target,
+    values: pd.DataFrame,
+    label: str,
+    *,
+    limits: tuple[float, float],
+    cmap: str = "Blues",
+    notes: pd.DataFrame | None = None,
+    cell: float = _CELL,
+    size: tuple[float, float] | None = None,
+) -> Axes:
+    """A table as colours, grey where NaN. Rows or columns too many to read go unnamed."""
+    n_rows, n_columns = values.shape
+    named_rows, named_columns = n_rows <= _MOST_NAMES, n_columns <= _MOST_NAMES
+    if min(values.shape) > 60:
+        cell = 0.12
+    width = n_columns * max(cell, min(0.5, 4 / n_columns)) if named_columns else 8
+    height = max(1.6, n_rows * cell) if named_rows else 6
+    fitting = (
+        width + 1.4 + max(named_rows * inches(values.index), 1),
+        height + 0.7 + named_columns * inches(values.columns),
+    )
+    axes = panel(ax, size or fitting)
+    width, height = size or (width, height)
+    colours = colormaps[cmap].with_extremes(bad=GREY)
+    grid = values.to_numpy(dtype=float)
+    image = axes.imshow(grid, colours, aspect="auto", interpolation="nearest", origin="upper")
+    image.set_clim(*limits)
+    set_names(axes.yaxis, values.index if named_rows else [])
+    set_names(axes.xaxis, values.columns if named_columns else [], room=0.9 * width / n_columns)
+    axes.tick_params(length=0, labelsize=SMALL if cell >= _CELL else SMALL - 1.5)
+    axes.spines[:].set(visible=True, linewidth=0.5)
+    axes.grid(False)
+    below, above = (grid < limits[0]).any(), (grid > limits[1]).any()
+    extend = "both" if below and above else "min" if below else "max" if above else "neither"
+    bar = axes.figure.colorbar(
+        image, ax=axes, shrink=min(1, 2.2 / height), aspect=14, extend=extend, anchor=(0, 1), pad=0.15 / width
+    )
+    bar.set_label(label, fontsize=SMALL)
+    bar.ax.tick_params(labelsize=SMALL)
+    if notes is not None:
+        for (row, column), note in np.ndenumerate(notes.fillna("").to_numpy()):
+            if note:
+                dark = np.dot(colours(image.norm(grid[row, column]))[:3], (0.3, 0.6, 0.1)) < 0.5
+                style = {"ha": "center", "va": "center", "fontsize": SMALL - 1, **PLAIN}
+                axes.text(column, row, note, color="white" if dark else "black", **style)
+    return axes
+
+
+def scatter_with_line(ax: Axes, x: Any, y: Any) -> None:
+    """Points, and their least-squares line with its 95% confidence band."""
+    x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+    known = np.isfinite(x) & np.isfinite(y)
+    x, y, n = x[known], y[known], known.sum()
+    ax.scatter(x, y, s=16 if n < 200 else 5, color=colour(0), alpha=0.75, linewidths=0, zorder=3)
+    if n < 3 or np.ptp(x) == 0:
+        return
+    fit, along = stats.linregress(x, y), np.linspace(x.min(), x.max(), 50)
+    line = fit.intercept + fit.slope * along
+    half = stats.t.ppf(0.975, n - 2) * fit.stderr * np.sqrt(x.var() + (along - x.mean()) ** 2)
+    ax.plot(along, line, color="black", linewidth=1)
+    ax.fill_between(along, line - half, line + half, color=GREY, alpha=0.4, linewidth=0)
+
+
+def leave_headroom(ax: Axes, share: float) -> None:
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high + share * (high - low))
