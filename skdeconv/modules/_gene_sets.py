@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skdeconv._expression import as_names, listing
-from skdeconv._expression._names import _loosely as gene_keys
+from skdeconv._expression import as_names, gene_keys, listing
 from skdeconv.io import read_gene_sets
 
 

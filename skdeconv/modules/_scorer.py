@@ -123,7 +123,7 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         column_of = _find(modules, genes)
         if max(column_of.values()) < 0:
             raise ValueError(no_shared_genes(list(column_of), expression))
-        measured = _measured(expression)
+        measured = expression.measured()
 
         found, sizes = {}, []
         for name, listed in modules.items():
@@ -190,10 +190,6 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
                 stacklevel=4,
             )
         return expression.wrap(scores, names)
-
-
-def _measured(expression: Expression) -> np.ndarray:
-    return ~np.isnan(expression.mean_by(np.zeros(expression.shape[0], dtype=int))[0])
 
 
 def _find(modules: dict[str, list[str]], genes: pd.Index) -> dict[str, int]:
