@@ -104,7 +104,7 @@ def jaccard(modules: Any) -> pd.DataFrame:
     modules = as_modules(modules)
     if empty := [name for name, genes in modules.items() if not genes]:
         raise ValueError(f"The modules {listing(empty)} are empty, so their overlap is undefined. Drop them.")
-    keys = [gene_keys(as_names(genes)).unique() for genes in modules.values()]
+    keys = [gene_keys(genes).unique() for genes in modules.values()]
     sizes, codes = np.array([len(genes) for genes in keys]), pd.factorize(np.concatenate(keys))[0]
     members = sparse.csr_array((np.ones(codes.size), codes, np.r_[0, sizes.cumsum()]))
     shared = (members @ members.T).toarray()

@@ -121,16 +121,16 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         modules = as_modules(self.modules)
         genes = as_names(range(expression.shape[1])) if expression.genes is None else expression.genes
         column_of = _find(modules, genes)
-        if max(column_of.values()) < 0:
+        matched = np.setdiff1d(list(column_of.values()), -1)
+        if not matched.size:
             raise ValueError(no_shared_genes(list(column_of), expression))
-        measured = expression.measured()
+        measured = set(matched[expression.measured(matched)].tolist())
 
         found, sizes = {}, []
         for name, listed in modules.items():
             columns = [column_of[gene] for gene in listed]
-            distinct = np.array([column for column in dict.fromkeys(columns) if column >= 0], dtype=int)
-            found[name] = distinct[measured[distinct]]
-            sizes.append(len(distinct) + columns.count(-1))
+            found[name] = [column for column in dict.fromkeys(columns) if column in measured]
+            sizes.append(len(set(columns) - {-1}) + columns.count(-1))
         coverage = self._coverage(found, np.array(sizes), len(genes))
 
         remember_genes(self, expression)
@@ -143,7 +143,7 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         self._members = sparse.csc_array((np.ones(rows.size), rows, starts), (len(genes), len(kept))).tocsr()
         return self
 
-    def _coverage(self, found: dict[str, np.ndarray], sizes: np.ndarray, n_genes: int) -> pd.DataFrame:
+    def _coverage(self, found: dict[str, list[int]], sizes: np.ndarray, n_genes: int) -> pd.DataFrame:
         usual = np.maximum(np.clip(sizes, 1, 3), -(-sizes // 5))
         coverage = pd.DataFrame({"n_genes": sizes}, pd.Index(list(found), name="module"))
         coverage["n_found"] = [len(columns) for columns in found.values()]
@@ -209,7 +209,9 @@ def _score_block(members: Any, needed: np.ndarray, geometric: bool, block: Any) 
     counts = members.sum(axis=0) - (total(gaps) if gaps.nnz else 0)
     divisor = np.where(counts >= needed, counts, np.nan)
     if not geometric:
-        return total(logs) / divisor
+        scores = total(logs)
+        scores /= divisor
+        return scores
     expressed = stored(logs) > 0
     means = np.exp(total(like(logs, np.log(np.where(expressed, stored(logs), 1)))) / divisor)
     return means * (total(like(logs, expressed.astype(float))) == counts)
