@@ -44,12 +44,12 @@ class Reference:
     Attributes
     ----------
     types : Index of shape (n_types,)
-    row_codes : ndarray of shape (n_samples,)
-        The type of each row, as a position in ``types``, or -1 for a row that was left out.
+    pools : ndarray of shape (n_samples,)
+        The profile that each row went into, or -1 for a row without a label or without expression.
     profiles : ndarray of shape (n_profiles, n_genes)
         The rows, or pools of rows where donors are given or a type has many.
     codes : ndarray of shape (n_profiles,)
-        The type of each profile.
+        The type of each profile, as a position in ``types``.
     basis : ndarray of shape (n_genes, n_types)
         NaN where no sample of a type measures a gene.
     adjusted : bool
@@ -67,23 +67,21 @@ class Reference:
         complete: bool = False,
     ) -> None:
         totals, whole = expression.apply(row_summary, keep_sparse=True).T
-        self.row_codes, self.types = _type_codes(expression, labels, totals)
-        row_studies, study_names = _group_codes(expression, studies, "studies", self.row_codes)
-        row_donors = None if donors is None else _group_codes(expression, donors, "donors", self.row_codes)[0]
+        row_codes, self.types = _type_codes(expression, labels, totals)
+        row_studies, study_names = _group_codes(expression, studies, "studies", row_codes)
+        row_donors = None if donors is None else _group_codes(expression, donors, "donors", row_codes)[0]
 
-        pools, weights = _pools(self.row_codes, row_studies, row_donors)
-        first = np.unique(pools, return_index=True)[1][-len(weights) :]
-        self.codes, profile_studies = self.row_codes[first], row_studies[first]
-        self.profiles = expression.mean_by(pools)
+        self.pools, weights = _pools(row_codes, row_studies, row_donors)
+        first = self.first_rows
+        self.codes, profile_studies = row_codes[first], row_studies[first]
+        self.profiles = expression.mean_by(self.pools)
         self.adjusted = donors is not None or len(study_names) > 1
 
         means = np.empty((len(study_names), len(self.types), expression.shape[1]))
         for study in range(len(study_names)):
             rows, members = row_studies == study, profile_studies == study
             profiles, codes = self.profiles[members], self.codes[members]
-            if needs_common_depth(
-                totals[rows], whole[rows], self.row_codes[rows], expression.shape[1], complete
-            ):
+            if needs_common_depth(totals[rows], whole[rows], row_codes[rows], expression.shape[1], complete):
                 depth = depths(profiles, mean_by_type(profiles, codes, len(self.types)), codes)
                 self.profiles[members] = profiles = profiles * (depth.mean() / depth)[:, None]
                 self.adjusted = True
@@ -98,6 +96,17 @@ class Reference:
             _warn_of_unlinked(means, study_names)
             self.basis, self.profiles = _join_studies(means, self.profiles, profile_studies)
 
+    @property
+    def first_rows(self) -> np.ndarray:
+        """The first row of each profile."""
+        pools, rows = np.unique(self.pools, return_index=True)
+        return rows[pools >= 0]
+
+    @property
+    def pooled(self) -> bool:
+        """Whether some profile stands for several rows."""
+        return len(self.profiles) < (self.pools >= 0).sum()
+
 
 def mean_by_type(values: np.ndarray, codes: np.ndarray, n_types: int, weights: Any = 1.0) -> np.ndarray:
     """Types x genes: the weighted mean of the measured values, else NaN."""
@@ -107,7 +116,7 @@ def mean_by_type(values: np.ndarray, codes: np.ndarray, n_types: int, weights: A
         return members @ np.where(measured, values, 0) / (members @ measured)
 
 
-def _column(expression: Expression, values: Any, what: str) -> pd.Series:
+def label_column(expression: Expression, values: Any, what: str) -> pd.Series:
     column = expression.align(values, what)
     if column.ndim == 2:
         if column.shape[1] != 1:
@@ -120,7 +129,7 @@ def _column(expression: Expression, values: Any, what: str) -> pd.Series:
 
 
 def _type_codes(expression: Expression, labels: Any, totals: np.ndarray) -> tuple[np.ndarray, pd.Index]:
-    labels = _column(expression, labels, "y").infer_objects()
+    labels = label_column(expression, labels, "y").infer_objects()
     if labels.dtype.kind == "f" and (labels.dropna() % 1 != 0).any():
         raise ValueError(
             "Unknown label type: y is continuous, but it must name the cell type of each reference sample. "
@@ -131,10 +140,10 @@ def _type_codes(expression: Expression, labels: Any, totals: np.ndarray) -> tupl
         raise ValueError(
             f"The labels hold {len(types)} class ({listing(types)}), but a reference needs at least two cell types."
         )
-    if expression.shape[1] >= FEWEST_GENES:
-        codes[totals == 0] = -1
-        if (empty := np.setdiff1d(np.arange(len(types)), codes)).size:
-            raise ValueError(f"The samples of {listing(types[empty])} hold no expression. Drop them.")
+    empty = np.setdiff1d(np.arange(len(types)), codes[totals > 0])
+    if empty.size and expression.shape[1] >= FEWEST_GENES:
+        raise ValueError(f"The samples of {listing(types[empty])} hold no expression. Drop them.")
+    codes[(totals == 0) & ~np.isin(codes, empty)] = -1
     return codes, types
 
 
@@ -144,7 +153,7 @@ def _group_codes(
     """Numbers for the donors or studies of the rows that have a type, and -1 for the rest."""
     if groups is None:
         return np.where(types < 0, -1, 0), pd.Index([None])
-    codes, names = pd.factorize(_column(expression, groups, what).where(types >= 0), sort=True)
+    codes, names = pd.factorize(label_column(expression, groups, what).where(types >= 0), sort=True)
     if (lacking := (codes < 0) & (types >= 0)).any():
         raise ValueError(f"{what} has no value for {listing(expression.index[lacking])}. Fill them in.")
     return codes, names

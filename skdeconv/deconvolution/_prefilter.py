@@ -1,0 +1,48 @@
+"""Rank genes before the elastic net sees them. Values are profiles x genes, as log2, without NaN."""
+
+from itertools import combinations
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import digamma, polygamma
+
+from skdeconv.deconvolution._reference import mean_by_type
+
+_TOP_SHARE = 0.05
+
+
+def moderated_variances(logs: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Each gene's variance within types, shrunk towards a prior that is fitted to all genes, as in limma.
+
+    Without replicates, every gene gets the same variance, of 1.
+    """
+    n_types = codes.max() + 1
+    if (df := len(logs) - n_types) == 0:
+        return np.ones(logs.shape[1])
+    variances = ((logs - mean_by_type(logs, codes, n_types)[codes]) ** 2).sum(axis=0) / df
+    floored = np.maximum(variances, 1e-5 * (np.median(variances) or 1))
+    if len(floored) == 1:
+        return floored
+    # Match the mean and variance of the log variances to those of a scaled F distribution.
+    centred = np.log(floored) - digamma(df / 2) + np.log(df / 2)
+    excess = centred.var(ddof=1) - polygamma(1, df / 2)
+    if excess <= 1e-9:
+        return np.full(len(floored), floored.mean())
+    half_df = brentq(lambda x: polygamma(1, x) - excess, 1e-6, 1e10)
+    prior = np.exp(centred.mean() + digamma(half_df) - np.log(half_df))
+    return (2 * half_df * prior + df * variances) / (2 * half_df + df)
+
+
+def top_contrasts(logs: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The genes whose moderated t is in the top 5% of at least one comparison of two types."""
+    means = mean_by_type(logs, codes, codes.max() + 1) / np.sqrt(moderated_variances(logs, codes))
+    n_top = int(np.ceil(_TOP_SHARE * logs.shape[1]))
+    # The numbers of samples scale every t of a contrast alike, so they do not change the ranks.
+    tops = [np.argsort(-np.abs(a - b), kind="stable")[:n_top] for a, b in combinations(means, 2)]
+    return np.unique(tops)
+
+
+def specificity(logs: np.ndarray, codes: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Types x genes: how far each type stands above the highest other one, less the error of that gap."""
+    second = np.partition(basis, -2, axis=0)[-2]
+    return basis - second
