@@ -1,0 +1,143 @@
+"""Fit mixtures by their log residuals, with outlying genes weighed down."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skdeconv._solvers._simplex import solve_simplex
+
+FLOOR = 0.01  # share of a gene's highest expression below which differences stop counting
+_DEGREES = 6.0  # of the Student t that the residuals are taken to follow
+_LEAST_VARIANCE = 1e-4
+_TOLERANCE = 1e-6
+_MOST_STEPS = 100
+_MOST_PRODUCTS = 2**20
+
+
+class LogFit(NamedTuple):
+    """The result of `LogSolver`, with a row for each sample."""
+
+    shares: np.ndarray  # samples x types, on the simplex
+    scale: np.ndarray  # the sample's units over the basis's
+    residuals: np.ndarray  # samples x genes, natural log; 0 where not measured
+    variance: np.ndarray  # of the residual of a gene of weight 1
+    information: np.ndarray  # samples x types x types; over `variance`, the precision of the shares
+
+
+class LogSolver:
+    """Solve ``log(x + e) = log(a * (H w) + b + e) + error`` for w on the simplex.
+
+    ``a = exp(z0 + U z)`` holds the sample's units, z0, and its position z along known platform directions,
+    b is its background and e a small floor. Each Gauss-Newton step is a small quadratic programme.
+    Samples are solved side by side, but each stops on its own, so none affects another.
+
+    Parameters
+    ----------
+    H : ndarray of shape (n_genes, n_types)
+        Every gene must be expressed in some type.
+    weights : ndarray of shape (n_genes,)
+    directions : ndarray of shape (n_genes, n_directions)
+        U, scaled so that z has a standard normal prior beside these weights.
+    solver : str, optional
+        A qpsolvers back end for the steps.
+    """
+
+    def __init__(
+        self, H: np.ndarray, weights: np.ndarray, directions: np.ndarray, solver: str | None
+    ) -> None:
+        self.top, self.weights, self.solver = H.max(axis=1), weights, solver
+        self.H = H = H / self.top[:, None]
+        self.U = U = np.column_stack([np.ones(len(H)), directions])
+        self.prior = np.r_[1e-9, np.ones(directions.shape[1])]
+        # With these products, the normal equations of all samples take one matrix product each.
+        self.HH, self.UU = _Gram(H), _Gram(U)
+        self.HU = (H[:, :, None] * U[:, None]).reshape(len(H), -1)
+
+    def __call__(self, X: np.ndarray, background: np.ndarray) -> LogFit:
+        """Fit samples x genes, each with some value above its background; NaN means not measured."""
+        (n, n_genes), k = X.shape, self.H.shape[1]
+        weights = np.where(np.isnan(X), 0, self.weights)
+        # One read is the least that counts can resolve, and the smallest value stands for it in any units.
+        least = 0.5 * np.where(X > 0, X, np.inf).min(axis=1, keepdims=True)
+        observed = (np.nan_to_num(X) + least) / self.top
+        base = (least + background[:, None]) / self.top
+        signal = np.sqrt(np.maximum(observed - base, 0))
+
+        w, z = np.full((n, k), 1 / k), np.zeros((n, self.U.shape[1]))
+        z[:, 0] = 2 * np.log((weights * signal).sum(axis=1) / (weights @ np.sqrt(self.H.mean(axis=1))))
+        fit = LogFit(w, np.empty(n), np.empty((n, n_genes)), np.ones(n), np.empty((n, k, k)))
+        rows, previous, rate = np.arange(n), np.zeros((n, k + 1)), np.ones((n, 1))
+        counts = (weights > 0).sum(axis=1)
+        for step in range(_MOST_STEPS):
+            gain = np.exp(z[rows] @ self.U.T) if z.shape[1] > 1 else np.exp(z[rows])
+            mixed = w[rows] @ self.H.T
+            slope = gain / (gain * (mixed + FLOOR) + base)
+            residuals = np.log((observed / gain + FLOOR) * slope)
+            squares = weights * residuals**2
+            variance = fit.variance[rows] if step > 1 else squares.sum(axis=1) / counts + _LEAST_VARIANCE
+            trust = ((_DEGREES + 1) * variance[:, None]) / (_DEGREES * variance[:, None] + squares)
+            trusted = np.einsum("ng,ng->n", trust, squares) / np.einsum("ng,ng->n", trust, weights > 0)
+            fit.variance[rows] = trusted + _LEAST_VARIANCE
+
+            P, dw, dz = self._step(w[rows], z[rows], trust * weights, residuals, slope, mixed)
+            move = np.column_stack([dw, dz[:, 0]])
+            # A sample that swings back and forth takes shorter steps from then on.
+            swings = np.einsum("ni,ni->n", move, previous) < -0.6 * np.einsum("ni,ni->n", previous, previous)
+            rate[swings] *= 0.6
+            w[rows] += rate * dw
+            z[rows] += rate * np.clip(dz, -2, 2)
+
+            done = (np.abs(move).max(axis=1) < _TOLERANCE) | (step == _MOST_STEPS - 1)
+            if done.any():
+                w[rows[done]] += ((1 - rate) * dw)[done]  # so that an absent type is exactly 0
+                fit.residuals[rows[done]] = np.where(weights[done] > 0, residuals[done], 0)
+                fit.information[rows[done]] = P[done]
+                rows, move, rate, counts, weights, observed, base = (
+                    values[~done] for values in (rows, move, rate, counts, weights, observed, base)
+                )
+            if not rows.size:
+                break
+            previous = move
+        np.maximum(w, 0, out=w)
+        np.exp(z[:, 0], out=fit.scale)
+        return fit
+
+    def _step(
+        self,
+        w: np.ndarray,
+        z: np.ndarray,
+        weights: np.ndarray,
+        residuals: np.ndarray,
+        slope: np.ndarray,
+        mixed: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The linearised problem's matrix with z eliminated, and its steps in w and z."""
+        n, k = w.shape
+        pull, curve = weights * slope * residuals, weights * slope**2
+        P = self.HH(curve)
+        curve *= mixed
+        cross = (curve @ self.HU).reshape(n, k, -1)
+        curve *= mixed
+        inverse = np.linalg.inv(self.UU(curve) + np.diag(self.prior))
+        pull_z = (pull * mixed) @ self.U - self.prior * z * (self.prior == 1)
+        reach = cross @ inverse
+        P -= np.einsum("niq,njq->nij", reach, cross) if z.shape[1] == 1 else reach @ cross.transpose(0, 2, 1)
+        P.reshape(n, -1)[:, :: k + 1] += 1e-9  # keeps a step defined where the genes leave it open
+        q = pull @ self.H - np.einsum("niq,nq->ni", reach, pull_z) + np.einsum("nij,nj->ni", P, w)
+        dw = solve_simplex(P, q, start=w, solver=self.solver) - w
+        return P, dw, np.einsum("npq,nq->np", inverse, pull_z) - np.einsum("niq,ni->nq", reach, dw)
+
+
+class _Gram:
+    """``A.T @ diag(weights) @ A`` for each row of weights."""
+
+    def __init__(self, A: np.ndarray) -> None:
+        self.A, (i, j) = A, np.triu_indices(A.shape[1])
+        self.products = A[:, i] * A[:, j] if len(A) * len(i) <= _MOST_PRODUCTS else None
+        self.places = np.empty((A.shape[1], A.shape[1]), dtype=int)
+        self.places[i, j] = self.places[j, i] = np.arange(len(i))
+
+    def __call__(self, weights: np.ndarray) -> np.ndarray:
+        if self.products is None:
+            return (self.A.T * weights[:, None]) @ self.A
+        return np.take(weights @ self.products, self.places, axis=1)

@@ -1,0 +1,134 @@
+"""Many small quadratic programmes on the simplex, solved in one batch."""
+
+import numpy as np
+from numba import njit
+
+_OPTIMAL = 1e-10  # largest duality gap, for a problem whose largest coefficient is 1
+_RIDGE = 1e-12  # back ends need a strictly convex problem
+
+
+def solve_simplex(
+    P: np.ndarray, q: np.ndarray, *, start: np.ndarray | None = None, solver: str | None = None
+) -> np.ndarray:
+    """Minimise ``w P w / 2 - q w`` subject to ``w >= 0`` and ``sum(w) = 1``, for each row of q.
+
+    Every solution is checked against the optimality conditions, and one that fails goes to qpsolvers.
+
+    Parameters
+    ----------
+    P : ndarray of shape (n_types, n_types) or (n_problems, n_types, n_types)
+        Positive semi-definite.
+    q : ndarray of shape (n_problems, n_types)
+    start : ndarray of shape (n_problems, n_types), optional
+        A guess at the solutions. Only its zeros matter, and only for speed.
+    solver : str, optional
+        A qpsolvers back end that solves every problem instead.
+
+    Examples
+    --------
+    >>> solve_simplex(np.eye(3), np.array([[0.9, 0.5, -1.0]])).round(6)
+    array([[0.7, 0.3, 0. ]])
+    """
+    P = np.ascontiguousarray(P, dtype=float).reshape(-1, q.shape[1], q.shape[1])
+    q = np.ascontiguousarray(q, dtype=float)
+    w = np.ones(q.shape) if start is None else np.array(start, dtype=float, order="C")
+    if solver is None:
+        _pivot(P, q, w, np.empty(P.shape[1:]), np.empty((2, q.shape[1])), np.empty(q.shape[1], dtype=np.intp))
+        unsolved = np.flatnonzero(~is_optimal(P, q, w))
+    else:
+        unsolved = np.arange(len(q))
+    for i in unsolved:
+        w[i] = _with_qpsolvers(P[i % len(P)], q[i], solver or "daqp")
+    return w
+
+
+def is_optimal(P: np.ndarray, q: np.ndarray, w: np.ndarray) -> np.ndarray:
+    """The KKT conditions: w is on the simplex, and all its weight lies where the gradient is least."""
+    gradient = (w @ P[0] if len(P) == 1 else np.einsum("nij,nj->ni", P, w)) - q
+    gap = np.einsum("ni,ni->n", gradient, w) - gradient.min(axis=1)
+    size = np.einsum("nii->ni", P).max(axis=1) + np.abs(np.einsum("ni,ni->n", q, w))
+    return (gap <= _OPTIMAL * size) & (np.abs(np.einsum("ni->n", np.abs(w)) - 1) < 1e-9)
+
+
+def _with_qpsolvers(P: np.ndarray, q: np.ndarray, solver: str) -> np.ndarray:
+    from qpsolvers import solve_qp  # slow to import, and seldom needed
+
+    k, size = len(q), P.diagonal().max() or 1.0
+    # Adding a constant to P or q leaves the solution as it is, and helps the conditioning.
+    P, q = P / size + 1 + _RIDGE * np.eye(k), (q - q.max()) / size
+    w = solve_qp(P, -q, A=np.ones((1, k)), b=np.ones(1), lb=np.zeros(k), solver=solver)
+    if w is None:
+        raise ValueError(
+            f"The solver {solver!r} found no fractions. Check that the samples and the basis are in like "
+            "units and that no two cell types are nearly the same, or try another solver."
+        )
+    w = np.maximum(w, 0)
+    return w / w.sum()
+
+
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+def _pivot(
+    Ps: np.ndarray, qs: np.ndarray, ws: np.ndarray, L: np.ndarray, z: np.ndarray, free: np.ndarray
+) -> None:
+    """Block principal pivoting, with single pivots once blocks stop helping. L, z and free are scratch."""
+    k = qs.shape[1]
+    for row in range(len(qs)):
+        P, q, w = Ps[row % len(Ps)], qs[row], ws[row]
+        shift = 1e-300
+        for i in range(k):
+            shift = max(shift, P[i, i] / k)
+        fewest, patience = k + 1, 3
+        for _ in range(20 * k):
+            m = 0
+            for i in range(k):
+                if w[i] > 0:
+                    free[m] = i
+                    m += 1
+            if m == 0:
+                break
+
+            # Cholesky of P + shift on the free types (pivots inverted), applied to q and to ones.
+            ones_q = ones_ones = 0.0
+            for i in range(m):
+                a, b, pivot = q[free[i]] - q[free[0]], 1.0, P[free[i], free[i]] + shift
+                for j in range(i):
+                    value = P[free[i], free[j]] + shift
+                    for t in range(j):
+                        value -= L[i, t] * L[j, t]
+                    value *= L[j, j]
+                    L[i, j] = value
+                    pivot -= value * value
+                    a -= value * z[0, j]
+                    b -= value * z[1, j]
+                L[i, i] = max(pivot, 1e-14 * shift) ** -0.5
+                z[0, i], z[1, i] = a * L[i, i], b * L[i, i]
+                ones_q += z[0, i] * z[1, i]
+                ones_ones += z[1, i] * z[1, i]
+            multiplier = (1 - ones_q) / ones_ones
+            for i in range(k):
+                w[i] = 0.0
+            for i in range(m - 1, -1, -1):
+                value = z[0, i] + multiplier * z[1, i]
+                for j in range(i + 1, m):
+                    value -= L[j, i] * w[free[j]]
+                w[free[i]] = value * L[i, i]
+
+            # A free type that went negative must leave; a bound one with a lower gradient must enter.
+            level = multiplier - shift - q[free[0]] - 1e-13 * shift
+            wrong = last = 0
+            for i in range(k):
+                slack = w[i]
+                if slack == 0:
+                    slack = -q[i] - level
+                    for j in range(k):
+                        slack += P[i, j] * w[j]
+                z[0, i] = slack
+                if slack < 0:
+                    wrong, last = wrong + 1, i
+            if wrong == 0:
+                break
+            patience = 3 if wrong < fewest else patience - 1
+            fewest = min(fewest, wrong)
+            for i in range(k):
+                flips = z[0, i] < 0 and (patience > 0 or i == last)
+                w[i] = 1.0 if (w[i] != 0) != flips else 0.0

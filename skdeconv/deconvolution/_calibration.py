@@ -1,0 +1,92 @@
+"""RNA shares to cell shares, and the factors between them from measured samples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import least_squares
+
+from skdeconv._expression import listing
+from skdeconv.metrics import Merge, as_fractions, merge_types
+
+_RESTRAINT = 0.02  # the error in fractions that it is worth changing a factor e-fold to remove
+_MINOR = 0.15  # unmeasured types that hold less than this in all were not among the cells counted
+
+
+def to_cells(shares: np.ndarray, mrna: np.ndarray) -> np.ndarray:
+    """Samples x types: shares of the cells, from shares of the RNA and the RNA per cell."""
+    cells = shares / mrna
+    return cells / cells.sum(axis=1, keepdims=True)
+
+
+def read_mrna(mrna: Any, types: pd.Index) -> pd.Series:
+    """A user's RNA per cell as one positive number for each type."""
+    if isinstance(mrna, dict | pd.Series):
+        mrna = pd.Series(mrna)
+        if (lacking := ~types.isin(mrna.index)).any():
+            raise ValueError(
+                f"mrna_per_cell has no value for {listing(types[lacking])}. Give one for each type."
+            )
+        mrna = mrna[types]
+    values = np.asarray(mrna, dtype=float)
+    if values.shape != types.shape or not (np.isfinite(values) & (values > 0)).all():
+        raise ValueError(f"mrna_per_cell must hold one positive number for each of {listing(types, 30)}.")
+    return pd.Series(values, index=types, name="mrna_per_cell")
+
+
+def fit_mrna(
+    cohorts: Sequence[tuple[pd.DataFrame, pd.DataFrame]], start: pd.Series, merge: Merge | None
+) -> pd.Series:
+    """The RNA per cell, near ``start``, that best turns RNA shares into the measured fractions.
+
+    Each cohort is a pair of tables with the same rows, RNA shares and measured fractions, and each
+    weighs the same.
+    """
+    types = start.index
+    members = merge_types(pd.DataFrame(np.eye(len(types)), columns=types), merge)
+    parts = [_Cohort(shares[types].to_numpy(), measured, members, start) for shares, measured in cohorts]
+
+    def errors(change: np.ndarray) -> np.ndarray:
+        mrna = start.to_numpy() * np.exp(change)
+        n_samples = min(len(part.shares) for part in parts)
+        return np.concatenate(
+            [_RESTRAINT * change / np.sqrt(n_samples), *(part.errors(mrna) for part in parts)]
+        )
+
+    return start * np.exp(least_squares(errors, np.zeros(len(types))).x)
+
+
+class _Cohort:
+    """Measured fractions of all the cells, or of the measured types where these are nearly all."""
+
+    def __init__(
+        self, shares: np.ndarray, measured: pd.DataFrame, members: pd.DataFrame, start: pd.Series
+    ) -> None:
+        if unknown := [name for name in measured.columns if name not in members.columns]:
+            raise ValueError(
+                f"{listing(unknown)} were measured but are not estimated; the estimated types are "
+                f"{listing(members.columns, 30)}. Drop those columns, or name their members in merge."
+            )
+        self.members = members[measured.columns].to_numpy()
+        if (twice := self.members.sum(axis=1) > 1).any():
+            raise ValueError(
+                f"{listing(start.index[twice])} belong to more than one measured column. Keep columns that "
+                "do not overlap."
+            )
+        values = as_fractions(measured.astype(float)).to_numpy()
+        rows = (np.nansum(values, axis=1) > 0) & ~np.isnan(shares).any(axis=1)
+        if not rows.any():
+            raise ValueError("No sample has both measured fractions and an estimate to calibrate.")
+        self.shares, self.known, values = shares[rows], ~np.isnan(values[rows]), np.nan_to_num(values[rows])
+        counted = (to_cells(self.shares, start.to_numpy()) @ self.members * self.known).sum(axis=1)
+        complete = self.known.all(axis=1) & (self.known.shape[1] > 1)
+        self.relative = complete & (complete.any() and counted[complete].mean() > 1 - _MINOR)
+        self.measured = self._comparable(values)
+
+    def _comparable(self, fractions: np.ndarray) -> np.ndarray:
+        return fractions / np.where(self.relative, fractions.sum(axis=1) + 1e-12, 1)[:, None]
+
+    def errors(self, mrna: np.ndarray) -> np.ndarray:
+        estimated = self._comparable(to_cells(self.shares, mrna) @ self.members)
+        return (estimated - self.measured)[self.known] / np.sqrt(self.known.sum())

@@ -1,0 +1,179 @@
+"""Fit blocks of samples to a basis, and say how well they fit. Arrays in, arrays out."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from skdeconv._solvers._robust import LogFit, LogSolver
+from skdeconv._solvers._simplex import solve_simplex
+from skdeconv.deconvolution._markers import choose_even, choose_markers, markers_needed, marks
+from skdeconv.preprocessing import QuantileNormalizer
+
+FEWEST_EVEN = 20
+_BATCH_VALUES = 40_000  # the robust fit's arrays then stay in the processor's cache
+_BACKGROUND = 0.05  # quantile of a sample's values, which falls among the silent genes
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A basis, the part that each of its genes plays, and a way to fit it. Small enough to send to workers.
+
+    Attributes
+    ----------
+    H : ndarray of shape (n_genes, n_types)
+    weights : ndarray of shape (n_genes,)
+        Positive for the genes that are fitted. The others are controls.
+    even, silent : ndarray of shape (n_genes,)
+        Masks of the genes that every type expresses alike, and that none expresses.
+    directions : ndarray of shape (n_genes, n_directions)
+        Ways in which platforms are known to differ.
+    offsets : ndarray of shape (n_genes,), optional
+        The log factor by which the samples' platform shows each gene too high.
+    """
+
+    H: np.ndarray
+    weights: np.ndarray
+    even: np.ndarray
+    silent: np.ndarray
+    directions: np.ndarray
+    method: str
+    solver: str | None
+    offsets: np.ndarray | None = None
+
+    @classmethod
+    def from_table(cls, H: np.ndarray, method: str, solver: str | None) -> tuple[Self, np.ndarray]:
+        """The mixture for any genes x types table, and the rows of the table that it reads."""
+        markers = choose_markers(H) if method == "robust" else np.ones(len(H), dtype=bool)
+        even = choose_even(H) & ~(markers & (method == "robust"))
+        rows = np.flatnonzero(markers | even)
+        none = np.zeros(len(rows), dtype=bool)
+        return cls(
+            H[rows], markers[rows] * 1.0, even[rows], none, np.empty((len(rows), 0)), method, solver
+        ), rows
+
+    @property
+    def marks(self) -> np.ndarray:
+        """Genes x types: the fitted genes that are clearly highest in each type."""
+        return marks(self.H) & (self.weights > 0)[:, None]
+
+    def dtype(self, depth: str) -> np.dtype:
+        """What `fit` tells of each sample, at the depth "shares", "quality" or "errors"."""
+        k = self.H.shape[1]
+        fields: list[tuple] = [("shares", float, k), ("markers", float, k), ("empty", bool)]
+        if depth != "shares":
+            fields += [("r", float), ("residual", float), ("unexplained", float), ("n_genes", int)]
+        if depth == "errors":
+            fields += [("covariance", float, (k, k))]
+        return np.dtype(fields)
+
+    def fit(self, depth: str, X: np.ndarray) -> np.ndarray:
+        """A record for each sample. One that is empty or lacks markers is left at zero."""
+        result = np.zeros(len(X), self.dtype(depth))
+        fitted, marking = self.weights > 0, self.marks
+        values = X if fitted.all() else X[:, fitted]
+        totals = values @ np.ones(values.shape[1])
+        gappy = np.flatnonzero(np.isnan(totals))
+        totals[gappy] = np.nansum(values[gappy], axis=1)
+        result["markers"] = marking.sum(axis=0)
+        result["markers"][gappy] -= np.isnan(X[gappy]) @ marking.astype(float)
+        result["empty"] = totals == 0
+        usable = ~result["empty"] & (result["markers"] >= markers_needed(marking.sum(axis=0))).all(axis=1)
+        rows = np.flatnonzero(usable)
+
+        if self.method != "robust":
+            result["shares"][rows] = self._least_squares(
+                values if usable.all() else values[rows], gappy.size > 0
+            )
+        if self.method == "robust" or depth != "shares":
+            solver, size = self._log_solver(), max(_BATCH_VALUES // X.shape[1], 1)
+            for start in range(0, len(rows), size):
+                batch = rows[start : start + size]
+                result[batch] = self._fit_logs(solver, X[batch], result[batch])
+        return result
+
+    def residuals(self, X: np.ndarray) -> np.ndarray:
+        """Samples x genes: the log residuals of the fitted genes, else NaN."""
+        residuals, solver = np.full(X.shape, np.nan), self._log_solver()
+        residuals[:, self._in_logs] = self._solve_logs(solver, X)[0].residuals
+        return np.where(np.isnan(X), np.nan, residuals)
+
+    @property
+    def _in_logs(self) -> np.ndarray:
+        return (self.weights > 0) & self.H.any(axis=1)
+
+    def _log_solver(self) -> LogSolver:
+        genes = self._in_logs
+        H = self.H if self.offsets is None else self.H * np.exp(self.offsets)[:, None]
+        return LogSolver(H[genes], self.weights[genes], self.directions[genes], self.solver)
+
+    def _solve_logs(self, solver: LogSolver, X: np.ndarray) -> tuple[LogFit, np.ndarray]:
+        values, background = X[:, self._in_logs], np.zeros(len(X))
+        if self.silent.any():
+            place = (_BACKGROUND * (~np.isnan(X)).sum(axis=1)).astype(int)
+            background = np.sort(X, axis=1)[np.arange(len(X)), place]
+            background *= background < np.nanmax(values, axis=1)
+        return solver(values, background), background
+
+    def _fit_logs(self, solver: LogSolver, X: np.ndarray, result: np.ndarray) -> np.ndarray:
+        fit, background = self._solve_logs(solver, X)
+        if self.method == "robust":
+            result["shares"] = fit.shares
+        fields = result.dtype.names or ()
+        if "r" in fields:
+            expected = fit.shares @ self.H.T
+            observed = np.maximum(X - background[:, None], 0) / fit.scale[:, None]
+            floor = 0.05 * np.sqrt(expected).mean(axis=1, keepdims=True) ** 2
+            result["r"] = _correlation(np.log(observed + floor), np.log(expected + floor))
+            result["residual"] = np.sqrt(fit.variance)
+            result["n_genes"] = (~np.isnan(X[:, self._in_logs])).sum(axis=1)
+            result["unexplained"] = _unexplained(observed[:, self.even], expected[:, self.even])
+        if "covariance" in fields:
+            k = self.H.shape[1]
+            centre = np.eye(k) - 1 / k  # shares move only in ways that keep their sum
+            inverse = np.linalg.inv(centre @ fit.information @ centre + 1 / k) - 1 / k
+            result["covariance"] = inverse * fit.variance[:, None, None]
+        return result
+
+    def _least_squares(self, X: np.ndarray, has_gaps: bool) -> np.ndarray:
+        """The linear or log2 fit, once for each set of measured genes."""
+        H = self.H[self.weights > 0]
+        if not has_gaps:
+            return self._least_squares_whole(X, H)
+        shares, measured = np.empty((len(X), H.shape[1])), ~np.isnan(X)
+        groups: dict[bytes, list[int]] = {}
+        for row, pattern in enumerate(np.packbits(measured, axis=1)):
+            groups.setdefault(pattern.tobytes(), []).append(row)
+        for rows in groups.values():
+            genes = measured[rows[0]]
+            shares[rows] = self._least_squares_whole(X[np.ix_(rows, genes)], H[genes])
+        return shares
+
+    def _least_squares_whole(self, X: np.ndarray, H: np.ndarray) -> np.ndarray:
+        if not len(X):
+            return np.empty((0, H.shape[1]))
+        if self.method == "log2":
+            normalizer = QuantileNormalizer(check_scale=False)
+            H, X = normalizer.fit_transform(np.log2(H.T + 1)).T, normalizer.transform(X)
+        elif self.silent.any():
+            # The bundled basis has no units, so both sides are taken as shares of their totals.
+            totals = H.sum(axis=0)
+            H, X = H / totals, X / X.sum(axis=1, keepdims=True)
+            shares = solve_simplex(H.T @ H, X @ H, solver=self.solver) / totals
+            return shares / shares.sum(axis=1, keepdims=True)
+        return solve_simplex(H.T @ H, X @ H, solver=self.solver)
+
+
+def _correlation(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Pearson's r of each row, over the genes where x is measured; 0 where either is constant."""
+    measured = ~np.isnan(x)
+    x, y = (np.where(measured, v - v.mean(axis=1, where=measured, keepdims=True), 0) for v in (x, y))
+    return (x * y).sum(axis=1) / np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1) + 1e-30)
+
+
+def _unexplained(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The share of the evenly expressed genes' signal that the markers do not account for."""
+    result = np.full(len(observed), np.nan)
+    if (enough := (~np.isnan(observed)).sum(axis=1) >= FEWEST_EVEN).any():
+        result[enough] = 1 - 1 / np.maximum(np.nanmedian(observed[enough] / expected[enough], axis=1), 1)
+    return result
