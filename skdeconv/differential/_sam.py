@@ -161,6 +161,7 @@ def _fudge_factor(effect: np.ndarray, se: np.ndarray) -> float:
     """The s0 under which the statistic's spread differs least between 100 bins of ``se``."""
     if len(se) < _FEWEST_GENES_FOR_SEARCH or not se.any():
         return float(np.quantile(se, 0.05))
+    se = se.round(12)  # low counts give equal errors, which rounding noise must not split between bins
     edges = np.unique(np.quantile(se, np.linspace(0, 1, 101)))
     effect, varying = effect[se > 0], se[se > 0]
     shares = np.linspace(0, 1, 21)

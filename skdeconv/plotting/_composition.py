@@ -1,20 +1,17 @@
-"""Fractions and scores, by sample, by group and over time."""
+"""Fractions and scores, by group and over time."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.patches import Patch
-from matplotlib.ticker import PercentFormatter
 
-from skdeconv._expression import align
 from skdeconv.differential import compare_composition
 from skdeconv.metrics import as_fractions
-from skdeconv.plotting._canvas import Target, grid_columns, label_panels, nothing_to_show, panel, panels
-from skdeconv.plotting._marks import colour, hatch, leave_headroom, marker
+from skdeconv.plotting._canvas import Target, grid_columns, label_panels, nothing_to_show, panels
+from skdeconv.plotting._groups import group_codes, group_labels
+from skdeconv.plotting._marks import colour, leave_headroom, marker
 from skdeconv.plotting._text import (
-    PLAIN,
     SMALL,
     STARS_KEY,
     add_legend,
@@ -24,85 +21,6 @@ from skdeconv.plotting._text import (
     shortened,
     stars,
 )
-
-_MOST_NAMED_SAMPLES = 80
-_MOST_GROUPS = 30
-
-
-def plot_fractions(proportions: Any, groups: Any = None, *, ax: Target = None) -> Axes:
-    """A stacked bar for each sample, sorted by the most abundant type within each group.
-
-    Parameters
-    ----------
-    proportions : DataFrame of shape (n_samples, n_types)
-    groups : array-like of shape (n_samples,), optional
-    ax : Axes or empty Figure, optional
-
-    Examples
-    --------
-    >>> from matplotlib.figure import Figure
-    >>> from skdeconv.datasets import make_cohort
-    >>> cohort = make_cohort()
-    >>> ax = plot_fractions(cohort.fractions, cohort.groups, ax=Figure())
-    """
-    table = as_fractions(pd.DataFrame(proportions).astype(float)).fillna(0)
-    if table.empty:
-        return nothing_to_show(ax, "No fractions")
-    codes, names = (np.zeros(len(table), int), []) if groups is None else _group_codes(groups, table)
-    by_abundance = np.argsort(-table.mean().to_numpy(), kind="stable")
-    order = np.lexsort((-table.iloc[:, by_abundance[0]].to_numpy(), codes))
-    table, codes, (n_samples, n_types) = table.iloc[order], codes[order], table.shape
-    named = n_samples <= _MOST_NAMED_SAMPLES
-    x = np.arange(n_samples) + codes * max(0.6, n_samples / 80)
-    width = max(0.14 * x[-1], 2.5) if named else 9
-    height = max(3, 0.19 * min(n_types, 24)) + 0.6 + named * inches(table.index)
-    axes = panel(ax, (width + 1.5 + inches(table.columns) * (1 + (n_types - 1) // 24), height))
-
-    # One filled outline for each type, not a rectangle for each sample, so that large cohorts stay light.
-    half = 0.44 if named else 0.5
-    edges = np.column_stack([x - half, x + half]).ravel()
-    handles, bottom = [], np.zeros(n_samples)
-    for number in by_abundance:
-        top = bottom + table.iloc[:, number].to_numpy()
-        style: dict[str, Any] = {"facecolor": colour(number), "hatch": hatch(number), "edgecolor": "white"}
-        low, high = _bars(bottom), _bars(top)
-        axes.stairs(high, edges, baseline=low, fill=True, linewidth=0, antialiased=False, **style)
-        handles.append(Patch(linewidth=0, **style))
-        bottom = top
-    add_legend(axes, handles[::-1], table.columns[by_abundance[::-1]])
-    set_names(axes.xaxis, table.index if named else [], x if named else [], room=width / n_samples)
-    for code, name in enumerate(shortened(names, 40)):
-        where = x[codes == code]
-        turned = inches([name]) > width * (len(where) + 0.6) / (x[-1] + 1)
-        style = {"rotation": 90 * turned, "ha": "center", "va": "bottom", "fontsize": SMALL + 1, **PLAIN}
-        axes.text(where.mean(), 1.02, name, transform=axes.get_xaxis_transform(), **style)
-    axes.set(xlim=(-0.6, x[-1] + 0.6), ylim=(0, max(1, bottom.max())))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    label_panels([axes], "" if named else f"{n_samples:,} samples", "Share of the sample")
-    return axes
-
-
-def _bars(heights: np.ndarray) -> np.ndarray:
-    """Steps with a zero in each gap between bars."""
-    return np.column_stack([heights, np.zeros_like(heights)]).ravel()[:-1]
-
-
-def _labels(groups: Any, table: pd.DataFrame) -> pd.Series:
-    labels = pd.DataFrame(align(groups, table.index, "groups"))
-    if labels.shape[1] != 1:
-        raise ValueError(f"groups must hold one label for each sample, not {labels.shape[1]} columns.")
-    if (n_groups := labels.nunique().item()) > _MOST_GROUPS:
-        raise ValueError(f"groups has {n_groups:,} values, and a plot holds {_MOST_GROUPS}. Merge some.")
-    return labels.iloc[:, 0]
-
-
-def _group_codes(groups: Any, table: pd.DataFrame, first: Any = ()) -> tuple[np.ndarray, list[Any]]:
-    """Each sample's group as a number, and the groups: ``first``, the rest sorted, then the unlabelled."""
-    labels = _labels(groups, table)
-    found = pd.factorize(labels, sort=True)[1].tolist()
-    names = list(dict.fromkeys([*(name for name in first if name in found), *found]))
-    codes = pd.Index(names, dtype=object).get_indexer(labels.astype(object))
-    return (codes, names) if codes.min() >= 0 else (codes % (len(names) + 1), [*names, "no group"])
 
 
 def plot_composition(
@@ -161,13 +79,13 @@ def _boxes(table: pd.DataFrame, groups: Any, tests: pd.DataFrame | None, ax: Tar
     if table.empty:
         return [nothing_to_show(ax, "No values")]
     tests = _default_tests(table, groups) if tests is None else tests
-    codes, names = _group_codes(groups, table, tests["control"].unique())
+    codes, names = group_codes(groups, table, tests["control"].unique())
     if tests.duplicated(["cell_type", "case"]).any():
         raise ValueError("tests holds several time points. Pass one, or use plot_composition_over_time.")
-    labels = [f"{name} ({n})" for name, n in zip(shortened(names, 30), np.bincount(codes), strict=True)]
-    width = max(1.8, 0.5 * len(names) + 0.5)
+    labels = shortened(names, 20)
+    width = max(1.9, 0.6 * len(names) + 0.5)
     room = (width - 0.5) / len(names)
-    axes = panels(ax, table.shape[1], (width, 2.5 + (inches(labels) > room) * 0.7 * inches(labels)))
+    axes = panels(ax, table.shape[1], (width, 2.5 + (inches(labels) > room) * 0.7 * (inches(labels) + 0.5)))
     jitter = np.random.default_rng(0).uniform(-0.18, 0.18, len(table))
     for each, (name, column) in zip(axes, table.items(), strict=True):
         values = column.to_numpy()
@@ -178,14 +96,15 @@ def _boxes(table: pd.DataFrame, groups: Any, tests: pd.DataFrame | None, ax: Tar
             each.boxplot(values[own], positions=[code], widths=0.6, whis=(0, 100), showfliers=False, **style)
             size = 12 if len(table) < 150 else 4
             each.scatter(code + jitter[own], values[own], size, colour(code), alpha=0.75, linewidths=0)
-        set_names(each.xaxis, labels, room=room)
+        counts = np.bincount(codes, np.isfinite(values)).astype(int)
+        set_names(each.xaxis, labels, room=room, counts=counts)
         set_title(each, name, width=int(11 * width))
         _bracket(each, tests[tests["cell_type"] == name], names)
     return axes
 
 
 def _default_tests(table: pd.DataFrame, groups: Any) -> pd.DataFrame:
-    labels = _labels(groups, table)
+    labels = group_labels(groups, table)
     known, n_groups = labels.notna().to_numpy(), labels.nunique()
     if n_groups < 2:
         return pd.DataFrame(columns=["cell_type", "control", "case", "fdr"])
@@ -234,7 +153,8 @@ def plot_composition_over_time(tests: Any, *, ax: Target = None) -> list[Axes]:
     by_type = list(tests.groupby("cell_type", sort=False, observed=True))
     width = max(2.2, min(0.4 * len(times) + 0.6, 4))
     room = (width - 0.6) / len(times)
-    size = (width, 2.3 + (inches(times) > room) * 0.7 * inches(times))
+    labels = shortened(times, 20)
+    size = (width, 2.5 + (inches(labels) > room) * 0.7 * inches(labels))
     axes = panels(ax, len(by_type), size, margin=max(inches(groups) + 0.7, 1.3))
     scale = 1 if (tests["mean_case"] > 1.5).any() else 100
     offsets = np.linspace(-0.2, 0.2, len(groups) + 2)[1:-1]
@@ -256,9 +176,9 @@ def plot_composition_over_time(tests: Any, *, ax: Target = None) -> list[Axes]:
                 each.text(
                     place, 1.06 - 0.06 * number, stars(fdr), transform=each.get_xaxis_transform(), **style
                 )
-        leave_headroom(each, 0.07 * (len(groups) - 1))
+        leave_headroom(each, 0.04 + 0.07 * (len(groups) - 1))
         each.set_xlim(-0.4, len(times) - 0.6)
-        set_names(each.xaxis, times, room=room)
+        set_names(each.xaxis, labels, room=room)
         set_title(each, name, width=int(11 * width))
     add_legend(axes[grid_columns(len(axes)) - 1], handles, groups, STARS_KEY.replace("   ", "\n"))
     label_panels(axes, y="Mean share (%)")

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import StrMethodFormatter
 
 from skdeconv._results import analyses, check_fdr, key_columns, read_results
@@ -93,10 +94,8 @@ def plot_volcano(de: Any, *, fdr: float | None = None, n_labels: int = 6, ax: Ta
         return [nothing_to_show(ax, "No gene was tested")]
     with np.errstate(divide="ignore"):
         strength = -np.log10(table["fdr"])
-    ceiling = np.clip(
-        strength[np.isfinite(strength)].max() + 0.3, 1 - np.log10(fdr), max(20, 1 - np.log10(fdr))
-    )
-    ceiling = np.nan_to_num(ceiling, nan=1 - np.log10(fdr))
+    highest = strength.replace(np.inf, 0).max()
+    ceiling = max(min(highest, 20), -np.log10(fdr)) + 0.3
     table = table.assign(y=strength.clip(upper=ceiling), beyond=strength > ceiling)
     drawn, n_columns = _titled_panels(table, ax, _VOLCANO, margin=1.2)
     for axes, rows in drawn:
@@ -113,7 +112,9 @@ def plot_volcano(de: Any, *, fdr: float | None = None, n_labels: int = 6, ax: Ta
         axes.axhline(-np.log10(fdr), color="black", linestyle=":", linewidth=0.9)
         reach = 1.1 * max(rows["log2_fold_change"].abs().max(), 0.1)
         axes.set(xlim=(-reach, reach), ylim=(-0.03 * ceiling, 1.25 * ceiling))
-        for sign, _, word, _, _ in _SIDES:
+        for sign, alternative, word, _, _ in _SIDES:
+            if _setting(de, "alternative", "two-sided") not in ("two-sided", alternative):
+                continue
             place: dict[str, Any] = {
                 "ha": "right" if sign > 0 else "left",
                 "va": "top",
@@ -126,15 +127,23 @@ def plot_volcano(de: Any, *, fdr: float | None = None, n_labels: int = 6, ax: Ta
     all_axes = [axes for axes, _ in drawn]
     handles = [Line2D([], [], color=colour, marker="o", markersize=4, ls="") for colour in (UP, DOWN, GREY)]
     handles.append(Line2D([], [], color="black", linestyle=":", linewidth=0.9))
-    add_legend(all_axes[n_columns - 1], handles, ["Up", "Down", "Not called", f"FDR {fdr:g}"])
+    names = ["Up", "Down", "Not called", f"FDR {fdr:g}"]
+    if table["beyond"].any():
+        handles.append(Line2D([], [], color="black", marker="^", markersize=4, ls=""))
+        names.append("Off the scale")
+    add_legend(all_axes[n_columns - 1], handles, names)
     label_panels(all_axes, "log2 fold change", "-log10 FDR", n_columns)
     return all_axes
 
 
+def _setting(de: Any, name: str, default: Any) -> Any:
+    """A parameter of the estimator, or of those of a time course. A table has none."""
+    first = next(iter(getattr(de, "estimators_", {}).values()), de)
+    return default if isinstance(first, pd.DataFrame) else getattr(first, name, default)
+
+
 def _cutoff(de: Any, fdr: float | None) -> float:
-    if fdr is None:
-        first = next(iter(getattr(de, "estimators_", {}).values()), de)
-        fdr = 0.1 if isinstance(first, pd.DataFrame) else getattr(first, "fdr", 0.1)
+    fdr = _setting(de, "fdr", 0.1) if fdr is None else fdr
     check_fdr(fdr)
     return fdr
 
@@ -159,6 +168,7 @@ def _name_genes(ax: Axes, called: pd.DataFrame, n_labels: int) -> None:
         called.assign(size=-called["statistic"].abs()).sort_values(["fdr", "size"]).head(10 * n_labels)
     )
     places = ax.transLimits.transform(strongest[["log2_fold_change", "y"]].to_numpy(dtype=float))
+    halo = withStroke(linewidth=2, foreground="white")
     taken: list[tuple[float, float, float]] = []
     for name, (x, y) in zip(shortened(strongest["gene"], 18), places, strict=True):
         half = inches([name]) / (_VOLCANO[0] - 0.5) / 2
@@ -174,6 +184,7 @@ def _name_genes(ax: Axes, called: pd.DataFrame, n_labels: int) -> None:
                     ha="center",
                     va="center",
                     size=SMALL - 1.5,
+                    path_effects=[halo],
                     **PLAIN,
                 )
                 taken.append((centre, height, half))

@@ -42,7 +42,7 @@ def plot_enrichment(table: pd.DataFrame, *, n_sets: int = 30, ax: Target = None)
     if table.empty:
         return nothing_to_show(ax, "No gene list to test for enrichment")
     kind, keys = kinds[0], key_columns(table)
-    table = table.sort_index(kind="stable").reset_index(drop=True)
+    table = table.reset_index(drop=True)
     table["list"] = _labels(table, telling_columns(table, keys if kind == "nes" else [*keys, "direction"]))
     if kind == "median_enrichment":
         table = table.assign(name=table["tissue"], order=-table[kind], fdr=np.nan, value=table[kind])
@@ -56,7 +56,9 @@ def plot_enrichment(table: pd.DataFrame, *, n_sets: int = 30, ax: Target = None)
         label, least = "-log10 FDR", 3
 
     lists = table.sort_values(keys, kind="stable", key=_keeping_time_order)["list"].unique()
-    rows = _best_rows(table, lists, n_sets)
+    rows = _best_rows(table[table["overlap"] > 0] if "overlap" in table else table, lists, n_sets)
+    if rows.empty:
+        return nothing_to_show(ax, "No called gene is in any set")
     values, fdr = (
         table.pivot(index="name", columns="list", values=name).loc[rows, lists] for name in ("value", "fdr")
     )
@@ -65,6 +67,7 @@ def plot_enrichment(table: pd.DataFrame, *, n_sets: int = 30, ax: Target = None)
     axes = heat_map(ax, values, label, limits=limits, cmap=cmap, notes=fdr.map(stars))
     if kind != "median_enrichment":
         key = STARS_KEY if (table["fdr"] <= 0.05).any() else "No set reaches FDR 0.05"
+        key += "   grey: no test" if values.isna().to_numpy().any() else ""
         axes.set_title(key, loc="right", fontsize=SMALL)
     return axes
 
@@ -79,9 +82,9 @@ def _labels(table: pd.DataFrame, columns: list[str]) -> list[str]:
 
 def _best_rows(table: pd.DataFrame, lists: np.ndarray, n_sets: int) -> pd.Series:
     """The sets to show, grouped under the list in which each is strongest."""
-    ranked = table.sort_values("order", kind="stable")
-    ranked = ranked.assign(turn=ranked.groupby("list").cumcount(), weak=~(ranked["fdr"] <= 0.05))
-    chosen = ranked.sort_values(["weak", "turn", "order"])["name"].unique()[:n_sets]
+    ranked = table.dropna(subset="order").sort_values("order", kind="stable")
+    turn = ranked.groupby("list").cumcount().mask(ranked["fdr"] > 0.05)
+    chosen = ranked.assign(turn=turn).sort_values(["turn", "order"])["name"].unique()[:n_sets]
     best = ranked[ranked["name"].isin(chosen)].drop_duplicates("name")
     return best["name"].iloc[np.argsort(pd.Index(lists).get_indexer(best["list"]), kind="stable")]
 

@@ -43,10 +43,13 @@ def heat_map(
     cell: float = _CELL,
     size: tuple[float, float] | None = None,
 ) -> Axes:
-    """A table as colours, grey where NaN. Rows or columns too many to read go unnamed."""
+    """A table as colours, grey where NaN. Rows or columns too many to read go unnamed.
+
+    A caller that gives the figure's ``size`` names the columns itself.
+    """
     n_rows, n_columns = values.shape
-    named_rows, named_columns = n_rows <= _MOST_NAMES, n_columns <= _MOST_NAMES
-    if min(values.shape) > 60:
+    named_rows, named_columns = n_rows <= _MOST_NAMES, n_columns <= _MOST_NAMES and size is None
+    if 60 < n_rows <= _MOST_NAMES and size is None:
         cell = 0.12
     width = n_columns * max(cell, min(0.5, 4 / n_columns)) if named_columns else 8
     height = max(1.6, n_rows * cell) if named_rows else 6

@@ -1,10 +1,12 @@
 """Gene modules: their overlap, their scores in sorted cells, and their MDI."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
 from sklearn.utils.validation import check_is_fitted
 
 from skdeconv._expression import align, as_names, listing
@@ -12,6 +14,8 @@ from skdeconv.modules import MDIRanker, Validation, jaccard
 from skdeconv.plotting._canvas import Target, label_panels, nothing_to_show, panels
 from skdeconv.plotting._marks import GREY, colour, heat_map, leave_headroom, scatter_with_line
 from skdeconv.plotting._text import SMALL, add_note, inches, set_names, set_title
+
+_MOST_NAMED_MODULES = 60
 
 
 def plot_jaccard(modules: Any, targets: Any = None, *, ax: Target = None) -> Axes:
@@ -36,23 +40,27 @@ def plot_jaccard(modules: Any, targets: Any = None, *, ax: Target = None) -> Axe
         return heat_map(ax, table, "Jaccard index", limits=(0, 1))
     types = pd.Series(targets).astype(object).reindex(table.index).fillna("no target").astype(str)
     types = types.sort_values(kind="stable")
-    sizes = types.groupby(types, sort=False).size()
-    blocks = (
-        table.loc[types.index, types.index].set_axis([""] * len(types)).set_axis([""] * len(types), axis=1)
-    )
-    axes = heat_map(ax, blocks, "Jaccard index", limits=(0, 1), size=(6.4, 5.4))
-    ends = sizes.cumsum().to_numpy() - 0.5
-    names = [f"{name} ({n})" for name, n in sizes.items()]
-    set_names(axes.yaxis, names, ends - sizes.to_numpy() / 2)
-    set_names(axes.xaxis, names, ends - sizes.to_numpy() / 2, room=4.4 * sizes.min() / len(types))
-    for end in ends[:-1]:
-        axes.axhline(end, color="black", linewidth=0.5)
-        axes.axvline(end, color="black", linewidth=0.5)
+    axes = heat_map(ax, table.loc[types.index, types.index], "Jaccard index", limits=(0, 1), size=(6.4, 5.4))
+    _name_blocks(axes.xaxis, types, 4.4)
+    _name_blocks(axes.yaxis, types, np.inf)
     return axes
+
+
+def _name_blocks(axis: Axis, types: pd.Series, length: float) -> None:
+    """Label runs of modules by their type, in place of their names, along an axis of ``length`` inches."""
+    sizes = types.groupby(types, sort=False).size()
+    ends = sizes.cumsum().to_numpy() - 0.5
+    room = length * sizes.min() / len(types)
+    set_names(axis, sizes.index, ends - sizes.to_numpy() / 2, room=room, counts=sizes)
+    rule = axis.axes.axvline if isinstance(axis, XAxis) else axis.axes.axhline
+    for end in ends[:-1]:
+        rule(end, color="black", linewidth=0.6)
 
 
 def plot_module_types(ranker: MDIRanker, *, dataset: Any = None, ax: Target = None) -> Axes:
     """A heat map of each module's mean score in each sorted cell type, in the order of the ranking.
+
+    Past 60 modules, they are labelled only by their target.
 
     Parameters
     ----------
@@ -76,9 +84,15 @@ def plot_module_types(ranker: MDIRanker, *, dataset: Any = None, ax: Target = No
         raise ValueError(f"Choose one of the ranker's datasets, {listing(datasets, 20)}, with dataset=.")
     ranking = ranker.ranking_
     table = ranker.profiles_.loc[dataset].T.reindex(ranking.index)
-    table.index = [f"{module} ({target})" for module, target in ranking["cell_type"].items()]
-    limits = (table.min().min(), table.max().max())
-    return heat_map(ax, table, "Mean module score", limits=limits, cmap="viridis")
+    draw = partial(heat_map, ax, label="Mean module score", limits=(table.min().min(), table.max().max()))
+    if len(table) <= _MOST_NAMED_MODULES:
+        names = [f"{module} ({target})" for module, target in ranking["cell_type"].items()]
+        return draw(table.set_axis(names), cmap="viridis")
+    size = (8.5 + inches(table.columns), 2 + 0.2 * table.shape[1])
+    axes = draw(table.T, cmap="viridis", size=size)
+    _name_blocks(axes.xaxis, ranking["cell_type"].astype(str), 7)
+    label_panels([axes], "Modules, by target and falling MDI", "Sorted cells")
+    return axes
 
 
 def plot_mdi(ranker: MDIRanker, *, n_modules: int = 40, ax: Target = None) -> list[Axes]:
@@ -121,6 +135,9 @@ def plot_mdi(ranker: MDIRanker, *, n_modules: int = 40, ax: Target = None) -> li
         each.set(ylim=(n_rows - 0.3, -0.7), axisbelow=True)
         set_title(each, name, *([f"best {len(rows)} of {len(every)}"] if len(rows) < len(every) else []))
         label_panels([each], "MDI")
+    limits = [each.get_xlim() for each in axes]
+    for each in axes:
+        each.set_xlim(np.min(limits), np.max(limits))
     return axes
 
 

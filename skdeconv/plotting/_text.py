@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 
 SMALL = 8
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -31,12 +31,16 @@ def inches(names: Iterable[Any]) -> float:
     return max((sum(0.077 if c.isupper() else 0.064 for c in n) for n in shortened(names)), default=0)
 
 
-def set_title(ax: Axes, *lines: Any, width: int = 26) -> None:
-    text = "\n".join(textwrap.fill(line, width) for line in shortened(lines, 3 * width))
+def set_title(ax: Axes, *lines: Any, width: int = 30) -> None:
+    text = "\n".join(
+        textwrap.fill(line, width, break_on_hyphens=False) for line in shortened(lines, 3 * width)
+    )
     ax.set_title(text, fontsize=SMALL + 1, **PLAIN)
 
 
-def set_names(axis: Axis, names: Iterable[Any], positions: Any = None, *, room: float = np.inf) -> None:
+def set_names(
+    axis: Axis, names: Iterable[Any], positions: Any = None, *, room: float = np.inf, counts: Any = None
+) -> None:
     """Tick labels. Along x they are turned if wider than the ``room``, in inches, that each has."""
     labels = shortened(names)
     style: dict[str, Any] = {}
@@ -44,6 +48,9 @@ def set_names(axis: Axis, names: Iterable[Any], positions: Any = None, *, room: 
         angle = 90 if room < 0.2 or inches(labels) > 1.6 else 45
         style = {"rotation": angle, "ha": "right", "rotation_mode": "anchor"}
         style["va"] = "center" if angle == 90 else "top"
+    if counts is not None:
+        gap = "\n" if isinstance(axis, XAxis) and not style else " "
+        labels = [f"{label}{gap}(n = {n})" for label, n in zip(labels, counts, strict=True)]
     axis.set_ticks(range(len(labels)) if positions is None else positions, labels, **PLAIN, **style)
 
 

@@ -1,0 +1,100 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from skdeconv.datasets import make_cohort
+from skdeconv.differential import compare_composition
+
+R = json.loads((Path(__file__).parents[1] / "r" / "downstream.json").read_text())["wilcoxon"]
+COHORT = make_cohort(n_per_group=12, shift=1)
+W, Y = COHORT.fractions, COHORT.groups
+
+
+def two_groups(control, case, **options):
+    groups = ["control"] * len(control) + ["case"] * len(case)
+    return compare_composition(pd.DataFrame({"B": [*control, *case]}), groups, **options).iloc[0]
+
+
+@pytest.mark.parametrize("r", R, ids=lambda r: f"{len(r['case'])}-{len(r['control'])}-{r['paired']}")
+def test_wilcoxon_is_rs(r):
+    subjects = [*range(len(r["case"]))] * 2 if r["paired"] else None
+    row = two_groups(r["control"], r["case"], subjects=subjects)
+    assert row.test == ("signed-rank" if r["paired"] else "rank-sum")
+    assert (row.statistic, row.p_value) == pytest.approx((r["statistic"], r["p_value"]), rel=1e-9)
+
+
+def test_a_type_that_is_always_zero_is_not_counted_as_a_test():
+    table = compare_composition(W.assign(absent=1e-17 * np.arange(24)), Y)
+    assert np.isnan(table.fdr.iloc[-1])
+    np.testing.assert_allclose(table.fdr[:-1], stats.false_discovery_control(table.p_value[:-1]))
+
+
+def test_intervals_match_t_intervals_on_normal_values():
+    values = stats.norm.ppf(np.linspace(0.02, 0.98, 15))
+    row = two_groups(values, values + 3, confidence=0.9, n_resamples=20000)
+    expected = stats.t.interval(0.9, 14, 3, stats.sem(values))
+    assert (row.low_case, row.high_case) == pytest.approx(expected, abs=0.015)
+
+
+@given(st.integers(0, 99))
+def test_order_of_samples_and_types_changes_nothing(seed):
+    shuffled = W.sample(frac=1, random_state=seed).sample(frac=1, axis=1, random_state=seed)
+    tables = [compare_composition(w, Y, n_resamples=100).set_index("cell_type") for w in (W, shuffled)]
+    pd.testing.assert_frame_equal(tables[0], tables[1].loc[tables[0].index])
+
+
+def test_arrays_are_matched_by_position():
+    table = compare_composition(W.to_numpy(), Y, subjects=pd.Series(range(24), Y.index))
+    assert table.p_value.tolist() == compare_composition(W, Y).p_value.tolist()
+
+
+def test_repeats_of_a_subject_count_once():
+    row = two_groups([1, 1, 2, 2, 3, 3], [4, 6, 7, 7, 8, 8], subjects=list("aabbccddeeff"))
+    assert (row.n_control, row.n_case, row.p_value) == (3, 3, pytest.approx(0.1))
+
+
+def test_a_lone_subject_in_both_groups_is_left_out():
+    row = two_groups([1, 2, 3, 9], [0, 6, 7, 8], subjects=list("abcxxdef"))
+    assert (row.test, row.n_control, row.difference) == ("rank-sum", 3, 5)
+
+
+def test_unmeasured_values_are_left_out():
+    row = two_groups([1, np.nan, 2, 3], [4, 5, 6])
+    assert (row.n_control, row.mean_control, row.p_value) == (3, 2, pytest.approx(0.1))
+
+
+def test_time_points_are_tested_apart_and_keep_their_order():
+    table = compare_composition(W, Y, time=["pre", "post"] * 12)
+    assert table.time.sort_values().unique().tolist() == ["pre", "post"]
+    assert table.p_value[:6].tolist() == compare_composition(W[::2], Y).p_value.tolist()
+
+
+def test_a_group_absent_at_one_time_gives_no_test():
+    table = compare_composition(W, Y, time=[0] * 6 + [1] * 18)
+    assert table.groupby("time").p_value.count().tolist() == [0, 6]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"proportions": W.assign(sex="f")}, "do not hold numbers"),
+        ({"proportions": W.assign(B=np.inf)}, "infinite"),
+        ({"proportions": W[["B", "B"]]}, "twice"),
+        ({"proportions": np.ones((24, 5000))}, "samples x cell types"),
+        ({"proportions": W.T}, "no entry"),
+        ({"groups": Y.mask(Y.index == "S001")}, "missing"),
+        ({"groups": ["a"] * 24}, "one class"),
+        ({"time": np.arange(24) / 7}, "Bin the times"),
+        ({"confidence": 95}, "confidence"),
+        ({"n_resamples": 5}, "n_resamples"),
+    ],
+)
+def test_bad_input_is_refused(changes, message):
+    with pytest.raises(ValueError, match=message):
+        compare_composition(**{"proportions": W, "groups": Y} | changes)
