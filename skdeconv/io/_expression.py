@@ -10,7 +10,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from skdeconv._expression import Expression, listing, unlog
+from skdeconv._expression import Expression, listing, merge_duplicates, unlog
 from skdeconv.io._genes import count_genes, undo_dates
 from skdeconv.io._header import find_header
 from skdeconv.io._labels import gene_names, sample_column
@@ -68,7 +68,7 @@ def read_anndata(
     --------
     >>> from tempfile import TemporaryDirectory
     >>> with TemporaryDirectory() as folder:
-    ...     _ = Path(folder, "bulk.csv").write_text("sample,group,CD3E,MS4A1\\ns1,case,5,80\\ns2,control,7,20")
+    ...     _ = Path(folder, "bulk.csv").write_text("id,group,CD3E,MS4A1\\ns1,case,5,80\\ns2,control,7,20")
     ...     adata = read_anndata(Path(folder, "bulk.csv"))
     >>> adata.var_names.tolist(), adata.obs["group"].tolist()
     (['CD3E', 'MS4A1'], ['case', 'control'])
@@ -174,7 +174,7 @@ def read_expression(
         )
     stored = adata.X[:]
     values = np.asarray(stored.toarray() if sparse.issparse(stored) else stored, dtype=float)
-    return merge_duplicates(pd.DataFrame(values, adata.obs_names, adata.var_names, copy=False))
+    return _merged(pd.DataFrame(values, adata.obs_names, adata.var_names, copy=False))
 
 
 def read_signature(
@@ -202,8 +202,8 @@ def read_signature(
     --------
     >>> from tempfile import TemporaryDirectory
     >>> with TemporaryDirectory() as folder:
-    ...     _ = Path(folder, "signature.txt").write_text("Gene symbol\\tB\\tT\\nCD3E\\t2\\t900\\nMS4A1\\t700\\t3")
-    ...     read_signature(Path(folder, "signature.txt"))
+    ...     _ = Path(folder, "basis.txt").write_text("Gene symbol\\tB\\tT\\nCD3E\\t2\\t900\\nMS4A1\\t700\\t3")
+    ...     read_signature(Path(folder, "basis.txt"))
                B      T
     CD3E     2.0  900.0
     MS4A1  700.0    3.0
@@ -226,9 +226,8 @@ def read_signature(
     return profiles.T
 
 
-def merge_duplicates(frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.loc[:, frame.columns != ""] if "" in frame.columns else frame
-    return frame.T.groupby(level=0, sort=False).max().T if frame.columns.has_duplicates else frame
+def _merged(frame: pd.DataFrame) -> pd.DataFrame:
+    return merge_duplicates(frame.drop(columns="") if "" in frame.columns else frame)
 
 
 def _from_table(table: Table, options: _Options) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -252,7 +251,7 @@ def _from_table(table: Table, options: _Options) -> tuple[pd.DataFrame, pd.DataF
     refuse_repeats(values.index, "sample", table)
     genes = ["" if is_summary(name) else name for name in values.columns]
     values.columns = pd.Index(undo_dates(genes, table.path), dtype=object)
-    if (values := merge_duplicates(values)).empty:
+    if (values := _merged(values)).empty:
         raise table.error("No row has the name of a gene. Add a first column of names.")
     return values, obs.reindex(values.index, fill_value="")
 
@@ -262,7 +261,7 @@ def _gene_axis(matrix: Matrix) -> Axis:
     names = [name for j, name in enumerate(header) if j not in matrix.text and j]
     rows = matrix.sampled_names()
     above, beside, is_wide = count_genes(names), count_genes(rows), len(names) > n_rows
-    if above > beside and (is_wide or above > 1):
+    if above > beside and (is_wide or above > 1 or n_rows < 1000):
         return "columns"
     if beside or any(map(names_genes, header[:3])):
         return "rows"
@@ -295,7 +294,25 @@ def _genes_in_rows(matrix: Matrix, columns: list[int], options: _Options) -> pd.
         columns if options.columns is None else matrix.find(options.columns), options.decimal
     )
     values.index = pd.Index(gene_names(text, options.gene_column, matrix.body.path), dtype=object)
+    _refuse_long_table(values.index, text, matrix.body)
     return values.T
+
+
+def _refuse_long_table(genes: pd.Index, text: pd.DataFrame, table: Table) -> None:
+    """Each gene once for each level of another column is a stack of samples, not duplicates to merge."""
+    if 1.5 * (n_genes := genes.nunique()) > len(genes):
+        return
+    for name, levels in text.items():
+        pairs = pd.MultiIndex.from_arrays([genes, levels]).nunique()
+        if (
+            pairs > 1.5 * n_genes
+            and 2 * pairs > n_genes * levels.nunique()
+            and (n_genes > 3 or names_samples(name))
+        ):
+            raise table.error(
+                f"Each gene has a row for each of {listing(levels.unique(), 3)} in the column {name!r}. "
+                "Pivot this long table so that it has a row for each gene and a column for each sample."
+            )
 
 
 def _genes_in_columns(matrix: Matrix, options: _Options) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -321,6 +338,6 @@ def _refuse_ids_as_samples(values: pd.DataFrame, table: Table) -> None:
     )
     if 0 < 2 * is_id.sum() < is_id.size:
         raise table.error(
-            f"Unlike the other columns, {listing(values.index[is_id])} holds whole numbers that hardly repeat, as "
-            "ids or positions do. Remove it, or list the samples in columns=."
+            f"Unlike the other columns, {listing(values.index[is_id])} holds whole numbers that hardly "
+            "repeat, as ids or positions do. Remove it, or list the samples in columns=."
         )

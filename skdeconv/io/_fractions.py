@@ -100,18 +100,20 @@ def _has_percent_signs(body: Table, columns: list[int]) -> bool:
     for i, cells in enumerate(rows):
         if bare := [cell for cell in cells if "%" not in cell and re.search("[1-9]", cell)]:
             raise body.error(
-                f"{bare[0]!r} has no percent sign, and other cells have. Write all alike, or remove the columns "
-                "that hold no fractions.",
+                f"{bare[0]!r} has no percent sign, and other cells have. Write all alike, or remove the "
+                "columns that hold no fractions.",
                 i,
             )
     return True
 
 
+def _share_of_types(names: pd.Index) -> float:
+    found = sum(bool(_CELL_TYPE.search(squeeze(_PERCENT_HEADER.sub("", name)))) for name in names)
+    return found / len(names) if found >= min(2, len(names)) else 0  # one "B" may be a sample
+
+
 def _sample_axis(values: pd.DataFrame, corner: str, table: Table) -> str:
-    beside, above = (
-        np.mean([bool(_CELL_TYPE.search(squeeze(_PERCENT_HEADER.sub("", name)))) for name in names])
-        for names in values.axes
-    )
+    beside, above = map(_share_of_types, values.axes)
     whole = 100 if values.max(axis=None) > _ROUNDING else 1
     across, down = (np.mean(abs(values.sum(axis=axis) / whole - 1) < 0.03) >= 0.8 for axis in (1, 0))
     for in_rows, in_columns in (
@@ -122,7 +124,8 @@ def _sample_axis(values: pd.DataFrame, corner: str, table: Table) -> str:
         if in_rows != in_columns:
             return "rows" if in_rows else "columns"
     raise table.error(
-        f"The samples may be the rows ({listing(values.index, 2)}) or the columns ({listing(values.columns, 2)}). "
+        f"The samples may be the rows ({listing(values.index, 2)}) or the columns "
+        f"({listing(values.columns, 2)}). "
         'Pass samples_in="rows" or samples_in="columns", or write \'sample\' above the names of the samples.'
     )
 
@@ -138,14 +141,14 @@ def _as_fractions(values: pd.DataFrame, percent: bool | None, has_sign: bool, ta
     elif percent is None and marked.any() and abs(values.sum(axis=1).median() - 1) > 0.15:
         # A spreadsheet stores 60% as 0.6 under the same header, whereas rare types truly stay below 1%.
         raise table.error(
-            f"The header {values.columns[marked][0]!r} says percent, but no value passes 1. Pass percent=True if "
-            "0.5 means 0.5%, or percent=False if it means 50%."
+            f"The header {values.columns[marked][0]!r} says percent, but no value passes 1. Pass "
+            "percent=True if 0.5 means 0.5%, or percent=False if it means 50%."
         )
     values = values / 100 if percent else values
     if (outside := ((values < -1e-6) | (values > _ROUNDING)).any()).any():
         raise table.error(
-            f"{listing(values.columns[outside])} have values below 0 or above 100%, so they are not fractions. "
-            "Divide cell counts by each sample's total, or list the columns to read in columns=."
+            f"{listing(values.columns[outside])} have values below 0 or above 100%, so they are not "
+            "fractions. Divide cell counts by each sample's total, or list the columns to read in columns=."
         )
     return values.clip(lower=0)
 
@@ -154,15 +157,17 @@ def _refuse_mixed_units(values: pd.DataFrame, marked: np.ndarray, table: Table) 
     totals = values.sum(axis=1, min_count=1)
     if marked.any() and not marked.all():
         raise table.error(
-            f"{listing(values.columns[marked])} are percentages, but {listing(values.columns[~marked])} may not be. "
-            "Remove the columns in other units, or list those to read in columns=."
+            f"{listing(values.columns[marked])} are percentages, but {listing(values.columns[~marked])} may "
+            "not be. Remove the columns in other units, or list those to read in columns=."
         )
     if totals.max() > 80 and (small := totals.between(0.8, _ROUNDING)).any():
         raise table.error(
-            f"The samples {listing(totals.index[small])} have fractions, and others percentages. Use one unit."
+            f"The samples {listing(totals.index[small])} have fractions, and others percentages. Use one "
+            "unit."
         )
     if values.shape[1] > 1 and totals.median() < 30 and not marked.any():
         raise table.error(
-            f"The values pass 1 but sum to only about {totals.median():.3g} in a sample, so they may be cell counts. "
-            "Divide counts by each sample's total, or pass percent=True if they are percentages."
+            f"The values pass 1 but sum to only about {totals.median():.3g} in a sample, so they may be "
+            "cell counts. Divide counts by each sample's total, or pass percent=True if they are "
+            "percentages."
         )

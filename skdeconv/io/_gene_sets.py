@@ -113,9 +113,9 @@ def _from_table(table: Table) -> GeneSets:
     if lines and (is_gmt or 2 * described > len(lines)):
         return _from_gmt(table, lines)
     raise table.error(
-        f"These are not gene sets in a known layout; the first cells are {listing(table.cells(0))}. Give a .gmt "
-        "file (on each line a name, a description and genes, with tabs between), a table with the columns "
-        "'source' and 'target', or one column of genes."
+        f"These are not gene sets in a known layout; the first cells are {listing(table.cells(0))}. Give a "
+        ".gmt file (on each line a name, a description and genes, with tabs between), a table with the "
+        "columns 'source' and 'target', or one column of genes."
     )
 
 

@@ -39,7 +39,8 @@ _SPELLED = [
     re.compile(r"(?P<day>\d\d?)[-./ ]+(?P<month>[^\W\d]{3,9})\.?(?:[-./ ]+\d{2,4})?"),
     # Not the worm gene sep-1, the alias OCT-4, or SET.1, which is R's name for a second SET.
     re.compile(
-        r"(?![a-z]{3}-[1-9]|[A-Z]+-[1-9])(?P<month>[^\W\d]{3,9})\.?[-/ ](?:20)?(?P<day>\d\d?)(?:[-,/ ]+\d{2,4})?"
+        r"(?![a-z]{3}-[1-9]|[A-Z]+-[1-9])"
+        r"(?P<month>[^\W\d]{3,9})\.?[-/ ](?:20)?(?P<day>\d\d?)(?:[-,/ ]+\d{2,4})?"
     ),
 ]
 _NUMERIC = re.compile(r"(\d{1,4})[-./月](\d\d?)(?:[-./](\d{2,4})|日)(?:[ T]\d\d?:00.*)?")
@@ -88,7 +89,7 @@ def undo_dates(names: list[str], path: Path) -> list[str]:
 
 
 def _readings(name: str, among_symbols: bool) -> list[_Reading]:
-    """A date's (month, number) if it is month first, if it is day first, and if the number became the year."""
+    """A date's (month, number) if it is month first, day first, or the number became the year."""
     if name.isalnum() and not name[0].isdigit():
         return []
     for pattern in _SPELLED:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from skdeconv._expression import listing
+from skdeconv.io._genes import count_genes
 from skdeconv.io._numbers import is_missing, is_number, looks_numeric
 from skdeconv.io._table import Table, clean, spread
 from skdeconv.io._words import names_ids
@@ -63,6 +64,8 @@ def _rows_of_names(table: Table, numeric: list[int]) -> list[int]:
             is_data = looks_numeric if named else is_number
             if 2 * sum(map(is_data, names)) >= sum(not is_missing(name) for name in names):
                 break
+        if named and count_genes(cells[:1]):
+            break
         rows.append(i)
         named = named or (_is_unique(names) and (heads_columns or len(numeric) > 1))
     return rows
@@ -122,7 +125,7 @@ def with_header(header: list[str], body: Table) -> tuple[list[str], Table]:
     for i, row in enumerate(body.rows):
         if row.count(body.sep) != width - 1 or row.startswith("#") or body.sep == " ":
             cells = body.split(i)
-            if is_remark(cells):
+            if (len(cells) != width or row.startswith("#")) and is_remark(cells):
                 continue
             if len(cells) < len(header) or n_filled(cells) > width:
                 raise body.error(_misfit(cells, header, i == end - 1), i)

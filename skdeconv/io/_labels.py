@@ -56,7 +56,7 @@ def gene_names(text: pd.DataFrame, column: str | None, path: Path) -> list[str]:
         )
     symbols = {j: count_symbols(set(columns[j])) for j in usable}
     ids = min(
-        usable, key=lambda j: not (names_genes(header[j]) or header[j] in ("", "NAME", "Name", "id", "ID"))
+        usable, key=lambda j: not (names_genes(header[j]) or header[j].lower() in ("", "name", "id", "index"))
     )
     # An earlier column wins unless a later one has clearly more symbols.
     named = [j for j in usable if symbols[j] and 2 * symbols[j] > max(symbols.values())]

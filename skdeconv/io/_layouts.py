@@ -30,8 +30,9 @@ def series_values(table: Table) -> Matrix:
         )
     if end - begin <= 2:
         raise table.error(
-            "This series matrix has sample annotations but no values, as is usual for RNA-seq. Read the counts "
-            "from the series' supplementary file with read_expression, and this file with read_samples."
+            "This series matrix has sample annotations but no values, as is usual for RNA-seq. Read the "
+            "counts from the series' supplementary file with read_expression, and this file with "
+            "read_samples."
         )
     return Matrix(*with_header(table.cells(begin + 1), table.take(range(begin + 2, end))))
 
@@ -65,8 +66,9 @@ def _gct_shape(table: Table) -> tuple[int, int, int, int]:
     is_old = table.rows[0].lstrip('"')[3] == "2"
     if len(counts) != (2 if is_old else 4) or not all(map(str.isdecimal, counts)):
         raise table.error(
-            "The second line of a GCT file gives its numbers of rows and samples (and in version 1.3 those of "
-            "its annotation columns and rows), and the header follows. Correct it, or delete the first two lines."
+            "The second line of a GCT file gives its numbers of rows and samples (and in version 1.3 those "
+            "of its annotation columns and rows), and the header follows. Correct it, or delete the first "
+            "two lines."
         )
     n_genes, n_samples, *n_notes = map(int, counts)
     n_columns, n_rows = (1, 0) if is_old else n_notes

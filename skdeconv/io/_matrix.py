@@ -18,9 +18,9 @@ from skdeconv.io._words import is_summary, squeeze
 MAX_VALUES = 10**9
 MAX_COLUMNS = 500_000
 
-_BLOCK_VALUES = 2**23
-_SAMPLED_CELLS = 20_000
-_PLAINLY_NO_SAMPLE = re.compile("len|chr|start|end|id|entrez|gene|sample|pval|correlation|rmse|detection")
+_BLOCK_VALUES = 2**18  # small enough for the processor's cache
+_SAMPLED_CELLS = 10_000
+_PLAINLY_NO_SAMPLE = re.compile("len|chr|start|end|id|entrez|gene|samples?$|pval|correlation|rmse|detection")
 
 
 class Matrix:
@@ -68,8 +68,8 @@ class Matrix:
                 if j == 0 and len(set(numbers)) == len(numbers):
                     continue
                 raise self.body.error(
-                    f"Column {j + 1} holds numbers, such as {numbers[0]!r}, but has no name. Name or remove it. "
-                    "Decimal commas in a comma-separated file also cause this: save it with tabs."
+                    f"Column {j + 1} holds numbers, such as {numbers[0]!r}, but has no name. Name or remove "
+                    "it. Decimal commas in a comma-separated file also cause this: save it with tabs."
                 )
         return columns
 
@@ -84,18 +84,19 @@ class Matrix:
             raise ValueError(f'decimal must be "." or ",", not {decimal!r}.')
         if not columns:
             raise self.body.error(
-                f"None of the columns {listing(self.header)} holds measurements. If some do, list them in columns=."
+                f"None of the columns {listing(self.header)} holds measurements. If some do, list them in "
+                "columns=."
             )
         sampled = (cell for j in spread(columns, 2000) for cell in self._sample[j])
         decimal = decimal or decimal_mark(self.body, sampled)
         others = sorted(set(range(len(self.header))) - set(columns))
         values, notes = np.empty((len(self.body), len(columns))), []
-        step = max(1, _BLOCK_VALUES // len(self.header))
+        step = max(200, _BLOCK_VALUES // len(self.header))
         for start in range(0, len(self.body), step):
             block = self._parse(self.body.rows[start : start + step], others, decimal)
-            notes.append(block[others].map(clean).astype(object))
+            notes += [list(map(clean, cells)) for cells in block[others].to_numpy(dtype=object).tolist()]
             values[start : start + step] = self._as_numbers(block[columns], start, decimal, percent)
-        text = pd.concat(notes, ignore_index=True).set_axis([self.header[j] for j in others], axis=1)
+        text = pd.DataFrame(notes, columns=[self.header[j] for j in others], dtype=object)
         frame = pd.DataFrame(
             values, columns=pd.Index([self.header[j] for j in columns], dtype=object), copy=False
         )
@@ -138,9 +139,9 @@ class Matrix:
             if None in numbers:
                 row = numbers.index(None)
                 raise self.body.error(
-                    f"{clean(str(cells[row]))[:40]!r} in the column {self.header[block.columns[k]]!r} is not a "
-                    f"number with {decimal!r} as its decimal mark. Correct it, write NA if it is missing, or "
-                    "remove the row or column if it holds no measurements.",
+                    f"{clean(str(cells[row]))[:40]!r} in the column {self.header[block.columns[k]]!r} is "
+                    f"not a number with {decimal!r} as its decimal mark. Correct it, write NA if it is "
+                    "missing, or remove the row or column if it holds no measurements.",
                     start + row,
                 )
             values[:, k] = numbers
@@ -148,6 +149,8 @@ class Matrix:
 
 
 def _read_cell(decimal: str, percent: bool, cell: str) -> float | None:
+    if cell.lstrip() == "-   ":  # Excel's accounting and comma styles show a zero so
+        return 0.0
     cell = clean(cell)
     if percent and cell.endswith("%"):
         return value if (value := parse(cell[:-1].rstrip(), decimal)) is None else value / 100
@@ -155,7 +158,7 @@ def _read_cell(decimal: str, percent: bool, cell: str) -> float | None:
 
 
 def _is_text(cells: Sequence[str]) -> bool:
-    """Whether a column holds words. One of numbers with some dirt does not, and is refused when it is read."""
+    """Whether a column holds words. Dirty numbers do not count, so that they are refused later."""
     if all(map(is_number, cells[:5])):
         return False
     filled = [cell for cell in cells if not is_missing(cell)]
@@ -176,6 +179,6 @@ def _without_totals(values: pd.DataFrame) -> pd.DataFrame:
 def refuse_repeats(names: pd.Index, what: str, table: Table) -> None:
     if names.has_duplicates:
         raise table.error(
-            f"More than one {what} is named {listing(names[names.duplicated()].unique())}. Give each a name of "
-            "its own, or remove the duplicates."
+            f"More than one {what} is named {listing(names[names.duplicated()].unique())}. Give each a name "
+            "of its own, or remove the duplicates."
         )

@@ -27,20 +27,18 @@ _MISSING = {
 }
 MISSING_SPELLINGS = {spell(word) for word in _MISSING for spell in (str, str.upper, str.title)} | {"NaN"}
 
-_GROUPING = {".": ",", ",": "."}
+# What may stand between thousands, for each decimal mark.
+_GROUPING = {".": ", '\u2019", ",": ". '\u2019"}
 _NUMBER = {
     mark: re.compile(
-        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '\N{{RIGHT SINGLE QUOTATION MARK}}]\d{{3}})+)(?:[{mark}]\d*)?"
-        rf"|[{mark}]\d+)(?:e[-+]?\d+)?|[-+]?inf(?:inity)?",
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?"
+        r"|[-+]?inf(?:inity)?",
         re.I,
     )
     for mark, group in _GROUPING.items()
 }
 _DIRTY_NUMBER = re.compile(r"[<>~'=]? ?-?\d[\d.,]*(?:\*+| [^\W\d]{1,6})?")
-_TO_PYTHON = {
-    mark: str.maketrans(mark, ".", group + " '\N{RIGHT SINGLE QUOTATION MARK}")
-    for mark, group in _GROUPING.items()
-}
+_TO_PYTHON = {mark: str.maketrans(mark, ".", group) for mark, group in _GROUPING.items()}
 
 
 def is_missing(cell: str) -> bool:
@@ -94,6 +92,7 @@ def decimal_mark(table: Table, cells: Iterable[str]) -> str:
     if table.sep == "," and n_whole >= 100:
         return "."
     raise table.error(
-        f"{unsure[0]!r} may be {unsure[0].replace(mark, '')} or have three decimals, and no other value tells. "
+        f"{unsure[0]!r} may be {unsure[0].replace(mark, '')} or have three decimals, and no other value "
+        "tells. "
         'Pass decimal="." or decimal=",", or save the numbers without thousands separators.'
     )

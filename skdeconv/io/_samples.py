@@ -1,6 +1,7 @@
 """Read sample sheets and class labels."""
 
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable
@@ -14,7 +15,7 @@ from skdeconv.io._labels import is_row_numbers, sample_column
 from skdeconv.io._layouts import distinct, gct_parts, is_gct, is_series_matrix, series_samples
 from skdeconv.io._matrix import refuse_repeats
 from skdeconv.io._numbers import decimal_mark, is_missing, is_number, parse
-from skdeconv.io._stores import is_store, store_samples
+from skdeconv.io._stores import as_text, is_store, store_samples
 from skdeconv.io._table import StrPath, Table, existing, read_table
 from skdeconv.io._words import is_summary, names_ids
 
@@ -68,7 +69,7 @@ def read_samples(
         obs = store_samples(path)
         if id_column is None and samples is None:
             return obs
-        text = pd.DataFrame({"": as_names(obs.index)} | {name: as_names(obs[name]) for name in obs})
+        text = as_text(obs)
         return obs.set_axis(pd.Index(text.iloc[:, sample_column(text, id_column, samples, path)].tolist()))
     if ".cls" in map(str.lower, path.suffixes):
         if samples is None:
@@ -91,12 +92,7 @@ def _sheet(table: Table, samples: pd.Index | None) -> tuple[pd.DataFrame, Table]
     rows = [table.cells(i) for i in range(len(table))]
     sizes = [sum(map(bool, cells)) for cells in rows]
     usual = sorted(sizes)[len(sizes) // 2]
-    # A title, a comment or a row of group names has fewer cells than most rows, or an empty line below it.
-    top = [i for i in range(min(len(rows), 100)) if sizes[i] >= max(usual - 1, min(usual, 2), 1)]
-    named = [i for i in top if any(map(names_ids, rows[i])) and not _is_apart(table, i)]
-    start = next(
-        iter(named or [i for i in top if not _is_apart(table, i) and rows[i][0][:1] != "#"] or top), 0
-    )
+    start = _header_row(table, rows, sizes, usual)
     header = rows[start][: n_filled(rows[start])]
     body = [i for i in range(start + 1, len(rows)) if not _is_note(rows[i], usual, samples)]
     if not body:
@@ -111,14 +107,15 @@ def _sheet(table: Table, samples: pd.Index | None) -> tuple[pd.DataFrame, Table]
         )
     widths = [n_filled(rows[i]) for i in body]
     is_short = 2 * widths.count(len(header) + 1) > len(body) and all(len(rows[i]) > len(header) for i in body)
-    if is_short and header[0] and not names_ids(header[0]):  # R's row names have no header
+    is_numbered = is_row_numbers("", [rows[i][0] for i in body])
+    if is_short and header[0] and (is_numbered or not names_ids(header[0])):  # R's row names have no header
         header = ["", *header]
     width = min(len(rows[i]) for i in [start, *body])
     for i, n in zip(body, widths, strict=True):
         if n > max(len(header), width):
             raise table.error(
-                f"The row {rows[i][0]!r} has {n} cells, but the header has {len(header)}. Put quotes around text "
-                "that holds the separator, or name the extra column.",
+                f"The row {rows[i][0]!r} has {n} cells, but the header has {len(header)}. Put quotes around "
+                "text that holds the separator, or name the extra column.",
                 i,
             )
     cells = [(rows[i] + [""] * len(header))[: len(header)] for i in body]
@@ -127,10 +124,22 @@ def _sheet(table: Table, samples: pd.Index | None) -> tuple[pd.DataFrame, Table]
     ), table.take(body)
 
 
-def _is_apart(table: Table, row: int) -> bool:
-    """Whether a row is above an empty line, or in a block that is, while the table is not spaced like that."""
-    steps = [b - a for a, b in zip(table.lines[row:], table.lines[row + 1 : row + 2], strict=False)]
-    return bool(steps) and steps[0] > 1 and table.lines[-1] - table.lines[row] < 2 * (len(table) - 1 - row)
+def _header_row(table: Table, rows: list[list[str]], sizes: list[int], usual: int) -> int:
+    """A title or comment is narrower than the header, or has an empty line under it."""
+    wide = [i for i in range(min(len(rows), 100)) if sizes[i] >= max(usual - 1, min(usual, 2), 1)] or [0]
+    titles = {i for i in wide[:-1] if table.lines[i + 1] > table.lines[i] + 1 or rows[i][0].startswith("#")}
+    start = None
+    for k, i in enumerate(wide):
+        # "patient" or "donor" in a row of data is a label, and recurs in its column.
+        others = [cells for cells in rows[:200] if cells is not rows[i]]
+        is_named = any(
+            names_ids(name) and all(cells[j : j + 1] != [name] for cells in others)
+            for j, name in enumerate(rows[i])
+        )
+        is_first = not k or wide[k - 1] in titles or all(sizes[j] < sizes[i] for j in wide[:k])
+        if is_named and is_first and (start is None or not any(map(is_number, rows[i]))):
+            start = i
+    return next((i for i in wide if i not in titles), wide[0]) if start is None else start
 
 
 def _is_note(cells: list[str], usual: int, samples: pd.Index | None) -> bool:
@@ -151,7 +160,7 @@ def _is_data(header: list[str], rows: list[list[str]], samples: pd.Index | None)
 
 
 def by_sample(text: pd.DataFrame, column: int, table: Table) -> tuple[pd.DataFrame, pd.Index]:
-    """The other columns indexed by one that names the samples, and the rows that these are: all but totals."""
+    """The other columns, indexed by the one that names the samples, and the rows kept: all but totals."""
     ids = text.iloc[:, column]
     is_total = text.iloc[:, 0].map(is_summary) | ids.map(is_summary)
     # Totals stand at the end; elsewhere "Total" or "SD" may be a sample.
@@ -195,17 +204,19 @@ def _typed_column(name: str, cells: list[str], table: Table) -> pd.Series:
 
 
 def _spellings(name: str, cells: list[str], path: Path) -> dict[str, str]:
-    """The commonest spelling of each label, where several differ only in letter case."""
+    """The commonest spelling of each label, where several differ only in letter case or a final stop."""
     commonest: dict[str, str] = {}
     spelling = {}
     for cell, _ in Counter(cells).most_common():
         # In genotypes such as Aa and aa, and in ids, the case carries meaning.
         keeps_case = names_ids(name) or is_missing(cell) or re.fullmatch(r"(?:([a-z])/?\1)+", cell.lower())
-        spelling[cell] = cell if keeps_case else commonest.setdefault(cell.casefold(), cell)
+        key = unicodedata.normalize("NFKC", cell).casefold().removesuffix(".")
+        spelling[cell] = cell if keeps_case else commonest.setdefault(key, cell)
     if changed := [cell for cell in spelling if spelling[cell] != cell]:
         warnings.warn(
             f"{path}: In the column {name!r}, {listing(changed)} were read as "
-            f"{listing(map(spelling.get, changed))}. Labels that differ must differ in more than letter case.",
+            f"{listing(map(spelling.get, changed))}. Labels that differ must differ in more than letter "
+            "case.",
             stacklevel=2,
         )
     return spelling
@@ -266,10 +277,11 @@ def _classes(table: Table, rows: list[str]) -> list[str]:
         )
     names, labels = (re.findall(r"[^\s,]+", line) for line in (rows[1][1:], " ".join(rows[2:])))
     used = list(dict.fromkeys(labels))
-    if (len(labels), len(names)) != (int(counts[0]), int(counts[1])) or len(used) > len(names):
+    if (len(labels), len(names)) != (int(counts[0]), int(counts[1])):
         raise table.error(
             f"{counts[0]} samples in {counts[1]} classes are declared, but there are {len(labels)} labels "
-            f"({listing(used)}) and the classes {listing(names)}. Correct this line; names cannot have spaces.",
+            f"({listing(used)}) and the classes {listing(names)}. Correct this line; names cannot have "
+            "spaces.",
             0,
         )
     by_name = {name.casefold(): name for name in names}
@@ -277,9 +289,9 @@ def _classes(table: Table, rows: list[str]) -> list[str]:
         return [label if label in names else by_name[label.casefold()] for label in labels]
     # GSEA gives the names to the labels in order of appearance, and GenePattern by number.
     in_order = all(map(str.isdecimal, used)) and used == sorted(used, key=int)
-    if len(used) < len(names) or not in_order:
+    if len(used) != len(names) or not in_order:
         raise table.error(
-            f"The labels appear in the order {listing(used)}, so programs disagree on which of {listing(names)} "
+            f"The labels appear in the order {listing(used)}, so it is not certain which of {listing(names)} "
             "each stands for. Write the names of the classes on this line instead.",
             2,
         )

@@ -11,6 +11,7 @@ from anndata import AnnData
 from anndata.io import read_elem, sparse_dataset
 
 from skdeconv._expression import as_names, listing
+from skdeconv.io._genes import undo_dates
 from skdeconv.io._labels import gene_names
 from skdeconv.io._table import starts_with
 
@@ -32,8 +33,8 @@ def _opened(path: Path) -> Iterator[Any]:
             root = h5py.File(path, "r")
         if "obs" not in root or "var" not in root:
             raise ValueError(
-                f"{path} is not AnnData: it holds {listing(root.keys())}. Open it with scanpy's reader for its "
-                "format, such as read_10x_h5 or read_loom, and save it as .h5ad."
+                f"{path} is not AnnData: it holds {listing(root.keys())}. Open it with scanpy's reader for "
+                "its format, such as read_10x_h5 or read_loom, and save it as .h5ad."
             )
         if any(root[axis].attrs.get("encoding-type") != "dataframe" for axis in ("obs", "var")):
             raise ValueError(
@@ -64,12 +65,18 @@ def open_store(path: Path, layer: str | None, gene_column: str | None) -> AnnDat
         uns = {"log1p": read_elem(root["uns/log1p"])} if place == "X" and _has(root, "uns/log1p") else {}
         values = stored if hasattr(stored, "shape") else sparse_dataset(stored)
         adata = AnnData(values, read_elem(root["obs"]), var, uns)
-    text = pd.DataFrame({"": as_names(var.index)} | {name: as_names(var[name]) for name in var})
-    names = gene_names(text, gene_column, path) if len(var) else []
-    if gene_column is not None or names != text[""].tolist():
+    text = as_text(var)
+    names = undo_dates(gene_names(text, gene_column, path), path) if len(var) else []
+    if gene_column is not None or names != text.iloc[:, 0].tolist():
         adata.var[var.index.name or "id"] = var.index
         adata.var_names = pd.Index(names, dtype=object)
     return adata
+
+
+def as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    """The index, as the column "index", and the columns."""
+    columns = [frame.index, *(cells for _, cells in frame.items())]
+    return pd.DataFrame(dict(enumerate(map(as_names, columns)))).set_axis(["index", *frame.columns], axis=1)
 
 
 def _has(root: Any, place: str) -> bool:

@@ -18,7 +18,7 @@ _T = TypeVar("_T")
 
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff\x1a]|\x1b\\[[\\d;]*m")
 _SPACE = re.compile(r"\s")
-_CONTENT = re.compile(r'[^\s",;|\x1a]')
+_CONTENT = re.compile(r'[^\s",;|\x1a-]')
 
 
 @dataclass(frozen=True)
@@ -141,8 +141,8 @@ def _rows(path: Path, lines: list[str], sep: str) -> Iterator[tuple[int, str]]:
                 )
             except csv.Error:
                 raise ValueError(
-                    f"{path}, line {number}: A quote is opened and never closed, in {line[:60]!r}. Remove it, "
-                    "or export the file again if it is truncated."
+                    f"{path}, line {number}: A quote is opened and never closed, in {line[:60]!r}. Remove "
+                    "it, or export the file again if it is truncated."
                 ) from None
             line = _join(cells, sep)
         if _CONTENT.search(line) and not line.startswith("```"):

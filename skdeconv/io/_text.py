@@ -12,6 +12,8 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 MAX_BYTES = 4 * 2**30
+MAX_LINES = 20_000_000
+MAX_LINE_LENGTH = 50_000_000
 _CHUNK = 2**25
 
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
@@ -37,7 +39,10 @@ def read_lines(path: Path, encoding: str | None) -> list[str]:
     text = unicodedata.normalize("NFC", _decode(path, _read_bytes(path), encoding))
     if text.count("\0", 0, 4096) > 0.02 * len(text[:4096]) + 1:
         raise ValueError(f"{path} is not a text table. Save it as CSV UTF-8 or as .xlsx.")
-    return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n") > MAX_LINES or max(map(len, lines := text.split("\n"))) > MAX_LINE_LENGTH:
+        raise too_large(path, f"{MAX_LINES:,} lines of {MAX_LINE_LENGTH:,} characters")
+    return lines
 
 
 def too_large(path: Path, limit: str) -> ValueError:
@@ -71,10 +76,13 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _decode(path: Path, data: bytes, encoding: str | None) -> str:
+    # Judging the text itself would take some valid UTF-8 for Windows-1252, so the first that decodes wins.
     match = from_bytes(
         data,
         cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"],
-        threshold=float("inf") if encoding else 0.2,
+        steps=1,
+        chunk_size=1,
+        threshold=float("inf"),
         preemptive_behaviour=False,
     ).best()
     if match is None:

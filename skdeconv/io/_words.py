@@ -41,8 +41,8 @@ _UNIT = re.compile(
 )
 _SUMMARY = re.compile(
     r"__\w+|N_(?:unmapped|multimapping|nofeature|ambiguous)|no_feature|ambiguous|too_low_aqual|not_aligned|"
-    r"alignment_not_unique|(?:grand |sub)?totals?(?:[ _](?:counts|reads))?:?|summe?|mean|average|median|gesamt|"
-    r"sd|stdev|eweight",
+    r"alignment_not_unique|(?:grand |sub)?totals?(?:[ _](?:counts|reads))?:?|summe?|mean|average|median|"
+    r"gesamt|sd|stdev|eweight",
     re.I,
 )
 
@@ -53,7 +53,8 @@ def squeeze(name: str) -> str:
 
 
 def _fits(pattern: re.Pattern[str], name: str) -> bool:
-    return len(name) <= 40 and bool(pattern.fullmatch(squeeze(name)))
+    is_lettered = name[-2:].lower() in (" s", "_s", "-s", ".s") or (name[-1:] == "S" and not name.isupper())
+    return len(name) <= 40 and not is_lettered and bool(pattern.fullmatch(squeeze(name)))
 
 
 def names_ids(name: str) -> bool:
