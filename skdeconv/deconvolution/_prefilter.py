@@ -3,12 +3,18 @@
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import digamma, polygamma
 
 from skdeconv.deconvolution._reference import mean_by_type
 
 _TOP_SHARE = 0.05
+_FLOOR = np.log2(19)  # makes log2(x + 20): a marker must rise above the background of other platforms
+_LEAST_GAP = 0.3
+_LEAST_GROUP_GAP = 1.0
+_FEWEST_MARKERS = 10
+_CANDIDATES_PER_MARKER = 3
 
 
 def moderated_variances(logs: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -42,7 +48,32 @@ def top_contrasts(logs: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return np.unique(tops)
 
 
-def specificity(logs: np.ndarray, codes: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """Types x genes: how far each type stands above the highest other one, less the error of that gap."""
-    second = np.partition(basis, -2, axis=0)[-2]
-    return basis - second
+def most_specific(
+    logs: np.ndarray, codes: np.ndarray, basis: np.ndarray, coverage: np.ndarray, n_markers: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Candidates, and the markers among them: the genes that set a type, or a group, above all other types.
+
+    ``basis`` is types x genes, as log2. ``coverage`` is the share of the studies that measure each gene.
+    Markers of a group, such as those of all T cells, fix its total however hard its members are to tell apart.
+    """
+    logs, basis = np.logaddexp2(logs, _FLOOR), np.logaddexp2(basis, _FLOOR)
+    ranked = -np.sort(-basis, axis=0)
+    gaps = ranked[:-1] - ranked[1:]
+    spread = np.sqrt(moderated_variances(logs, codes))
+
+    place = _places(gaps[0] * coverage - spread, basis.argmax(axis=0))
+    own = place <= np.where(gaps[0] > _LEAST_GAP, n_markers, min(n_markers, _FEWEST_MARKERS))
+
+    cut, widest = gaps.argmax(axis=0), gaps.max(axis=0)
+    members = basis >= np.take_along_axis(ranked, cut[None], axis=0)
+    groups = np.unique(np.packbits(members, axis=0), axis=1, return_inverse=True)[1].ravel()
+    merit = widest * coverage - spread
+    shared = (cut > 0) & (widest > _LEAST_GROUP_GAP) & (_places(merit, groups) <= n_markers // 5)
+    shared &= _places(merit, shared) <= n_markers * len(basis) // 2  # many types make very many groups
+    candidates = place <= _CANDIDATES_PER_MARKER * n_markers
+    return np.flatnonzero(candidates | shared), np.flatnonzero(own | shared)
+
+
+def _places(merit: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each gene's place in its group, from 1 for the best."""
+    return pd.Series(-merit).groupby(groups).rank(method="first").to_numpy()

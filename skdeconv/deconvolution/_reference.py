@@ -52,6 +52,8 @@ class Reference:
         The type of each profile, as a position in ``types``.
     basis : ndarray of shape (n_genes, n_types)
         NaN where no sample of a type measures a gene.
+    coverage : ndarray of shape (n_genes,)
+        The share of the studies that measure each gene.
     adjusted : bool
         False if the basis is the plain mean of each type's rows.
     """
@@ -90,6 +92,7 @@ class Reference:
             )
             means[study] = np.expm1(mean) if log else mean
 
+        self.coverage = (~np.isnan(means)).any(axis=1).mean(axis=0)
         if len(study_names) == 1:
             self.basis = means[0].T
         else:

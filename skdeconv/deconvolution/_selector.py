@@ -26,14 +26,13 @@ from skdeconv._expression import (
 from skdeconv._solvers import _elastic_net as elastic_net
 from skdeconv.deconvolution._depth import FEWEST_GENES
 from skdeconv.deconvolution._handover import hand_over
-from skdeconv.deconvolution._prefilter import specificity, top_contrasts
+from skdeconv.deconvolution._prefilter import most_specific, top_contrasts
 from skdeconv.deconvolution._reference import Reference, label_column
 
 _PREFILTERS = ("specificity", "contrast", None)
 _MEAN_EXPRESSION = 50  # as in counts per million of 20,000 genes
 _MOST_UNPOOLED_ROWS = 20_000
 _MOST_UNPOOLED_VALUES = 20_000_000
-_CANDIDATES_PER_MARKER = 2
 
 
 class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
@@ -52,8 +51,8 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         stand furthest above the next highest type. ``"contrast"`` is Shannon's: the top 5% of each pairwise
         contrast by moderated t. None takes all genes, and gives glmnet's selection on ``log2(X + 1)``.
     n_markers : int, default=50
-        With ``"specificity"``, each type keeps this many of its best markers whatever the elastic net says,
-        and as many again are candidates.
+        With ``"specificity"``, each type keeps up to this many clear markers whatever the elastic net says,
+        and each group of types a fifth as many. Three times as many are candidates.
     cv : int or cross-validation splitter, default=10
         An int is capped at the size of the largest type. A type's only profile is never held out. If no type
         has two, there is no cross-validation, and the smallest lambda is taken.
@@ -184,7 +183,9 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
             candidates = top_contrasts(logs, codes)
         elif self.prefilter == "specificity":
             basis = _log(reference.basis.T, self._rescale)[:, eligible]
-            candidates, markers = self._rank(logs, codes, basis)
+            candidates, markers = most_specific(
+                logs, codes, basis, reference.coverage[eligible], self.n_markers
+            )
         logs = np.ascontiguousarray(logs[:, candidates])
 
         path, step = self._follow_path(logs, codes)
@@ -203,11 +204,6 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         self.basis_ = basis[self.support_]
         self.condition_number_ = float(np.linalg.cond(self.basis_))
         return reference
-
-    def _rank(self, logs, codes, basis):
-        gaps = specificity(logs, codes, basis)
-        best = np.argsort(-gaps, axis=1, kind="stable")
-        return np.unique(best[:, : 2 * self.n_markers]), np.unique(best[:, : self.n_markers])
 
     def _check_parameters(self) -> None:
         check_scalar(self.alpha, "alpha", Real)
