@@ -34,6 +34,7 @@ def shuffled_labels(data: Data) -> pd.DataFrame:
             "whole_tissue_sam": whole_tissue_sam(bulk, labels, control="Stable"),
             "over_representation": over_representation(de, hallmarks),
             "preranked_gsea": preranked_gsea(de, hallmarks),
+            "preranked_gsea, fdr=1": preranked_gsea(de, hallmarks, fdr=1),
         }
         rows.append({name: int((table["fdr"] <= 0.05).sum()) for name, table in tables.items()})
     return pd.DataFrame(rows)

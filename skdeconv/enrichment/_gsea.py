@@ -1,5 +1,6 @@
 """Pre-ranked gene set enrichment analysis, through gseapy."""
 
+import warnings
 from collections.abc import Iterator
 from importlib.util import find_spec
 from numbers import Integral
@@ -11,7 +12,7 @@ from joblib import Parallel, delayed
 from sklearn.utils import check_random_state, check_scalar
 
 from skdeconv._expression import as_names
-from skdeconv._results import analyses, key_columns, read_results
+from skdeconv._results import analyses, check_fdr, key_columns, read_results
 from skdeconv.enrichment._sets import GeneSets, Membership, adjusted_table, row_members
 
 # gseapy keeps a running sum over all genes for every set: over 1 GB for Reactome in one call.
@@ -22,6 +23,7 @@ def preranked_gsea(
     results: Any,
     gene_sets: GeneSets,
     *,
+    fdr: float = 0.1,
     min_size: int = 15,
     max_size: int | None = 500,
     n_permutations: int = 1000,
@@ -39,6 +41,9 @@ def preranked_gsea(
     results : DataFrame or fitted CellTypeSpecificDE
         All its rows, not only the called ones.
     gene_sets : dict of lists
+    fdr : float, default=0.1
+        As in the paper, only types with a gene called at this FDR are ranked, since noise alone gives
+        enriched sets. Use 1 to rank all. A table without an ``fdr`` column is ranked whole.
     min_size, max_size : int, default=15 and 500
         Limits on the number of a set's genes that were tested.
     n_permutations : int, default=1000
@@ -70,8 +75,14 @@ def preranked_gsea(
     if find_spec("gseapy") is None:
         raise ImportError('preranked_gsea needs gseapy. Install it with: pip install "skdeconv[gsea]"')
     check_scalar(n_permutations, "n_permutations", Integral, min_val=100)
+    check_fdr(fdr)
     table = read_results(results, needed=("effect", "se"))
     membership = Membership(gene_sets, table["gene"], min_size, max_size)
+    if "fdr" in table.columns:
+        best = table.groupby(key_columns(table), observed=True, dropna=False)["fdr"].transform("min")
+        table = table[best <= fdr]
+        if table.empty:
+            warnings.warn(f"No gene is called at FDR {fdr}, so no cell type was ranked.", stacklevel=2)
     seed = int(check_random_state(random_state).randint(2**31 - 1))
     parts = Parallel(n_jobs=n_jobs, prefer="threads")(
         delayed(_test)(*batch, n_permutations, seed) for batch in _batches(table, membership)

@@ -76,6 +76,14 @@ def test_many_sets_and_types_each_get_one_row():
     np.testing.assert_allclose(scores.B, -scores.NK)
 
 
+def test_only_types_with_a_called_gene_are_ranked():
+    results = pd.concat([RESULTS.assign(fdr=[0.05] + [1] * 299), RESULTS.assign(cell_type="NK", fdr=0.6)])
+    assert set(preranked_gsea(results, SETS).cell_type) == {"B"}
+    assert set(preranked_gsea(results, SETS, fdr=1).cell_type) == {"B", "NK"}
+    with pytest.warns(UserWarning, match="no cell type was ranked"):
+        assert preranked_gsea(results, SETS, fdr=0.01).empty
+
+
 def test_without_gseapy_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "gseapy", None)
     with pytest.raises(ImportError, match=r"skdeconv\[gsea\]"):
