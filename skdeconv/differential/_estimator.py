@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
 from skdeconv._expression import (
     Expression,
@@ -18,6 +19,7 @@ from skdeconv._expression import (
     listing,
     remember_genes,
 )
+from skdeconv.differential._bayes import find_by_bayes
 from skdeconv.differential._cssam import find_by_cssam
 from skdeconv.differential._design import Contrast, choose_groups, make_contrast, one_column
 from skdeconv.differential._findings import (
@@ -262,7 +264,10 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
             "errors_to_detect": errors_to_detect(self.fdr, X.shape[1]),
             "n_jobs": self.n_jobs,
         }
-        return find_by_cssam(X, W, contrast.case, n_permutations=self.n_permutations, seed=seed, **shared)
+        with threadpool_limits(1, "blas"):  # the work is many small products, shared out by n_jobs
+            if self.method == "bayes":
+                return find_by_bayes(X, W, contrast, **shared)
+            return find_by_cssam(X, W, contrast.case, n_permutations=self.n_permutations, seed=seed, **shared)
 
     def _tabulate(
         self,
