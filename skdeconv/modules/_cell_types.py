@@ -9,6 +9,7 @@ import pandas as pd
 from skdeconv._expression import Expression, as_names, listing
 
 Result = TypeVar("Result")
+States = dict[str, list[str]]
 
 
 def labels_of(expression: Expression, values: Any, what: str) -> pd.Index:
@@ -29,7 +30,7 @@ def as_labels(labels: Any) -> list[str]:
     return as_names(labels if pd.api.types.is_list_like(labels) else [labels]).tolist()
 
 
-def as_states(states: Mapping[Any, Any] | None) -> dict[str, list[str]]:
+def as_states(states: Mapping[Any, Any] | None) -> States:
     """For each cell type in ``states``, the labels that count as it, its own name among them."""
     if states is None:
         return {}
@@ -39,13 +40,13 @@ def as_states(states: Mapping[Any, Any] | None) -> dict[str, list[str]]:
     return {group[0]: group for group in groups}
 
 
-def all_types(labels: Iterable[str], states: dict[str, list[str]]) -> list[str]:
+def all_types(labels: Iterable[str], states: States) -> list[str]:
     """The cell types that some labels stand for, in sorted order."""
     labels, grouped = set(labels), {label for group in states.values() for label in group}
     return sorted({name for name, group in states.items() if labels & set(group)} | (labels - grouped))
 
 
-def warn_of_unknown_states(labels: Iterable[str], states: dict[str, list[str]]) -> None:
+def warn_of_unknown_states(labels: Iterable[str], states: States) -> None:
     """A misspelt state would leave the real one among the types that its own target is compared with."""
     labels = set(labels)
     if unknown := [label for group in states.values() for label in group[1:] if label not in labels]:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from functools import partial
+from functools import partial, reduce
 from numbers import Integral, Real
 from typing import Any
 
@@ -165,7 +165,8 @@ def _mean_logs(X: Any, cell_types: Any, check_scale: bool) -> pd.DataFrame:
     """Labels x genes."""
     expression = _named(X, check_scale, min_samples=2)
     codes, labels = pd.factorize(labels_of(expression, cell_types, "cell_types"), sort=True)
-    sums, counts = sum(expression.map_blocks(partial(_sums_by_label, codes, len(labels)), keep_sparse=True))
+    blocks = expression.map_blocks(partial(_sums_by_label, codes, len(labels)), keep_sparse=True)
+    sums, counts = reduce(np.add, blocks)
     return pd.DataFrame(sums / np.where(counts > 0, counts, np.nan), labels, expression.genes)
 
 
@@ -196,7 +197,7 @@ def _correlations(X: Any, baits: list[str], check_scale: bool) -> pd.DataFrame:
         raise ValueError(no_shared_genes(baits, expression))
     if absent.any():
         raise ValueError(f"X lacks the baits {listing(np.array(baits)[absent])}. Correct or drop them.")
-    sums = sum(expression.map_blocks(partial(_sums_with_baits, columns), keep_sparse=True))
+    sums = reduce(np.add, expression.map_blocks(partial(_sums_with_baits, columns), keep_sparse=True))
     r = pd.DataFrame(pearson(*sums), baits, expression.genes)
     if len(flat := r.index[r.count(axis=1) == 0]):
         raise ValueError(f"The baits {listing(flat)} do not vary, or are not measured, in X. Drop them.")

@@ -72,14 +72,14 @@ def _from_long_table(table: pd.DataFrame) -> dict[Any, list[Any]]:
             "A table of modules needs the columns 'source' (module) and 'target' (gene), but this one has "
             f"{listing(table.columns)}. Rename them, or pass a dict from name to genes."
         )
-    weights = pd.to_numeric(table["weight"]) if "weight" in table else pd.Series(1, table.index)
+    weights = table.filter(["weight", "mor"]).astype(float).min(axis=1)
     if (negative := weights < 0).any():
         raise ValueError(
             f"{listing(table.source[negative].unique())} have genes with negative weights, which a mean "
             "would count the wrong way. Keep table[table.weight > 0], or split them into up and down modules."
         )
-    genes = table.target.where(weights != 0)
-    return {name: list(group) for name, group in genes.groupby(table.source, sort=False, observed=True)}
+    genes = pd.Series(table.target.to_numpy(dtype=object)).where(weights.to_numpy() != 0)
+    return {name: list(group) for name, group in genes.groupby(as_names(table.source), sort=False)}
 
 
 def jaccard(modules: Any) -> pd.DataFrame:

@@ -20,6 +20,9 @@ def like(block: Any, values: np.ndarray) -> Any:
 
 def logs_and_gaps(block: Any) -> tuple[Any, Any]:
     """``log2(x + 1)`` with 0 where x is not measured, and a sparse matrix with 1 in those places."""
+    if sparse.issparse(block) and not block.has_canonical_format:
+        block = block.copy()
+        block.sum_duplicates()  # a value may be stored in parts, whose logs do not add up
     logs = stored(block) + 1
     np.log2(logs, out=logs)
     if not np.isnan(logs.sum()):

@@ -30,7 +30,7 @@ class Dataset:
 class Contrast:
     """Each module's target against the other labels of one dataset.
 
-    ``is_target``, labels x modules or labels x 1, marks the labels that count as the target. Results are
+    ``is_target``, labels x modules, marks the labels that count as the target. Results are
     NaN for a module that is not ``usable`` here, for want of its target, another type or a score.
     """
 
@@ -39,6 +39,7 @@ class Contrast:
         scored, means = dataset.counts > 0, np.nan_to_num(dataset.means)
         own, others = scored & is_target, scored & ~is_target
         self.n_comparators = others.sum(axis=0)
+        self.labelled = is_target.any(axis=0) & ~is_target.all(axis=0)
         self.usable = own.any(axis=0) & others.any(axis=0)
         self.replicated = self.usable & ~(own & (dataset.counts < 2)).any(axis=0)
         self._own, self._others = (part / np.maximum(part.sum(axis=0), 1) for part in (own, others))

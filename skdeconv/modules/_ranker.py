@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,11 @@ from sklearn.utils.validation import check_is_fitted
 from skdeconv._expression import (
     Expression,
     ExpressionMixin,
-    as_names,
     fitted_columns,
     listing,
     remember_genes,
 )
 from skdeconv.modules._cell_types import (
-    all_types,
     as_states,
     for_each_reference,
     labels_of,
@@ -30,6 +28,7 @@ from skdeconv.modules._gene_sets import as_modules
 from skdeconv.modules._mdi import Contrast, Dataset, average
 from skdeconv.modules._ranking import per_dataset_table, ranking_table
 from skdeconv.modules._scorer import ModuleScorer
+from skdeconv.modules._targets import best_targets, check_targets, contrast_each, given_targets
 
 
 class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
@@ -87,6 +86,9 @@ class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
     off     <NA>  0.3125      -1.0
     """
 
+    # With routing on, Pipeline.score hands on sample_weight=None, and fails unless a step knows the name.
+    __metadata_request__score: ClassVar[dict[str, None]] = {"sample_weight": None}
+
     def __init__(
         self,
         targets: Any = None,
@@ -125,15 +127,15 @@ class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
         labels = sorted({label for study in studies.values() for label in study.labels})
         warn_of_unknown_states(labels, states)
         if self.targets is None:
-            targets = pd.Series(_best_types(studies, all_types(labels, states), states), modules)
+            targets = pd.Series(best_targets(studies, states), modules)
         else:
-            targets = _given_targets(self.targets, modules)
+            targets = given_targets(self.targets, modules)
         if absent := len(targets) - len(modules):
             values = np.r_[np.arange(len(modules)), np.full(absent, -1)]
             studies = _split(scores, values, y, datasets)
 
-        contrasts = _contrasts(studies, targets, states)
-        _check_targets(list(contrasts.values()), targets, labels, states)
+        contrasts = contrast_each(studies, targets, states)
+        check_targets(list(contrasts.values()), targets, labels, states)
         table = ranking_table(contrasts, targets, self._bootstrap(list(contrasts.values())))
 
         remember_genes(self, scores)
@@ -169,13 +171,13 @@ class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         scores, states, targets = _as_scores(X), as_states(self.states), self.best_modules_
         studies = _split(scores, self._find_best(scores), y, datasets)
-        held_out = np.any([_comparable(study, targets, states) for study in studies.values()], axis=0)
+        contrasts = list(contrast_each(studies, targets, states).values())
+        held_out = np.any([contrast.labelled for contrast in contrasts], axis=0)
         if not held_out.any():
             raise ValueError(
                 f"y must hold one of the cell types {listing(targets.unique())} and another type in the same "
                 "dataset. In cross-validation, use StratifiedKFold or leave out whole datasets."
             )
-        contrasts = list(_contrasts(studies, targets, states).values())
         mdi = pd.Series(average(contrasts, [contrast.mdi for contrast in contrasts]), targets.index)[held_out]
         if mdi.hasnans:
             warnings.warn(f"MDI is undefined for {listing(mdi.index[mdi.isna()])}: taken as 0.", stacklevel=2)
@@ -264,7 +266,7 @@ def rank_modules(
 
 def _as_scores(X: Any, min_samples: int = 1) -> Expression:
     try:
-        return Expression(X, check_scale=False, min_samples=min_samples)
+        scores = Expression(X, check_scale=False, min_samples=min_samples)
     except ValueError as error:
         if not str(error).startswith("Negative values"):
             raise
@@ -272,79 +274,16 @@ def _as_scores(X: Any, min_samples: int = 1) -> Expression:
             "Negative values in data. MDI is a ratio, so it needs scores that start from 0, as those of "
             "ModuleScorer do. Centred scores and z-scores cannot be used."
         ) from None
+    if scores.genes is not None and scores.shape[1] < X.shape[1]:
+        raise ValueError("Some columns of X share a name or have none. Give each module a name of its own.")
+    return scores
 
 
 def _split(scores: Expression, columns: Any, y: Any, datasets: Any) -> dict[str, Dataset]:
     labels, values = labels_of(scores, y, "y"), scores.dense(columns)
     if datasets is None:
-        return {"the data": Dataset.from_samples(values, labels)}
+        return {"reference": Dataset.from_samples(values, labels)}
     names = labels_of(scores, datasets, "datasets")
     return {
         name: Dataset.from_samples(values[names == name], labels[names == name]) for name in names.unique()
     }
-
-
-def _is_target(study: Dataset, targets: Any, states: dict[str, list[str]]) -> np.ndarray:
-    codes, types = pd.factorize(np.asarray(targets, dtype=object))
-    return np.column_stack([study.labels.isin(states.get(name, [name])) for name in types])[:, codes]
-
-
-def _comparable(study: Dataset, targets: Any, states: dict[str, list[str]]) -> np.ndarray:
-    is_target = _is_target(study, targets, states)
-    return is_target.any(axis=0) & ~is_target.all(axis=0)
-
-
-def _contrasts(
-    studies: dict[str, Dataset], targets: Any, states: dict[str, list[str]]
-) -> dict[str, Contrast]:
-    return {name: Contrast(study, _is_target(study, targets, states)) for name, study in studies.items()}
-
-
-def _best_types(studies: dict[str, Dataset], types: list[str], states: dict[str, list[str]]) -> np.ndarray:
-    """For each module the type with the highest MaxDiff, or "" if it has none."""
-    max_diffs = []
-    for name in types:
-        contrasts = list(_contrasts(studies, [name], states).values())
-        max_diffs.append(average(contrasts, [contrast.max_diff for contrast in contrasts]))
-    best = np.array(types, dtype=object)[np.nan_to_num(max_diffs, nan=-np.inf).argmax(axis=0)]
-    return np.where(np.isnan(max_diffs).all(axis=0), "", best)
-
-
-def _given_targets(targets: Any, modules: pd.Index) -> pd.Series:
-    """The target of each module, or "", followed by those of any modules that have no scores."""
-    if isinstance(targets, str):
-        return pd.Series(targets.strip(), modules)
-    if not isinstance(targets, Mapping | pd.Series):
-        raise TypeError(
-            f"targets must be a dict or Series from module to cell type, or one type, not {type(targets)}."
-        )
-    given = dict(zip(as_names(targets.keys()), (target for _, target in targets.items()), strict=True))
-    if several := [name for name, target in given.items() if pd.api.types.is_list_like(target)]:
-        raise TypeError(
-            f"targets gives several cell types for {listing(several)}. Give each module one, and list the "
-            "labels that count as it in states, as in states={'T': ['CD4 T', 'CD8 T']}."
-        )
-    names = as_names(modules)
-    if not names.isin(list(given)).any():
-        raise ValueError(
-            f"targets names the modules {listing(given, 3)}, but the columns of X are {listing(names, 3)}. "
-            "X must be scores from ModuleScorer; they keep their names if it is given a DataFrame or AnnData."
-        )
-    unscored = [name for name in given if name not in names]
-    index = pd.Index([*modules, *unscored], name="module")
-    return pd.Series(as_names(given.get(name) for name in [*names, *unscored]), index)
-
-
-def _check_targets(
-    contrasts: list[Contrast], targets: pd.Series, labels: list[str], states: dict[str, list[str]]
-) -> None:
-    absent = [name for name in targets.unique() if name and not set(states.get(name, [name])) & set(labels)]
-    problem = (
-        f"No dataset has the target cell types {listing(absent)}; the labels are {listing(labels, 10)}. "
-        "Say which labels count as a target with states, as in states={'T': ['CD4 T', 'CD8 T']}."
-    )
-    if not any(contrast.usable.any() for contrast in contrasts):
-        lone = "MDI needs a dataset with scores for a target and another cell type, but each has one class."
-        raise ValueError(problem if absent else lone)
-    if absent:
-        warnings.warn(f"{problem} Their modules are excluded.", stacklevel=3)

@@ -7,6 +7,7 @@ from skdeconv._expression import listing
 from skdeconv.modules._mdi import Contrast, average, half_width
 
 FEWEST_COMPARATORS = 4
+_DIGITS = 12  # closer values are tied
 
 
 def per_dataset_table(contrasts: dict[str, Contrast], targets: pd.Series) -> pd.DataFrame:
@@ -60,7 +61,7 @@ def ranking_table(
 
 
 def _ranks(mdi: np.ndarray) -> np.ndarray:
-    return np.argsort(-mdi.round(12), kind="stable").argsort() + 1
+    return np.argsort(-mdi.round(_DIGITS), kind="stable").argsort() + 1
 
 
 def _why_excluded(contrasts: dict[str, Contrast], module: int, target: str, max_diff: float) -> str:
@@ -75,7 +76,7 @@ def _why_excluded(contrasts: dict[str, Contrast], module: int, target: str, max_
         return f"no dataset scores it in both {target!r} and another type"
     if zero := [name for name, contrast in used.items() if contrast.target[module] == 0]:
         return f"MDI is undefined: {target!r} scores 0 in {listing(zero)}"
-    if max_diff <= 0:
+    if round(max_diff, _DIGITS) <= 0:
         worst = min(used, key=lambda name: used[name].max_diff[module])
         return f"{target!r} is not the highest type: see {used[worst].rival[module]!r} in {worst!r}"
     return ""

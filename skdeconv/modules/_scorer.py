@@ -11,7 +11,6 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_scalar
-from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.validation import check_is_fitted
 
 from skdeconv._expression import (
@@ -27,6 +26,7 @@ from skdeconv._expression import (
 from skdeconv.modules._gene_sets import as_modules
 from skdeconv.modules._logs import like, logs_and_gaps, stored
 from skdeconv.modules._pearson import pearson
+from skdeconv.modules._totals import module_totals
 
 
 class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
@@ -98,11 +98,11 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         expression = Expression(X, check_scale=self.check_scale, min_samples=3)
-        columns, members = self._members_in(fitted_columns(self, expression))
-        by_module = members.tocsc()
-        groups = [genes for genes in np.split(by_module.indices, by_module.indptr[1:-1]) if len(genes) > 1]
-        sums = sum(expression.map_blocks(partial(_sums_with_rest, groups), columns)) if groups else None
-        if sums is None or not sums[0].any():
+        columns, members = self._members_in(expression, fitted_columns(self, expression))
+        groups = [genes for genes in np.split(members.indices, members.indptr[1:-1]) if len(genes) > 1]
+        blocks = expression.map_blocks(partial(_sums_with_rest, groups), columns) if groups else []
+        sums = np.asarray(sum(blocks))
+        if not sums.any():
             raise ValueError("Coherence needs a module with at least two measured genes, and there is none.")
         module = np.repeat(np.arange(len(groups)), [len(genes) for genes in groups])
         r = pd.Series(np.nan_to_num(pearson(*sums))).where(sums[0] > 0)
@@ -138,9 +138,7 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         kept = {name: found[name] for name in coverage.index[coverage.scored]}
         labels = np.arange(len(genes)) if expression.genes is None else genes.to_numpy()
         self.modules_ = {name: labels[columns].tolist() for name, columns in kept.items()}
-        rows = np.concatenate(list(kept.values()))
-        starts = np.cumsum([0, *coverage.n_found[coverage.scored]])
-        self._members = sparse.csc_array((np.ones(rows.size), rows, starts), (len(genes), len(kept))).tocsr()
+        self._genes = np.concatenate(list(kept.values()))
         return self
 
     def _coverage(self, found: dict[str, list[int]], sizes: np.ndarray, n_genes: int) -> pd.DataFrame:
@@ -162,18 +160,22 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
             warnings.warn(f"Modules with too few genes are left out: {short}. See coverage_.", stacklevel=4)
         return coverage
 
-    def _members_in(self, columns: np.ndarray) -> tuple[np.ndarray, Any]:
+    def _members_in(self, expression: Expression, fitted: np.ndarray) -> tuple[np.ndarray, sparse.csc_array]:
         """The columns to read, given where each fitted gene is now, and their genes x modules membership."""
-        used = np.flatnonzero((columns >= 0) & (np.diff(self._members.indptr) > 0))
-        if not used.size:
+        genes = fitted[self._genes]
+        columns = np.setdiff1d(genes, -1)
+        if not columns.size:
             raise ValueError(
                 f"X has none of the modules' genes, such as {listing(chain(*self.modules_.values()), 3)}."
             )
-        used = used[np.argsort(columns[used])]
-        return columns[used], self._members[used]
+        if expression.is_sparse and 3 * columns.size > expression.shape[1]:
+            columns = np.arange(expression.shape[1])  # picking this many would cost more than it saves
+        edges = np.cumsum([0, *map(len, self.modules_.values())])
+        starts, rows = np.r_[0, np.cumsum(genes >= 0)][edges], np.searchsorted(columns, genes[genes >= 0])
+        return columns, sparse.csc_array((np.ones(rows.size), rows, starts), (columns.size, len(edges) - 1))
 
     def _transform(self, expression: Expression, columns: np.ndarray) -> Any:
-        columns, members = self._members_in(columns)
+        columns, members = self._members_in(expression, columns)
         needed = self.coverage_.n_needed[self.coverage_.scored].to_numpy()
         score = partial(_score_block, members, needed, self.method == "geometric")
         scores, names = expression.apply(score, columns, keep_sparse=True), self.get_feature_names_out()
@@ -202,9 +204,7 @@ def _find(modules: dict[str, list[str]], genes: pd.Index) -> dict[str, int]:
 
 
 def _score_block(members: Any, needed: np.ndarray, geometric: bool, block: Any) -> np.ndarray:
-    def total(values: Any) -> np.ndarray:
-        return safe_sparse_dot(values, members, dense_output=True)
-
+    total = partial(module_totals, members=members)
     logs, gaps = logs_and_gaps(block)
     counts = members.sum(axis=0) - (total(gaps) if gaps.nnz else 0)
     divisor = np.where(counts >= needed, counts, np.nan)
