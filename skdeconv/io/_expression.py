@@ -250,6 +250,8 @@ def _from_table(table: Table, options: _Options) -> tuple[pd.DataFrame, pd.DataF
                 _refuse_ids_as_samples(values, table)
     refuse_repeats(values.index, "sample", table)
     genes = ["" if is_summary(name) else name for name in values.columns]
+    for row in annotations_among_genes(genes[:20]):  # such as "group" or "Age" under the header
+        genes[row] = ""
     values.columns = pd.Index(undo_dates(genes, table.path), dtype=object)
     if (values := _merged(values)).empty:
         raise table.error("No row has the name of a gene. Add a first column of names.")
@@ -261,7 +263,7 @@ def _gene_axis(matrix: Matrix) -> Axis:
     names = [name for j, name in enumerate(header) if j not in matrix.text and j]
     rows = matrix.sampled_names()
     above, beside, is_wide = count_genes(names), count_genes(rows), len(names) > n_rows
-    if above > beside and (is_wide or above > 1 or n_rows < 1000):
+    if above > beside and (is_wide or above > 2 or n_rows < 1000):
         return "columns"
     if beside or any(map(names_genes, header[:3])):
         return "rows"
@@ -326,18 +328,20 @@ def _genes_in_columns(matrix: Matrix, options: _Options) -> tuple[pd.DataFrame, 
 
 
 def _refuse_ids_as_samples(values: pd.DataFrame, table: Table) -> None:
-    """Counts tie and other units have fractions, so whole numbers that never repeat are ids or positions."""
-    head = values.to_numpy()[:, :2000]
+    """Counts tie and have zeros, and other units have fractions. Ids, lengths and positions do not."""
+    head = values.to_numpy()[:, :: max(1, values.shape[1] // 2000)]
     if head.shape[1] < 200:
         return
-    is_id = np.array(
-        [
-            (row % 1 == 0).all() and np.unique(row).size > 0.98 * row.size
-            for row in np.nan_to_num(head, posinf=0, neginf=0)
-        ]
-    )
-    if 0 < 2 * is_id.sum() < is_id.size:
+    have_zeros = np.median((head == 0).mean(axis=1)) > 0.05
+
+    def is_annotation(row: np.ndarray) -> bool:
+        row = row[np.isfinite(row)]
+        if row.size < 100 or (row % 1).any():
+            return False
+        return np.unique(row).size > 0.98 * row.size or bool(have_zeros and row.all())
+
+    if 0 < 2 * (found := np.array([is_annotation(row) for row in head])).sum() < found.size:
         raise table.error(
-            f"Unlike the other columns, {listing(values.index[is_id])} holds whole numbers that hardly "
-            "repeat, as ids or positions do. Remove it, or list the samples in columns=."
+            f"Unlike the other columns, {listing(values.index[found])} holds whole numbers that look like "
+            "ids or lengths. Remove it, or list the samples in columns=."
         )

@@ -19,6 +19,7 @@ _CELL_TYPE = re.compile(
     r"cell|[cz]yte|phil|phage|blast|neuron|glia|thelial|treg|^(?:b|t|nk|[mp]?dc|cd\d+.*|neut|lymph|mono|eos|baso)s?$"
 )
 _PERCENT_HEADER = re.compile(r"^%[ _]?|[ _]?[(\[]?(?:%|\bpercent|_percent|_pct)[)\]]?$", re.I)
+_BLOOD_COUNT = re.compile(r"(?:total[ _.])?(?:wbc|hb|hgb|hct|mcv|mchc?|rdw)(?![a-z0-9])", re.I)
 _ROUNDING = 1.05
 
 
@@ -73,7 +74,10 @@ def read_fractions(
     table = read_table(path, sheet=sheet, encoding=encoding, topic="frac|prop|percent|flow|facs|diff|cbc")
     matrix = Matrix(*find_header(table))
     known = None if samples is None else as_names(samples)
-    chosen = matrix.value_columns(annotations(matrix.header)) if columns is None else matrix.find(columns)
+    others = annotations(matrix.header) | {
+        j for j, name in enumerate(matrix.header) if _BLOOD_COUNT.match(name)
+    }
+    chosen = matrix.value_columns(others) if columns is None else matrix.find(columns)
     values, text = matrix.read(chosen, decimal, percent=True)
     in_header = known is not None and values.columns.isin(known).sum() > text.isin(set(known)).sum().max()
     column = sample_column(text, None, None if in_header else known, table.path)

@@ -70,7 +70,7 @@ def undo_dates(names: list[str], path: Path) -> list[str]:
     explained = [len(set(option.values()) - {""}) for option in options]
     best = [option for option, n in zip(options, explained, strict=True) if n == max(explained)]
     present = {name.upper() for name in names}
-    as_in_mouse = 2 * sum(name.istitle() for name in names) > len(names)
+    as_in_mouse = 2 * sum(name.istitle() for name in names if name not in dates) > len(names) - len(dates)
     genes = {}
     for name in dates:
         gene = best[0][name] if len({option[name] for option in best}) == 1 else ""

@@ -52,9 +52,11 @@ def _rows_of_names(table: Table, numeric: list[int]) -> list[int]:
     rows, named = [], False
     for i in range(min(len(table), _ROWS)):
         cells = table.cells(i)
+        below = table.cells(i + 1) if i + 1 < len(table) and not named else []
         # R leaves out the header's first cell, so its names stand one column to the left.
-        is_short = i + 1 < len(table) and len(cells) == len(table.split(i + 1)) - 1 and not named
-        names = _pick(["", *cells] if is_short and len(cells) == numeric[-1] else cells, numeric)
+        is_short = len(cells) == len(below) - 1
+        is_left = n_filled(cells) == numeric[-1] and (is_short or any(map(is_number, _pick(below, numeric))))
+        names = _pick(["", *cells] if is_left and not names_ids(cells[0]) else cells, numeric)
         if 2 * len(names) <= len(numeric) or all(map(is_missing, names)):
             if named and any(map(is_number, names)):
                 break

@@ -89,8 +89,8 @@ def decimal_mark(table: Table, cells: Iterable[str]) -> str:
         return mark
     if mark == "." and (table.sep == "," or (table.sep != ";" and len(unsure) < 5)):
         return "."
-    if table.sep == "," and n_whole >= 100:
-        return "."
+    if min(n_whole, len(unsure)) >= 50:  # of so many decimals, some would be shorter or begin with 0
+        return "," if mark == "." else "."
     raise table.error(
         f"{unsure[0]!r} may be {unsure[0].replace(mark, '')} or have three decimals, and no other value "
         "tells. "

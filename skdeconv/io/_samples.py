@@ -150,12 +150,14 @@ def _is_note(cells: list[str], usual: int, samples: pd.Index | None) -> bool:
 
 
 def _is_data(header: list[str], rows: list[list[str]], samples: pd.Index | None) -> bool:
-    """Whether the header is in truth the first sample: it names one, or shares a label with other rows."""
+    """Whether the header is in truth the first sample: it names one, or is like the other rows."""
     if any(map(names_ids, header)):
         return False
     repeats = any(
         name and name in (cells[j : j + 1] or [""]) for cells in rows for j, name in enumerate(header)
     )
+    if re.search(r"\d", header[0]) and re.sub(r"\d+", "0", header[0]) == re.sub(r"\d+", "0", rows[0][0]):
+        return True
     return repeats or (samples is not None and any(name in samples for name in header))
 
 

@@ -122,9 +122,7 @@ def _separator(lines: list[str]) -> str:
         return max(Counter(row.count(sep) for row in rows if sep in row).values())
 
     if marks := [sep for sep in most if sep != " "]:
-        # Decimal commas are as even as the semicolons between them, and a title may break the tie.
-        best = max(marks, key=evenness)
-        return ";" if ";" in marks and evenness(";") == sum(";" in row for row in rows) else best
+        return max(marks, key=evenness)  # on a tie, the commas are decimal marks between semicolons
     # Under a long title the table's rows may be the fewer.
     return next((sep for sep in "\t;," if sum(sep in row for row in rows) > 1), " " if most else "\t")
 

@@ -62,7 +62,7 @@ def _read_bytes(path: Path) -> bytes:
                 chunks.append(chunk)
                 unpacked += len(chunk)
                 # The rate so far foretells the unpacked size, with room for the rate to change.
-                foretold = unpacked * size / raw.tell() / 2 if unpack and size else 0
+                foretold = unpacked * size / raw.tell() / 1.2 if unpack and size else 0
                 if max(size, unpacked, foretold) > MAX_BYTES:
                     raise too_large(path, f"{MAX_BYTES / 2**30:g} GiB of text, once unpacked")
         except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:

@@ -14,7 +14,7 @@ _ABOUT_GENES = (
 _ABOUT_SAMPLES = "age|sex|gender|batch|bmi|rin|group|day|visit|timepoint|lane|plate|replicate|note|comment"
 _STATISTICS = (
     "mean|basemean|average|avg|aveexpr|median|sd|stdev|variance|logfc|log2fc|foldchange|logcpm|lfcse|stat|"
-    "pvalue|pval|padj|fdr|qvalue|rank|correlation|rmse|absolutescore"
+    "pvalue|pval|padj|fdr|qvalue|rank|correlation|rmse|absolutescore|max|min|sum"
 )
 # These mean nothing alone: "Stable", "Input" and "Target cells" may well name samples.
 _QUALIFIERS = (
@@ -74,14 +74,17 @@ def annotations(header: list[str]) -> set[int]:
     """Among columns of samples or cell types, those whose header says that they hold no measurements."""
     named = {j for j, name in enumerate(header) if names_ids(name) or _fits(_BESIDE_SAMPLES, name)}
     named |= {j for j, name in enumerate(header) if _DETECTION.search(squeeze(name))}
+    if "logFC" in header:  # limma's table
+        named |= {j for j, name in enumerate(header) if name in ("t", "B")}
     # A bare "Start" or "End" may be a time point, unless the table also has chromosomes.
     placed = any(re.match("chr|seqname|strand", squeeze(header[j])) for j in named)
     return named | {j for j, name in enumerate(header) if _fits(_BOUND, name) and (placed or len(name) > 5)}
 
 
 def annotations_among_genes(header: list[str]) -> set[int]:
-    """The same among columns of genes, where ``GC`` and ``RANK`` are genes."""
-    return {j for j, name in enumerate(header) if _CORNER.fullmatch(name) or _fits(_BESIDE_GENES, name)}
+    """The same among genes, where ``GC``, ``RANK`` and ``IDS`` are genes."""
+    named = (j for j, name in enumerate(header) if _CORNER.fullmatch(name) or _fits(_BESIDE_GENES, name))
+    return {j for j in named if header[j].upper() != "IDS"}
 
 
 def units(header: list[str]) -> list[str]:

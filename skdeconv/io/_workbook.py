@@ -45,7 +45,7 @@ def read_sheet(path: Path, sheet: str | None, topic: str | None) -> list[str]:
                     for page in book.worksheets
                     if (page.title.casefold() == sheet.casefold() if sheet else page.sheet_state == "visible")
                 }
-    except (BadZipFile, EOFError, KeyError, SyntaxError, zlib.error) as error:
+    except (BadZipFile, EOFError, KeyError, OSError, SyntaxError, zlib.error) as error:
         raise ValueError(f"{path} is truncated or damaged ({error}). Save or download it again.") from None
     if not sheets:
         raise ValueError(f"{path} has no sheet {sheet!r}. Its sheets are {listing(titles, 10)}.")

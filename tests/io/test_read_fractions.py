@@ -43,7 +43,7 @@ def test_fractions_as_people_save_them_give_the_clean_result(save, name, samples
     [
         ("sample,B,T\na,40%,60%\nb,0.5,99.5%", "line 3: '0.5' has no percent sign"),
         ("sample,B,T\na,40,60\nb,0.4,0.6", "'b' have fractions, and others percentages"),
-        ("sample,B %,WBC\na,40,6.5\nb,30,7.1", "'WBC' may not be"),
+        ("sample,B %,B count\na,40,6.5\nb,30,7.1", "'B count' may not be"),
         ("sample,B,T\na,400,1600\nb,300,1200", "not fractions. Divide"),
         ("sample,B,T\na,-0.2,0.6\nb,0.3,0.7", "'B' have values below 0"),
         ("sample,Neut,Lymph\na,4.2,1.8\nb,3.9,2.2", "may be cell counts.*percent=True"),
@@ -56,6 +56,11 @@ def test_fractions_as_people_save_them_give_the_clean_result(save, name, samples
 def test_bad_fractions_are_refused(save, text, cause):
     with pytest.raises(ValueError, match=cause):
         read_fractions(save(text))
+
+
+def test_other_results_of_a_blood_count_are_not_cell_types(save):
+    with pytest.warns(UserWarning, match="'WBC', 'Age'"):
+        assert list(read_fractions(save(PERCENT.assign(WBC=6.5, Age=40).to_csv()))) == list(CLEAN)
 
 
 def test_sums_tell_the_axis_when_names_do_not(save):

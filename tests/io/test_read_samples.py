@@ -47,6 +47,7 @@ def test_sheet_as_people_save_it_gives_the_clean_result(save, name, samples):
     [
         ("sample,group\n", {}, "no samples"),
         (BODY, {}, "looks like a sample. Add a header"),
+        ("S1,case\nS2,control", {}, "looks like a sample"),
         ("a,case\nb,control", {"samples": ["a", "b"]}, "looks like a sample"),
         (TEXT + "002,control,38\n", {}, "More than one sample is named '002'"),
         (TEXT + ",control,38\n", {}, "line 5: This row has no sample name"),
@@ -73,6 +74,10 @@ def test_known_samples_or_a_name_pick_the_id_column(save):
 def test_label_that_could_be_a_header_stays_a_label(save, title):
     sheet = read_samples(save(title + "tube,status\na,patient\nb,donor\nc,patient"))
     assert sheet["status"].to_dict() == {"a": "patient", "b": "donor", "c": "patient"}
+
+
+def test_semicolons_in_labels_are_not_the_separator(save):
+    assert read_samples(save("sample,drugs\na,x;y\nb,x;z"))["drugs"].to_dict() == {"a": "x;y", "b": "x;z"}
 
 
 def test_gaps_are_nan_and_codes_stay_text(save):

@@ -70,6 +70,7 @@ SAME = {
     "groups above the header": ",case,case,control\n" + TEXT,
     "merged groups above the header": ",case,,control\n" + TEXT,
     "units under the header": "gene,s1,s2,s3\n,TPM,TPM,TPM\n" + BODY,
+    "ages under the header": "gene,s1,s2,s3\nAge,41,38,60\n" + BODY,
     "footer": TEXT + "\nSource: our laboratory\nValues are TPM,,,\n",
     "totals row": TEXT + "Total,1245.125,2007.25,1002.5\n",
     "totals column": beside("Total", 13.5, 4221.75, 19.625, at=4),
@@ -235,8 +236,15 @@ def test_sample_names_stay_as_written(save, names, transpose):
     assert_same(read_expression(save((expected if transpose else expected.T).to_csv())), expected)
 
 
+@pytest.mark.parametrize("n_samples", [1, 2])
+@pytest.mark.parametrize("end", ["", ","])
+def test_short_header_over_few_samples(save, n_samples, end):
+    text = CLEAN[:n_samples].T.to_csv(index_label=False).replace("\n", end + "\n", 1)
+    assert_same(read_expression(save(text)), CLEAN[:n_samples])
+
+
 def test_genes_named_like_annotations_stay(save):
-    expected = CLEAN.assign(GC=1.0, SET=2.0, MAX=3.0, RANK=4.0, B2M=5.0, nan=6.0)
+    expected = CLEAN.assign(GC=1.0, SET=2.0, MAX=3.0, RANK=4.0, B2M=5.0, nan=6.0, IDS=7.0)
     assert_same(read_expression(save(expected.to_csv())), expected)
     assert_same(read_expression(save(expected.T.to_csv())), expected)
 
@@ -268,6 +276,17 @@ def test_ids_under_an_unknown_header_are_not_taken_for_a_sample(save):
     )
     with pytest.raises(ValueError, match="'EG' holds whole numbers"):
         read_expression(save(counts.assign(EG=np.arange(300) * 7).to_csv()))
+
+
+@pytest.mark.parametrize(("sep", "mark"), [(",", ","), ("\t", ","), (";", "."), ("\t", ".")])
+def test_many_counts_show_their_thousands_separator_and_a_column_of_lengths(save, sep, mark):
+    counts = pd.DataFrame(
+        np.random.default_rng(0).lognormal(4, 3, (300, 3)).astype(int) % 10**6, columns=list("abc")
+    )
+    cells = counts.rename("g{}".format).map(lambda count: f"{count:,}".replace(",", mark))
+    np.testing.assert_array_equal(read_expression(save(cells.to_csv(sep=sep))), counts.T)
+    with pytest.raises(ValueError, match="'bases' holds whole numbers"):
+        read_expression(save(cells.assign(bases=[500, 700, 900] * 100).to_csv(sep=sep)))
 
 
 def test_options_settle_what_is_ambiguous(save):
