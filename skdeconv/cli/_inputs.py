@@ -1,0 +1,120 @@
+"""Read the files that the options name."""
+
+import re
+import warnings
+from argparse import Namespace
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from anndata import AnnData
+
+from skdeconv._expression import Expression, align, as_names, listing
+from skdeconv.cli._console import about
+from skdeconv.io import read_anndata, read_gene_sets, read_samples
+from skdeconv.preprocessing import collapse_probes
+
+_READING = (
+    "log_base",
+    "log_offset",
+    "genes_in",
+    "gene_column",
+    "columns",
+    "sheet",
+    "layer",
+    "decimal",
+    "encoding",
+)
+_MIXTURES = re.compile(r"(?i)(whole[ _-]?blood|pbmcs?|bulk|mix|mixed|mixture|unsorted)")
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A study's sorted samples or cells, with their annotations and types (NaN where not to be used)."""
+
+    name: str
+    expression: AnnData
+    sheet: pd.DataFrame
+    labels: pd.Series
+
+
+def read_bulk(options: Namespace) -> AnnData:
+    bulk = read_anndata(options.bulk, **{name: getattr(options, name) for name in _READING})
+    with about(options.bulk):
+        Expression(bulk, check_scale=options.check_scale)
+        if not bulk.obs_names.is_unique:
+            repeated = bulk.obs_names[bulk.obs_names.duplicated()].unique()
+            raise ValueError(f"The samples {listing(repeated)} occur twice. Give each a name of its own.")
+        if options.probes is None:
+            return bulk
+        table = read_probes(options.probes)
+        return AnnData(collapse_probes(bulk, table, check_scale=options.check_scale), bulk.obs)
+
+
+def read_probes(path: Path) -> pd.Series:
+    table = read_samples(path)
+    with about(path):
+        return pick_column(table, None, "a table of two columns", "symbol|gene.?symbol|gene.?name|gene")
+
+
+def read_sheet(path: Path | None, expression: AnnData) -> pd.DataFrame:
+    """The annotations of each sample: from a sheet, or else those that came with the expression."""
+    if path is None:
+        return expression.obs
+    sheet = read_samples(path, samples=expression.obs_names)
+    return align(sheet, expression.obs_names, str(path))
+
+
+def read_references(options: Namespace) -> list[Reference]:
+    if not all("expression" in given for given in options.references):
+        raise ValueError(
+            "Put --reference-samples and --reference-log-base after the --reference they describe."
+        )
+    return [_read_reference(given, options) for given in options.references]
+
+
+def _read_reference(given: dict[str, Any], options: Namespace) -> Reference:
+    path = given["expression"]
+    with about(path, "--reference-log-base"):
+        expression = read_anndata(path, log_base=given.get("log_base"))
+        Expression(expression, check_scale=options.check_scale)
+    sheet = read_sheet(given.get("samples"), expression)
+    with about(given.get("samples", path)):
+        if sheet.columns.empty:
+            raise ValueError(
+                "Nothing tells the cell type of each sample. Give a sheet with --reference-samples."
+            )
+        labels = as_labels(pick_column(sheet, options.cell_type, "--cell-type", "cell.?types?|class"))
+    if mixtures := [label for label in labels.dropna().unique() if _MIXTURES.fullmatch(label)]:
+        warnings.warn(f"{path}: Left out {listing(mixtures)}, which is not one cell type.", stacklevel=1)
+    return Reference(str(path), expression, sheet, labels.mask(labels.isin(mixtures)))
+
+
+def read_all_gene_sets(paths: list[Path]) -> dict[str, list[str]]:
+    """The sets of several files. A name that an earlier file has too gets its file's name."""
+    sets: dict[str, list[str]] = {}
+    for path in paths:
+        for name, genes in read_gene_sets(path).items():
+            sets[name if sets.get(name, genes) == genes else f"{name} ({path})"] = genes
+    return sets
+
+
+def pick_column(table: pd.DataFrame, name: str | None, flag: str, usual: str = "") -> pd.Series:
+    """The column that is named, in any letter case; else the only one, or the one with a usual name."""
+    if name in table.columns:
+        return table[name]
+    pattern = usual if name is None else re.escape(name)
+    found = [column for column in table.columns if re.fullmatch(pattern, str(column), re.IGNORECASE)]
+    if name is None and table.shape[1] == 1:
+        found = list(table.columns)
+    if len(found) != 1:
+        cause = "It is not clear which column to use" if name is None else f"There is no column {name!r}"
+        raise ValueError(f"{cause}; the columns are {listing(table.columns, 20) or 'none'}. Use {flag}.")
+    return table[found[0]]
+
+
+def as_labels(column: pd.Series) -> pd.Series:
+    """Labels as text, as they are typed in options, with NaN for blanks."""
+    labels = pd.Series(as_names(column), column.index, dtype=object, name=column.name)
+    return labels.mask(labels == "")

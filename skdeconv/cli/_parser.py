@@ -1,0 +1,129 @@
+"""The commands and their options."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from skdeconv import __version__
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="skdeconv", description="Which cells are in each bulk sample, and in which cells a gene changed."
+    )
+    parser.add_argument("--version", action="version", version=f"skdeconv {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary, add_options in [
+        ("run", "estimate cell fractions and, given groups, find each cell type's changed genes", _run),
+        ("rank-modules", "rank gene modules by how well they mark their cell type (MDI)", _rank_modules),
+        ("demo", "analyse a simulated blood cohort, and compare the results with the truth", None),
+    ]:
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if add_options:
+            add_options(command)
+        _output(command)
+    return parser
+
+
+def _run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bulk", type=Path, help="expression: text, xlsx, GCT, series matrix, h5ad or zarr")
+    add = parser.add_argument_group("reading the bulk file").add_argument
+    add("--log-base", type=_log_base, metavar="BASE", help="2, 10 or e, if the values are logs")
+    add("--log-offset", type=float, metavar="N", help="what was added before the log, if not 0 or 1")
+    add("--genes-in", choices=["rows", "columns"], help="where the genes are, if their names do not tell")
+    add("--gene-column", metavar="NAME", help="the column that names the genes")
+    add("--columns", nargs="+", metavar="NAME", help="the only columns to read values from")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--layer", metavar="NAME", help="the layer of an h5ad or zarr file")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if numbers are ambiguous")
+    add("--encoding", metavar="NAME", help="the encoding of a text file, if it is unusual")
+    add("--probes", type=Path, metavar="FILE", help="a table of probes or other ids, and their genes")
+
+    group = parser.add_argument_group("cell fractions (by default from the bundled basis of human blood)")
+    source = group.add_mutually_exclusive_group()
+    source.add_argument("--fractions", type=Path, metavar="FILE", help="measured fractions, used as they are")
+    source.add_argument("--signature", type=Path, metavar="FILE", help="genes x types, as for CIBERSORT")
+    _references(source, group)
+    add = group.add_argument
+    add("--donor", metavar="COLUMN", help="the column of the reference's donors")
+    add("--skip-types", nargs="+", default=[], metavar="TYPE", help="types to leave out of the reference")
+
+    add = parser.add_argument_group("comparing groups").add_argument
+    add("--samples", type=Path, metavar="FILE", help="a sample sheet or CLS file")
+    add("--group", metavar="COLUMN", help="the column of groups, in the sheet or else in the bulk file")
+    add("--control", metavar="GROUP", help="the group that changes are measured from")
+    add("--case", nargs="+", metavar="GROUP", help="the groups to compare with it (default: all others)")
+    add("--covariates", nargs="+", default=[], metavar="COLUMN", help="columns such as age, sex and batch")
+    add("--subjects", metavar="COLUMN", help="the column of people, if samples are paired or repeated")
+    add("--gene-sets", type=Path, nargs="+", default=[], metavar="FILE", help="GMT files, for enrichment")
+    add("--method", choices=["bayes", "cssam"], default="bayes", help="default: %(default)s")
+    add("--fdr", type=_number(float, 1e-12, 1), default=0.1, metavar="RATE", help="default: %(default)s")
+    add("--permutations", type=_number(int, 1, 10**6), default=1000, metavar="N", help="csSAM's (1000)")
+
+
+def _rank_modules(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("modules", type=Path, help="a GMT file, long table or folder of one-column files")
+    group = parser.add_argument_group("sorted samples")
+    _references(group, group, required=True)
+    add = parser.add_argument_group("ranking").add_argument
+    add("--targets", type=Path, metavar="FILE", help="each module's cell type (default: what it marks best)")
+    add("--target-column", metavar="COLUMN", help="the column of cell types in that table")
+    add(
+        "--states",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar=("TYPE", "LABEL"),
+        help="labels that count as one type, as in --states T 'CD4 T' 'CD8 T'; repeat for each type",
+    )
+    add("--method", choices=["mean", "geometric"], default="mean", help="default: %(default)s")
+    add("--min-genes", type=_number(int, 1, 10**6), metavar="N", help="genes that a module needs")
+
+
+def _references(source: Any, group: Any, required: bool = False) -> None:
+    shared: dict[str, Any] = {"action": _PerReference, "dest": "references", "default": []}
+    files: dict[str, Any] = {"type": Path, "metavar": "FILE", **shared}
+    about = "sorted samples or single cells; repeat for several studies"
+    source.add_argument("--reference", const="expression", required=required, help=about, **files)
+    add = group.add_argument
+    add("--reference-samples", const="samples", help="the sheet of the reference named before it", **files)
+    about = "the log base of the reference named before it"
+    add("--reference-log-base", const="log_base", type=_log_base, metavar="BASE", help=about, **shared)
+    add("--cell-type", metavar="COLUMN", help="the column of cell types in the references' sheets")
+
+
+def _output(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("output and running").add_argument
+    add("--out", type=Path, default=Path("results"), metavar="FOLDER", help="default: %(default)s")
+    add("--overwrite", action="store_true", help="replace earlier results in that folder")
+    add("--seed", type=_number(int, 0, 2**32 - 1), default=0, metavar="N", help="default: %(default)s")
+    add("--no-check-scale", dest="check_scale", action="store_false", help="accept values that look logged")
+    add("--traceback", action="store_true", help="show where an error came from")
+
+
+class _PerReference(argparse.Action):
+    """Gathers a reference and the options that follow it into one dict of a list."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, value: Any, flag: Any = None) -> None:
+        references = [dict(reference) for reference in namespace.references]
+        if not references or self.const in references[-1]:
+            references.append({})
+        references[-1][self.const] = value
+        namespace.references = references
+
+
+def _number(kind: type, least: float, most: float) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        if not least <= (value := kind(text)) <= most:
+            raise argparse.ArgumentTypeError(f"{text} is not between {least:g} and {most:g}")
+        return value
+
+    return number
+
+
+def _log_base(text: str) -> float:
+    if text not in ("2", "10", "e"):
+        raise argparse.ArgumentTypeError(f"{text!r} is not 2, 10 or e")
+    return math.e if text == "e" else int(text)

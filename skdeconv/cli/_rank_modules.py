@@ -1,0 +1,63 @@
+"""``skdeconv rank-modules``: the MDI analysis of a user's modules."""
+
+from argparse import Namespace
+
+import pandas as pd
+from anndata import AnnData
+
+from skdeconv.cli._console import about, collected_warnings, step
+from skdeconv.cli._folder import check_folder, staged
+from skdeconv.cli._inputs import as_labels, pick_column, read_references
+from skdeconv.cli._tables import storable, write_tables
+from skdeconv.io import read_gene_sets, read_samples
+from skdeconv.modules import MDIRanker, jaccard, rank_modules
+from skdeconv.report import best_modules, ranking_report
+
+
+def main(options: Namespace) -> None:
+    if any(len(labels) < 2 for labels in options.states):
+        raise ValueError("--states needs a type and then its labels, as in --states T 'CD4 T' 'CD8 T'.")
+    check_folder(options)
+    with collected_warnings() as messages:
+        with step("Reading"):
+            modules = read_gene_sets(options.modules)
+            targets = _targets(options, list(modules)) if options.targets else None
+            references = read_references(options)
+        with step(f"Ranking {len(modules):,} modules"):
+            ranker = rank_modules(
+                modules,
+                {reference.name: (reference.expression, reference.labels) for reference in references},
+                targets,
+                states={name: labels for name, *labels in options.states},
+                method=options.method,
+                min_genes=options.min_genes,
+                check_scale=options.check_scale,
+                random_state=options.seed,
+            )
+            overlap = jaccard(modules).rename_axis("module")
+        with step("Writing tables and the report"), staged(options) as folder:
+            write_tables(
+                {"ranking": ranker.ranking_, "per_dataset": ranker.per_dataset_, "jaccard": overlap}, folder
+            )
+            _annotated(ranker).write_h5ad(folder / "results.h5ad")
+            page = ranking_report(ranker, overlap, options.modules.name, options.method, messages)
+            (folder / "report.html").write_text(page, encoding="utf-8")
+        print("", *(f"- {finding}" for finding in best_modules(ranker)), "", sep="\n")
+        print(f"Open {options.out / 'report.html'}")
+
+
+def _targets(options: Namespace, modules: list[str]) -> pd.Series:
+    table = read_samples(options.targets, samples=modules)
+    with about(options.targets):
+        return as_labels(
+            pick_column(table, options.target_column, "--target-column", "target.*|cell.?type")
+        ).dropna()
+
+
+def _annotated(ranker: MDIRanker) -> AnnData:
+    """Mean scores, with a row for each cell type of each dataset and a column for each module."""
+    scores = ranker.profiles_
+    obs = storable(scores.index.to_frame(index=False))
+    adata = AnnData(scores.to_numpy(dtype=float), obs, storable(ranker.ranking_.reindex(scores.columns)))
+    adata.uns["per_dataset"] = storable(ranker.per_dataset_)
+    return adata
