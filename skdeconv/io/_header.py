@@ -55,8 +55,9 @@ def _rows_of_names(table: Table, numeric: list[int]) -> list[int]:
         below = table.cells(i + 1) if i + 1 < len(table) and not named else []
         # R leaves out the header's first cell, so its names stand one column to the left.
         is_short = len(cells) == len(below) - 1
-        is_left = n_filled(cells) == numeric[-1] and (is_short or any(map(is_number, _pick(below, numeric))))
-        names = _pick(["", *cells] if is_left and not names_ids(cells[0]) else cells, numeric)
+        is_padded = not names_ids(cells[0]) and any(map(is_number, _pick(below, numeric)))
+        is_left = n_filled(cells) == numeric[-1] and (is_short or is_padded)
+        names = _pick(["", *cells] if is_left else cells, numeric)
         if 2 * len(names) <= len(numeric) or all(map(is_missing, names)):
             if named and any(map(is_number, names)):
                 break
@@ -118,9 +119,13 @@ def with_header(header: list[str], body: Table) -> tuple[list[str], Table]:
     sample = [body.split(i) for i in spread(range(end), 50)]
     usual = Counter(map(len, sample)).most_common(1)[0][0]
     filled = max(n_filled(cells) for cells in sample if len(cells) == usual)
-    over_text = not any(is_number(clean(cells[1])) for cells in sample if len(cells) > 1)
+    first, second, last = (
+        any(is_number(clean(cells[j])) for cells in sample if len(cells) > j) for j in (0, 1, filled - 1)
+    )
     is_short = n_filled(header) == (usual if header[-1] else filled) - 1
-    if is_short and header[0] and (over_text or not names_ids(header[0])):  # R's row names have no header
+    names_are_last = first and not last and not header[-1] and (second or filled == 2)
+    # R's row names have no header, and may be row numbers before a column of genes.
+    if is_short and header[0] and not names_are_last and not (second and names_ids(header[0])):
         header = ["", *header]
     header = header[: n_filled(header)]
     width, kept = max(usual, len(header)), []

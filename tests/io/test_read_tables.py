@@ -100,6 +100,7 @@ SAME = {
     "chromosomes": beside("chr", 16, 7, "X"),
     "detection p-values": beside("s1.Detection Pval", 0.01, 0, 0.5, at=2),
     "genes last": "s1,s2,s3,gene\n10.5,0,3,CD19\n1234.5,2000.25,987,ACTB\n0.125,7,12.5,TP53",
+    "genes last, without a header": "s1,s2,s3,\n10.5,0,3,CD19\n1234.5,2000.25,987,ACTB\n0.125,7,12.5,TP53",
     "genes in columns": CLEAN.to_csv(),
     "genes in columns under the corner 'gene'": CLEAN.rename_axis("gene").to_csv(),
     "genes in columns, short header": CLEAN.to_csv(index_label=False),
