@@ -157,7 +157,7 @@ def _follow_path(
             checked[k, i] = Y[k, i] - np.exp(intercept_path[0, k])
             null -= Y[k, i] * intercept_path[0, k]
 
-    n_used, explained, state = 0, 0.0, np.int64(1)
+    n_used, explained, state = 0, 0.0, len(lambdas)  # any seed will do
     for step in range(1, len(lambdas)):
         l1, l2 = lambdas[step] * alpha, lambdas[step] * (1 - alpha)
         intercept = intercept_path[step]

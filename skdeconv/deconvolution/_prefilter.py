@@ -54,7 +54,7 @@ def most_specific(
     """Candidates, and the markers among them: the genes that set a type, or a group, above all other types.
 
     ``basis`` is types x genes, as log2. ``coverage`` is the share of the studies that measure each gene.
-    Markers of a group, such as those of all T cells, fix its total however hard its members are to tell apart.
+    Markers of a group, such as those of all T cells, fix its total even if its members are confused.
     """
     logs, basis = np.logaddexp2(logs, _FLOOR), np.logaddexp2(basis, _FLOOR)
     ranked = -np.sort(-basis, axis=0)

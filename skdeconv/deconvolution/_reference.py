@@ -11,7 +11,9 @@ from scipy.sparse.csgraph import connected_components
 from skdeconv._expression import Expression, listing
 from skdeconv.deconvolution._depth import FEWEST_GENES, depths, needs_common_depth, row_summary
 
-MOST_REPLICATES = 50  # rows of one type in one study, beyond which they are pooled
+MOST_TYPES = 200
+_MOST_STUDIES = 200
+_MOST_REPLICATES = 50  # rows of one type in one study, beyond which they are pooled
 _POOLS = 10
 _MOST_DONOR_POOLS = 20
 _HALF_WEIGHT_CELLS = 10  # a donor with this many cells counts half as much as one with thousands
@@ -71,6 +73,11 @@ class Reference:
         totals, whole = expression.apply(row_summary, keep_sparse=True).T
         row_codes, self.types = _type_codes(expression, labels, totals)
         row_studies, study_names = _group_codes(expression, studies, "studies", row_codes)
+        if len(study_names) > _MOST_STUDIES:
+            raise ValueError(
+                f"There are {len(study_names):,} studies, and at most {_MOST_STUDIES} can be joined. "
+                "Pass people as donors, and only platforms or laboratories as studies."
+            )
         row_donors = None if donors is None else _group_codes(expression, donors, "donors", row_codes)[0]
 
         self.pools, weights = _pools(row_codes, row_studies, row_donors)
@@ -141,7 +148,12 @@ def _type_codes(expression: Expression, labels: Any, totals: np.ndarray) -> tupl
     codes, types = pd.factorize(labels, sort=True)
     if len(types) < 2:
         raise ValueError(
-            f"The labels hold {len(types)} class ({listing(types)}), but a reference needs at least two cell types."
+            f"The labels hold {len(types)} class ({listing(types)}), but at least two cell types are needed."
+        )
+    if len(types) > MOST_TYPES:
+        raise ValueError(
+            f"The labels hold {len(types):,} cell types, such as {listing(types, 3)}, and at most "
+            f"{MOST_TYPES} can be fitted. Check that they name cell types and not samples."
         )
     empty = np.setdiff1d(np.arange(len(types)), codes[totals > 0])
     if empty.size and expression.shape[1] >= FEWEST_GENES:
@@ -173,8 +185,8 @@ def _pools(
     if donors is not None:
         rows["pool"] = (groups.rank(method="dense") - 1) % _MOST_DONOR_POOLS
     else:
-        many = groups.transform("size").groupby(rows["study"]).transform("max") > MOST_REPLICATES
-        rows["pool"] = groups.cumcount() % np.where(many, _POOLS, MOST_REPLICATES)
+        many = groups.transform("size").groupby(rows["study"]).transform("max") > _MOST_REPLICATES
+        rows["pool"] = groups.cumcount() % np.where(many, _POOLS, _MOST_REPLICATES)
     pools = np.full(len(types), -1)
     pools[types >= 0] = rows.groupby(["study", "type", "pool"], sort=False).ngroup()
     sizes = np.bincount(pools[types >= 0])
@@ -187,8 +199,8 @@ def _warn_of_unlinked(means: np.ndarray, names: pd.Index) -> None:
     if n_parts > 1:
         warnings.warn(
             f"The studies {listing(names[part == 0])} share no cell type with {listing(names[part != 0])}, so "
-            "differences between their platforms will pass for differences between cell types. Add samples "
-            "of a type that both have, and spell its label alike.",
+            "differences between their platforms will pass for differences between cell types. Add "
+            "samples of a type that both have, and spell its label alike.",
             stacklevel=2,
         )
 

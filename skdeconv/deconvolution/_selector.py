@@ -149,7 +149,7 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         return expression.select(columns, self._names())
 
     def score(self, X: Any, y: Any) -> float:
-        """The negative mean multinomial deviance of labelled samples. A gene that is absent adds nothing."""
+        """The negative mean multinomial deviance of labelled samples. An absent gene takes its mean."""
         check_is_fitted(self)
         expression = Expression(X, check_scale=self.check_scale)
         labels = label_column(expression, y, "y")
@@ -238,7 +238,7 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
             path = elastic_net.fit_path(logs, codes, self.alpha)
             self.deviance_, self.deviance_se_ = np.full((2, len(path.lambdas)), np.nan)
             step = len(path.lambdas) - 1
-        used = path.coef.any(axis=(1, 2))
+        used = np.count_nonzero(path.coef, axis=(1, 2)) > 0
         if not used.any():
             raise ValueError("No gene differs between the cell types. Check the labels.")
         if not used[step]:

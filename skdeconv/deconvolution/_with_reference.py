@@ -24,6 +24,7 @@ from skdeconv.deconvolution._reference import label_column
 from skdeconv.metrics import Merge, as_fractions, merge_types, rmse
 
 _DATA = ("reference", "labels", "fit_params")
+_CHANCE_OVERLAP = 0.05  # two kinds of gene id can have a few names in common
 
 
 class WithReference(ExpressionMixin, MetaEstimatorMixin, TransformerMixin, BaseEstimator):
@@ -39,7 +40,8 @@ class WithReference(ExpressionMixin, MetaEstimatorMixin, TransformerMixin, BaseE
     estimator : estimator
         Has ``fit(reference, labels)``, and a ``predict`` that returns fractions.
     reference : array, sparse matrix, DataFrame or AnnData of shape (n_reference_samples, n_genes)
-        Clones share it, so it may be large or on disk.
+        Clones share it, so it may be large or on disk. A pickle holds all of it, and so does each worker
+        process of a search.
     labels : array-like of shape (n_reference_samples,)
     merge : dict, optional
         The types that make up each coarser column of y, as ``{"T": ["CD4 T", "CD8 T"]}``. Only ``score``
@@ -98,9 +100,9 @@ class WithReference(ExpressionMixin, MetaEstimatorMixin, TransformerMixin, BaseE
         estimator, options, training = clone(self.estimator), dict(self.fit_params or {}), self.reference
         named = bulk.genes is not None and reference.genes is not None
         if named and not (shared := match_genes(reference.genes, bulk.genes) >= 0).all():
-            if not shared.any():
+            if shared.sum() <= _CHANCE_OVERLAP * min(reference.shape[1], bulk.shape[1]):
                 raise ValueError(no_shared_genes(reference.genes, bulk))
-            # A step that can leave genes out by itself needs no copy, and still sees each sample's whole depth.
+            # A step that leaves genes out by itself needs no copy, and still sees each sample's depth.
             if (keyword := _genes_keyword(estimator)) and keyword not in options:
                 options[keyword] = bulk.genes
             else:
@@ -144,7 +146,8 @@ class WithReference(ExpressionMixin, MetaEstimatorMixin, TransformerMixin, BaseE
         if (measured := self._measured(bulk, y, self._types)) is None:
             raise ValueError("score needs the measured fractions as y.")
         estimated = merge_types(pd.DataFrame(estimated, columns=self._types), self._merge())
-        return -rmse(measured.reset_index(drop=True), estimated)
+        # A sample without an estimate counts as wrong, or a candidate could win by explaining little.
+        return -rmse(measured.reset_index(drop=True), estimated.fillna(0))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The cell types."""
@@ -197,6 +200,12 @@ class WithReference(ExpressionMixin, MetaEstimatorMixin, TransformerMixin, BaseE
         if (output := getattr(self, "_sklearn_output_config", None)) is not None:
             twin.set_output(**output)
         return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if getattr(self.reference, "isbacked", False) is True:  # an open file cannot be pickled
+            state["reference"] = self.reference.to_memory()
+        return state
 
 
 def _genes_keyword(estimator: Any) -> str | None:

@@ -1,0 +1,138 @@
+"""Accuracy of bases that are learned from a user's own reference, under several selector settings.
+
+python benchmarks/references.py [data folder]
+"""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+from _data import DEFAULT_FOLDER, Data
+from sklearn.pipeline import make_pipeline
+
+from skdeconv import BasisMatrixSelector, QPDeconvolver
+from skdeconv.metrics import agreement, merge_types, rmse
+
+STUDIES = ["linsley", "corces", "hoek_sorted", "blueprint", "iris", "hpca", "dmap"]
+COHORTS = ["kidney", "finotello", "newman", "hoek", "sdy420"]
+SIX = ["B", "CD4 T", "CD8 T", "NK", "Monocyte", "Neutrophil"]
+COARSE = {"T": ["CD4 T", "CD8 T"], "Lymphocyte": ["B", "CD4 T", "CD8 T", "T", "NK"]}
+# Model-labelled lineages of the publishers' single-cell labels; other cells are left out.
+LINEAGES = {
+    "B": ["bcells", "B", "B Activated"],
+    "CD4 T": ["memoryt", "regulatoryt", "thelper", "naivet", "CD4 Naive T", "CD4 Memory T"],
+    "CD8 T": ["cytotoxict", "naivecytotoxic", "CD8 T"],
+    "NK": ["nk", "NK"],
+    "Monocyte": ["monocytes", "CD14 Mono", "CD16 Mono"],
+}
+SETTINGS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "alpha=1": {"alpha": 1.0},
+    "alpha=0": {"alpha": 0.0},
+    "n_markers=20": {"n_markers": 20},
+    "n_markers=100": {"n_markers": 100},
+    "contrast": {"prefilter": "contrast"},
+    "no prefilter": {"prefilter": None},
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    """A reference, and the bulk tables with measured fractions that it is judged on."""
+
+    name: str
+    reference: Any
+    labels: pd.Series
+    targets: dict[str, tuple[pd.DataFrame, pd.DataFrame]]
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+def tasks(data: Data) -> Iterator[Task]:
+    cohorts = {name: data.cohort(name) for name in COHORTS}
+    pbmc = {name: cohorts[name] for name in ("hoek", "sdy420")}
+    studies = {name: data.reference(name) for name in STUDIES}
+    for name, (values, labels) in studies.items():
+        labels = labels.where(labels.isin([*SIX, "T"]))
+        targets = cohorts if (labels == "Neutrophil").any() else pbmc
+        if name == "hoek_sorted":  # its own cohort has the same donors
+            targets = {cohort: pair for cohort, pair in targets.items() if cohort != "hoek"}
+        yield Task(name, values, labels, targets)
+
+    chosen = ["linsley", "corces", "blueprint", "iris", "hpca"]
+    values, labels = (pd.concat({name: studies[name][part] for name in chosen}) for part in (0, 1))
+    origin = labels.index.get_level_values(0)
+    values, labels = values.reset_index(drop=True), labels.reset_index(drop=True)
+    yield Task("five studies", values, labels, cohorts, {"studies": origin})
+
+    zheng, kang = (ad.read_h5ad(data.path / "single_cell" / f"{name}.h5ad") for name in ("zheng", "kang"))
+    resting = kang[kang.obs.group == "ctrl"].copy()
+    yield Task("zheng on kang", zheng, lineages(zheng), {"kang": mix_donors(resting)})
+    yield Task("zheng on PBMC", zheng, lineages(zheng), pbmc)
+    yield Task("kang on PBMC", resting, lineages(resting), pbmc, {"donors": resting.obs.donor})
+
+    for name in ("rat", "cell_lines"):
+        values, sheet = data.expression(f"mixtures/{name}"), data.table(f"mixtures/{name}/samples.tsv")
+        pure, mixed = sheet.index[sheet.kind == "pure"], sheet.index[sheet.kind != "pure"]
+        truth = data.table(f"mixtures/{name}/proportions.tsv").loc[mixed]
+        yield Task(name, values.loc[pure], sheet.cell_type[pure], {name: (values.loc[mixed], truth)})
+
+
+def lineages(cells: ad.AnnData) -> pd.Series:
+    return cells.obs.cell_type.astype(str).map({m: name for name, ms in LINEAGES.items() for m in ms})
+
+
+def mix_donors(cells: ad.AnnData, per_donor: int = 6) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Sums of 500 random cells of one donor, and the share of the counts that each lineage gave."""
+    rng, kinds = np.random.default_rng(0), pd.get_dummies(lineages(cells), dtype=float)
+    picks = []
+    for donor in np.repeat(np.unique(cells.obs.donor.astype(str)), per_donor):
+        own = kinds.to_numpy() * (cells.obs.donor.astype(str) == donor).to_numpy()[:, None]
+        chance = own @ (rng.dirichlet(np.full(own.shape[1], 2)) / np.maximum(own.sum(axis=0), 1))
+        picks.append(rng.multinomial(500, chance / chance.sum()))
+    counts = pd.DataFrame(np.array(picks) * np.asarray(cells.X.sum(axis=1)).ravel() @ kinds.to_numpy())
+    shares = counts.div(counts.sum(axis=1), axis=0).set_axis(kinds.columns, axis=1)
+    return pd.DataFrame(np.array(picks) @ cells.X, columns=cells.var_names), shares
+
+
+def judge(estimated: pd.DataFrame, measured: pd.DataFrame) -> tuple[float, float]:
+    """Mean r within types (0 for a constant), and RMSE, of shares of the measured types."""
+    if "T" in estimated and "CD4 T" in measured:
+        measured = merge_types(measured, {"T": COARSE["T"]}).drop(columns=COARSE["T"])
+    wanted = [name for name in measured if name in COARSE and name not in estimated]
+    merge = {name: [member for member in COARSE[name] if member in estimated] for name in wanted}
+    tables = measured, merge_types(estimated, merge)[measured.columns]
+    measured, estimated = (table.div(table.sum(axis=1), axis=0).fillna(0) for table in tables)
+    return agreement(measured, estimated).r.fillna(0).mean(), rmse(measured, estimated)
+
+
+def measure(task: Task, **settings: Any) -> pd.Series:
+    """A task's figures, averaged over its targets."""
+    pipeline = make_pipeline(BasisMatrixSelector(**settings), QPDeconvolver())
+    options = {f"basismatrixselector__{key}": value for key, value in task.options.items()}
+    pipeline.fit(task.reference, task.labels, **options)
+    figures = [judge(pipeline.predict(bulk), measured) for bulk, measured in task.targets.values()]
+    return pd.Series([*np.mean(figures, axis=0), len(pipeline[0].basis_)], ["r", "rmse", "genes"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", type=Path, default=DEFAULT_FOLDER)
+    rows = {}
+    for task in tasks(Data(parser.parse_args().data)):
+        for name, settings in SETTINGS.items():
+            try:
+                rows[task.name, name] = measure(task, **settings)
+            except ValueError as error:  # a small selection can leave a type without markers in some cohort
+                print(f"{task.name}, {name}: {error}")
+    table = pd.DataFrame(rows).T
+    for figure in table:
+        print(f"\n{figure}\n{table[figure].unstack(sort=False)[list(SETTINGS)].round(3).to_string()}")
+
+
+if __name__ == "__main__":
+    main()
