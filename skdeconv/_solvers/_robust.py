@@ -7,7 +7,7 @@ import numpy as np
 from skdeconv._solvers._simplex import solve_simplex
 
 FLOOR = 0.01  # share of a gene's highest expression below which differences stop counting
-_DEGREES = 6.0  # of the Student t that the residuals are taken to follow
+_OUTLYING = 4.0  # standard deviations at which a gene's weight is halved
 _LEAST_VARIANCE = 1e-4
 _TOLERANCE = 1e-6
 _MOST_STEPS = 100
@@ -57,10 +57,8 @@ class LogSolver:
         """Fit samples x genes, each with some value above its background; NaN means not measured."""
         (n, n_genes), k = X.shape, self.H.shape[1]
         weights = np.where(np.isnan(X), 0, self.weights)
-        # One read is the least that counts can resolve, and the smallest value stands for it in any units.
-        least = 0.5 * np.where(X > 0, X, np.inf).min(axis=1, keepdims=True)
-        observed = (np.nan_to_num(X) + least) / self.top
-        base = (least + background[:, None]) / self.top
+        least = self._resolution(X)
+        observed, base = np.nan_to_num(X) / self.top + least, background[:, None] / self.top + least
         signal = np.sqrt(np.maximum(observed - base, 0))
 
         w, z = np.full((n, k), 1 / k), np.zeros((n, self.U.shape[1]))
@@ -75,7 +73,7 @@ class LogSolver:
             residuals = np.log((observed / gain + FLOOR) * slope)
             squares = weights * residuals**2
             variance = fit.variance[rows] if step > 1 else squares.sum(axis=1) / counts + _LEAST_VARIANCE
-            trust = ((_DEGREES + 1) * variance[:, None]) / (_DEGREES * variance[:, None] + squares)
+            trust = 1 / (1 + (squares / (_OUTLYING**2 * variance[:, None])) ** 2)
             trusted = np.einsum("ng,ng->n", trust, squares) / np.einsum("ng,ng->n", trust, weights > 0)
             fit.variance[rows] = trusted + _LEAST_VARIANCE
 
@@ -101,6 +99,17 @@ class LogSolver:
         np.maximum(w, 0, out=w)
         np.exp(z[:, 0], out=fit.scale)
         return fit
+
+    def _resolution(self, X: np.ndarray) -> np.ndarray:
+        """The least that each sample resolves of each gene, over the gene's highest level in the basis.
+
+        That is half a read, for which the smallest value stands in any units, and more in a sample with
+        many zeros, whose logs would otherwise drag their cell types down.
+        """
+        measured = ~np.isnan(X)
+        half_read = 0.5 * np.where(X > 0, X, np.inf).min(axis=1, keepdims=True)
+        typical = np.sqrt(X / self.top).mean(axis=1, where=measured, keepdims=True) ** 2
+        return half_read / self.top + 2 * typical * np.mean(X == 0, axis=1, where=measured, keepdims=True)
 
     def _step(
         self,

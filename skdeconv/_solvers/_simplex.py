@@ -20,7 +20,7 @@ def solve_simplex(
         Positive semi-definite.
     q : ndarray of shape (n_problems, n_types)
     start : ndarray of shape (n_problems, n_types), optional
-        A guess at the solutions. Only its zeros matter, and only for speed.
+        A guess at the solutions. Only its signs matter, and only for speed.
     solver : str, optional
         A qpsolvers back end that solves every problem instead.
 
@@ -31,7 +31,10 @@ def solve_simplex(
     """
     P = np.ascontiguousarray(P, dtype=float).reshape(-1, q.shape[1], q.shape[1])
     q = np.ascontiguousarray(q, dtype=float)
-    w = np.ones(q.shape) if start is None else np.array(start, dtype=float, order="C")
+    if start is None:  # the unconstrained solution has most of the right signs
+        start = q @ np.linalg.pinv(P[0], hermitian=True) if len(P) == 1 else np.ones(q.shape)
+    w = np.array(start, dtype=float, order="C")
+    w[~(w > 0).any(axis=1)] = 1
     if solver is None:
         _pivot(P, q, w, np.empty(P.shape[1:]), np.empty((2, q.shape[1])), np.empty(q.shape[1], dtype=np.intp))
         unsolved = np.flatnonzero(~is_optimal(P, q, w))
@@ -66,7 +69,7 @@ def _with_qpsolvers(P: np.ndarray, q: np.ndarray, solver: str) -> np.ndarray:
     return w / w.sum()
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+@njit(cache=True, nogil=True, error_model="numpy")
 def _pivot(
     Ps: np.ndarray, qs: np.ndarray, ws: np.ndarray, L: np.ndarray, z: np.ndarray, free: np.ndarray
 ) -> None:
@@ -100,7 +103,7 @@ def _pivot(
                     pivot -= value * value
                     a -= value * z[0, j]
                     b -= value * z[1, j]
-                L[i, i] = max(pivot, 1e-14 * shift) ** -0.5
+                L[i, i] = 1 / np.sqrt(max(pivot, 1e-14 * shift))
                 z[0, i], z[1, i] = a * L[i, i], b * L[i, i]
                 ones_q += z[0, i] * z[1, i]
                 ones_ones += z[1, i] * z[1, i]

@@ -13,7 +13,7 @@ MOST_TYPES = 200
 
 def read_basis(basis: Any, check_scale: bool) -> pd.DataFrame:
     """A user's genes x types table, under the rules for expression. Unnamed genes are numbered."""
-    if isinstance(basis, str) or np.ndim(basis) != 2:
+    if not isinstance(basis, pd.DataFrame | np.ndarray | list) or np.ndim(basis) != 2:
         raise ValueError(
             f'basis must be None, "blood" or a genes x cell types DataFrame, not {basis!r:.60}. '
             "Read a file with skdeconv.io.read_signature."

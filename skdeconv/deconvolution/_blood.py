@@ -18,13 +18,29 @@ def _table(name: str) -> pd.DataFrame:
         return pd.read_csv(file, sep="\t", index_col=0, keep_default_na=False)
 
 
-def blood_basis() -> pd.DataFrame:
-    """Genes x types, for equal amounts of RNA."""
+def load_blood_basis() -> pd.DataFrame:
+    """The bundled basis of human blood, as genes x types, for equal amounts of each type's RNA.
+
+    To deconvolve, use ``QPDeconvolver(basis="blood")``, which also has the genes' weights and other names.
+
+    Examples
+    --------
+    >>> load_blood_basis().loc["MS4A1"].idxmax()
+    'B'
+    """
     return _table("blood.tsv")[TYPES].astype(float)
 
 
-def blood_mrna() -> pd.Series:
-    """RNA per cell, relative to a CD4 T cell."""
+def load_blood_mrna() -> pd.Series:
+    """The RNA per cell that goes with the bundled basis, relative to a CD4 T cell.
+
+    It is fitted to five cohorts with measured fractions, so it also absorbs what bias they share.
+
+    Examples
+    --------
+    >>> load_blood_mrna().idxmin()
+    'Neutrophil'
+    """
     return _table("blood_mrna.tsv")["mrna_per_cell"].copy()
 
 
@@ -32,7 +48,7 @@ def blood_mixture(method: str, solver: str | None) -> Mixture:
     """The basis with its gene weights, platform directions and control genes."""
     table = _table("blood.tsv")
     return Mixture(
-        blood_basis().to_numpy(),
+        load_blood_basis().to_numpy(),
         weights=table["weight"].to_numpy(),
         even=(table["role"] == "even").to_numpy(),
         silent=(table["role"] == "silent").to_numpy(),

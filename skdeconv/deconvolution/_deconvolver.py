@@ -20,10 +20,11 @@ from skdeconv._expression import (
 )
 from skdeconv.deconvolution import _trust
 from skdeconv.deconvolution._basis import check_coverage, complete_rows, read_basis
-from skdeconv.deconvolution._blood import blood_basis, blood_mixture, blood_mrna, match_blood
+from skdeconv.deconvolution._blood import load_blood_basis, blood_mixture, load_blood_mrna, match_blood
 from skdeconv.deconvolution._calibration import fit_mrna, read_mrna, to_cells
 from skdeconv.deconvolution._markers import check_distinct
-from skdeconv.deconvolution._mixture import FEWEST_EVEN, Mixture
+from skdeconv.deconvolution._mixture import Mixture
+from skdeconv.deconvolution._misfit import FEWEST_CONTROLS
 from skdeconv.deconvolution._offsets import learn_offsets
 from skdeconv.deconvolution._reference import build_basis
 from skdeconv.metrics import Merge, rmse
@@ -129,7 +130,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         expression = Expression(X, check_scale=self.check_scale, min_samples=int(self.basis is None))
         self._is_blood = isinstance(self.basis, str) and self.basis == "blood"
         if self._is_blood:
-            table = basis = blood_basis()
+            table = basis = load_blood_basis()
             self._mixture, rows = blood_mixture(self.method, self.solver), np.arange(len(basis))
         else:
             if self.basis is None:
@@ -137,7 +138,9 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
             else:
                 table = read_basis(self.basis, self.check_scale)
             basis = complete_rows(table)
-            self._mixture, rows = Mixture.from_table(basis.to_numpy(), self.method, self.solver)
+            self._mixture, rows = Mixture.from_table(
+                basis.to_numpy(), self.method, self.solver, self.unexplained
+            )
             check_distinct(self._mixture.H[self._mixture.weights > 0], basis.columns)
         self._read, self._named = basis.iloc[rows], not isinstance(table.index, pd.RangeIndex)
         self.markers_ = self._read.index[self._mixture.weights > 0]
@@ -198,8 +201,9 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         DataFrame
             A row for each sample: ``explained`` (the verdict), ``r`` (between observed and fitted log
             expression), ``residual`` (the markers' typical error, in log2), ``unexplained`` (the share of
-            RNA from other cells; NaN for a basis of markers only) and, for each type, ``coverage <type>``
-            (the share of its markers that were measured).
+            RNA from other cells, which runs low; NaN for a basis of markers only), ``foreign`` (for the
+            blood basis, the level of solid-tissue genes over that of housekeeping genes) and, for each
+            type, ``coverage <type>`` (the share of its markers that were measured).
         """
         expression = self._expression(X)
         fits, total = self._fit_samples(expression, "quality"), self._mixture.marks.sum(axis=0)
@@ -208,7 +212,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
             "r": fits["r"],
             "residual": fits["residual"] / np.log(2),
         }
-        figures["unexplained"] = fits["unexplained"]
+        figures |= {name: fits[name] for name in ("unexplained", "foreign")}
         for name, measured, n in zip(self.basis_.columns, fits["markers"].T, total, strict=True):
             figures[f"coverage {name}"] = measured / (n or np.nan)
         return pd.DataFrame(figures, index=expression.index)
@@ -279,15 +283,15 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
             return
         if UNEXPLAINED in list(self.basis_.columns):
             raise ValueError(f"A cell type is named {UNEXPLAINED!r}, like the added column. Rename it.")
-        if (self._mixture.even & (self._positions >= 0)).sum() < FEWEST_EVEN:
+        if (self._mixture.even & (self._positions >= 0)).sum() < FEWEST_CONTROLS:
             raise ValueError(
-                f"The unexplained share needs at least {FEWEST_EVEN} measured genes that all types express "
+                f"The unexplained share needs at least {FEWEST_CONTROLS} measured genes that all types express "
                 "alike. Give QPDeconvolver the whole reference or table, with no selector before it."
             )
 
     def _set_share(self, basis: pd.DataFrame) -> None:
         mrna = (
-            blood_mrna()
+            load_blood_mrna()
             if self.mrna_per_cell is None and self._is_blood and self.share != "rna"
             else self.mrna_per_cell
         )
@@ -324,7 +328,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         else:
             columns = self._locate(expression)
         fits = expression.apply(partial(self._mixture.fit, depth), columns)
-        _trust.check_fitted(fits, self._mixture.marks, expression.index, self.basis_.columns)
+        _trust.check_fitted(fits, self._mixture.marks, expression, self.basis_.columns)
         return fits
 
     def _explained(self, fits: np.ndarray) -> np.ndarray:

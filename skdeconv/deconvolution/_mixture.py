@@ -1,17 +1,19 @@
 """Fit blocks of samples to a basis, and say how well they fit. Arrays in, arrays out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from skdeconv._solvers._robust import LogFit, LogSolver
 from skdeconv._solvers._simplex import solve_simplex
+from skdeconv.deconvolution import _misfit
 from skdeconv.deconvolution._markers import choose_even, choose_markers, markers_needed, marks
 from skdeconv.preprocessing import QuantileNormalizer
 
-FEWEST_EVEN = 20
 _BATCH_VALUES = 40_000  # the robust fit's arrays then stay in the processor's cache
+_OFF_SCALE = 2
 _BACKGROUND = 0.05  # quantile of a sample's values, which falls among the silent genes
 
 
@@ -28,6 +30,8 @@ class Mixture:
         Masks of the genes that every type expresses alike, and that none expresses.
     directions : ndarray of shape (n_genes, n_directions)
         Ways in which platforms are known to differ.
+    whole : bool
+        Whether H holds all genes, to find the unexplained share of their total.
     offsets : ndarray of shape (n_genes,), optional
         The log factor by which the samples' platform shows each gene too high.
     """
@@ -39,20 +43,21 @@ class Mixture:
     directions: np.ndarray
     method: str
     solver: str | None
+    whole: bool = False
     offsets: np.ndarray | None = None
 
     @classmethod
-    def from_table(cls, H: np.ndarray, method: str, solver: str | None) -> tuple[Self, np.ndarray]:
+    def from_table(
+        cls, H: np.ndarray, method: str, solver: str | None, whole: bool
+    ) -> tuple[Self, np.ndarray]:
         """The mixture for any genes x types table, and the rows of the table that it reads."""
         markers = choose_markers(H) if method == "robust" else np.ones(len(H), dtype=bool)
         even = choose_even(H) & ~(markers & (method == "robust"))
-        rows = np.flatnonzero(markers | even)
-        none = np.zeros(len(rows), dtype=bool)
-        return cls(
-            H[rows], markers[rows] * 1.0, even[rows], none, np.empty((len(rows), 0)), method, solver
-        ), rows
+        rows = np.flatnonzero(markers | even | whole)
+        silent, directions = np.zeros(len(rows), dtype=bool), np.empty((len(rows), 0))
+        return cls(H[rows], markers[rows] * 1.0, even[rows], silent, directions, method, solver, whole), rows
 
-    @property
+    @cached_property
     def marks(self) -> np.ndarray:
         """Genes x types: the fitted genes that are clearly highest in each type."""
         return marks(self.H) & (self.weights > 0)[:, None]
@@ -60,9 +65,9 @@ class Mixture:
     def dtype(self, depth: str) -> np.dtype:
         """What `fit` tells of each sample, at the depth "shares", "quality" or "errors"."""
         k = self.H.shape[1]
-        fields: list[tuple] = [("shares", float, k), ("markers", float, k), ("empty", bool)]
+        fields: list[tuple] = [("shares", float, k), ("markers", float, k), ("off_scale", bool)]
         if depth != "shares":
-            fields += [("r", float), ("residual", float), ("unexplained", float), ("n_genes", int)]
+            fields += [(name, float) for name in ("r", "residual", "unexplained", "foreign", "n_genes")]
         if depth == "errors":
             fields += [("covariance", float, (k, k))]
         return np.dtype(fields)
@@ -77,8 +82,14 @@ class Mixture:
         totals[gappy] = np.nansum(values[gappy], axis=1)
         result["markers"] = marking.sum(axis=0)
         result["markers"][gappy] -= np.isnan(X[gappy]) @ marking.astype(float)
-        result["empty"] = totals == 0
-        usable = ~result["empty"] & (result["markers"] >= markers_needed(marking.sum(axis=0))).all(axis=1)
+        if self.method == "linear" and not self.silent.any():
+            # Any mixture's total lies between those of the pure types.
+            pure = np.tile(self.H.sum(axis=0), (len(X), 1))
+            pure[gappy] = ~np.isnan(X[gappy]) @ self.H
+            result["off_scale"] = (totals * _OFF_SCALE < pure.min(axis=1)) | (
+                totals > _OFF_SCALE * pure.max(axis=1)
+            )
+        usable = (totals > 0) & (result["markers"] >= markers_needed(marking.sum(axis=0))).all(axis=1)
         rows = np.flatnonzero(usable)
 
         if self.method != "robust":
@@ -98,7 +109,7 @@ class Mixture:
         residuals[:, self._in_logs] = self._solve_logs(solver, X)[0].residuals
         return np.where(np.isnan(X), np.nan, residuals)
 
-    @property
+    @cached_property
     def _in_logs(self) -> np.ndarray:
         return (self.weights > 0) & self.H.any(axis=1)
 
@@ -110,8 +121,7 @@ class Mixture:
     def _solve_logs(self, solver: LogSolver, X: np.ndarray) -> tuple[LogFit, np.ndarray]:
         values, background = X[:, self._in_logs], np.zeros(len(X))
         if self.silent.any():
-            place = (_BACKGROUND * (~np.isnan(X)).sum(axis=1)).astype(int)
-            background = np.sort(X, axis=1)[np.arange(len(X)), place]
+            background = _misfit.quantile(X, _BACKGROUND)
             background *= background < np.nanmax(values, axis=1)
         return solver(values, background), background
 
@@ -121,19 +131,30 @@ class Mixture:
             result["shares"] = fit.shares
         fields = result.dtype.names or ()
         if "r" in fields:
-            expected = fit.shares @ self.H.T
-            observed = np.maximum(X - background[:, None], 0) / fit.scale[:, None]
-            floor = 0.05 * np.sqrt(expected).mean(axis=1, keepdims=True) ** 2
-            result["r"] = _correlation(np.log(observed + floor), np.log(expected + floor))
-            result["residual"] = np.sqrt(fit.variance)
-            result["n_genes"] = (~np.isnan(X[:, self._in_logs])).sum(axis=1)
-            result["unexplained"] = _unexplained(observed[:, self.even], expected[:, self.even])
+            self._measure_misfit(X - background[:, None] if background.any() else X, fit, result)
         if "covariance" in fields:
             k = self.H.shape[1]
             centre = np.eye(k) - 1 / k  # shares move only in ways that keep their sum
             inverse = np.linalg.inv(centre @ fit.information @ centre + 1 / k) - 1 / k
             result["covariance"] = inverse * fit.variance[:, None, None]
         return result
+
+    def _measure_misfit(self, X: np.ndarray, fit: LogFit, result: np.ndarray) -> None:
+        observed, expected = np.maximum(X, 0) / fit.scale[:, None], fit.shares @ self.H.T
+        telling = (self.weights > 0) | self.even | self.silent
+        telling = slice(None) if telling.all() else telling
+        result["r"] = _misfit.log_correlation(observed[:, telling], expected[:, telling])
+        result["residual"] = np.sqrt(fit.variance)
+        result["n_genes"] = (~np.isnan(X[:, self._in_logs])).sum(axis=1)
+        result["foreign"] = _misfit.foreign_level(observed[:, self.silent], observed[:, self.even])
+        result["unexplained"] = _misfit.least_unexplained(observed[:, self.even], expected[:, self.even])
+        if self.whole:
+            residuals = np.where(np.isnan(X[:, self._in_logs]), np.nan, fit.residuals)
+            factors, trust = _misfit.envelope(residuals, self.marks[self._in_logs])
+            shares = fit.shares * factors
+            known = (shares @ self.H.T).sum(axis=1, where=~np.isnan(X)) / np.nansum(observed, axis=1)
+            result["unexplained"] += trust * (np.maximum(1 - known, 0) - result["unexplained"])
+            result["shares"] = shares / shares.sum(axis=1, keepdims=True)
 
     def _least_squares(self, X: np.ndarray, has_gaps: bool) -> np.ndarray:
         """The linear or log2 fit, once for each set of measured genes."""
@@ -162,18 +183,3 @@ class Mixture:
             shares = solve_simplex(H.T @ H, X @ H, solver=self.solver) / totals
             return shares / shares.sum(axis=1, keepdims=True)
         return solve_simplex(H.T @ H, X @ H, solver=self.solver)
-
-
-def _correlation(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Pearson's r of each row, over the genes where x is measured; 0 where either is constant."""
-    measured = ~np.isnan(x)
-    x, y = (np.where(measured, v - v.mean(axis=1, where=measured, keepdims=True), 0) for v in (x, y))
-    return (x * y).sum(axis=1) / np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1) + 1e-30)
-
-
-def _unexplained(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """The share of the evenly expressed genes' signal that the markers do not account for."""
-    result = np.full(len(observed), np.nan)
-    if (enough := (~np.isnan(observed)).sum(axis=1) >= FEWEST_EVEN).any():
-        result[enough] = 1 - 1 / np.maximum(np.nanmedian(observed[enough] / expected[enough], axis=1), 1)
-    return result

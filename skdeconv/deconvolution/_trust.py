@@ -6,19 +6,27 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from skdeconv._expression import listing
+from skdeconv._expression import Expression, listing
 from skdeconv.deconvolution._calibration import to_cells
 from skdeconv.deconvolution._markers import TOY_GENES, markers_needed
 
-LEAST_R = {"blood": 0.6, "other": 0.3}
-MOST_UNEXPLAINED = 0.7
-FEWEST_TO_JUDGE = 50  # genes; a correlation over fewer is too noisy to condemn a sample
-_SHARED_ERROR = 0.6  # log error of a type's level, for each unit of the genes' own scatter
+# Limits between what real blood and other cells give; docs/accuracy.md has the margins.
+_BLOOD_LEAST_R, _BLOOD_MOST_UNEXPLAINED, _BLOOD_MOST_FOREIGN = 0.5, 0.65, 0.33
+_LEAST_R = 0.25
+_FEWEST_TO_JUDGE = 50  # genes; a correlation over fewer is too noisy to condemn a sample
+_LEAST_SHARED_ERROR = 0.15  # in a type's log level, however well its markers agree
+_SHARED_ERROR = 0.6  # and more, for each unit of the genes' own scatter
 
 
-def check_fitted(fits: np.ndarray, marks: np.ndarray, samples: pd.Index, types: pd.Index) -> None:
-    """Name the samples that could not be fitted at all."""
-    failed = ~fits["shares"].any(axis=1)
+def check_fitted(fits: np.ndarray, marks: np.ndarray, expression: Expression, types: pd.Index) -> None:
+    """Name the samples that could not be fitted, or not in their units."""
+    failed, samples = ~fits["shares"].any(axis=1), expression.index
+    if (off := fits["off_scale"] & ~failed).any():
+        warnings.warn(
+            f'The samples {listing(samples[off])} are not in the units of the basis, which method="linear" '
+            'needs, so their fractions are wrong. Normalise both alike, or use method="robust".',
+            stacklevel=4,
+        )
     if not failed.any():
         return
     short = fits["markers"] < markers_needed(marks.sum(axis=0))
@@ -29,8 +37,12 @@ def check_fitted(fits: np.ndarray, marks: np.ndarray, samples: pd.Index, types: 
             "it with 0; otherwise drop those samples."
         )
     else:
-        problem = f"The samples {listing(samples[failed])} are zero on all markers of the basis. Drop them."
-    if len(marks) >= TOY_GENES:
+        problem = (
+            f"The samples {listing(samples[failed])} are zero on all markers of the basis: they failed, or "
+            "are too sparse to fit. Drop them."
+        )
+    # scikit-learn's tools feed tiny dense arrays, with rows of zeros, to every estimator.
+    if len(marks) >= TOY_GENES or expression.is_sparse:
         raise ValueError(problem)
     warnings.warn(f"{problem} Their fractions are NaN.", stacklevel=4)
     fits["shares"][failed] = np.nan
@@ -38,10 +50,12 @@ def check_fitted(fits: np.ndarray, marks: np.ndarray, samples: pd.Index, types: 
 
 def is_explained(fits: np.ndarray, blood: bool, partly: bool) -> np.ndarray:
     """Whether each sample looks like a mixture of the basis's types or, if ``partly``, holds one."""
-    fitting = fits["r"] >= LEAST_R["blood" if blood and not partly else "other"]
     if blood and not partly:
-        return fitting & ~(fits["unexplained"] > MOST_UNEXPLAINED)
-    return fitting | (fits["n_genes"] < FEWEST_TO_JUDGE)
+        other_cells = (fits["unexplained"] > _BLOOD_MOST_UNEXPLAINED) | (
+            fits["foreign"] > _BLOOD_MOST_FOREIGN
+        )
+        return (fits["r"] >= _BLOOD_LEAST_R) & ~other_cells
+    return (fits["r"] >= _LEAST_R) | ((fits["n_genes"] < _FEWEST_TO_JUDGE) & (not blood))
 
 
 def warn_of_unexplained(samples: pd.Index, blanked: bool) -> None:
@@ -64,6 +78,11 @@ def interval(fits: np.ndarray, mrna: np.ndarray, level: float) -> tuple[np.ndarr
     moves = np.eye(len(mrna)) - cells[:, :, None]  # of the shares, as cells of one type are added
     slopes = moves / mrna / (fits["shares"] / mrna).sum(axis=1)[:, None, None]
     independent = np.einsum("nij,njk,nik->ni", slopes, fits["covariance"], slopes)
-    shared = ((moves * cells[:, None]) ** 2).sum(axis=2) * (_SHARED_ERROR * fits["residual"][:, None]) ** 2
-    half = ndtri(0.5 + level / 2) * np.sqrt(np.maximum(independent, 0) + shared)
-    return np.maximum(cells - half, 0), np.minimum(cells + half, 1)
+    rest = (cells**2).sum(axis=1, keepdims=True) - cells**2
+    level_variance = _LEAST_SHARED_ERROR**2 + (_SHARED_ERROR * fits["residual"][:, None]) ** 2
+    z = ndtri(0.5 + level / 2)
+    # The shared error multiplies a type's odds against the rest, so it is lopsided.
+    factor = np.exp(z * np.sqrt(level_variance * (1 + np.clip(rest / ((1 - cells) ** 2 + 1e-12), 0, 1))))
+    down, up = (cells * f / (cells * f + 1 - cells) - cells for f in (1 / factor, factor))
+    spread = z * np.sqrt(np.maximum(independent, 0))
+    return np.maximum(cells - np.hypot(down, spread), 0), np.minimum(cells + np.hypot(up, spread), 1)

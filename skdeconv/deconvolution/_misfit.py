@@ -1,0 +1,58 @@
+"""Measures of how far samples are from their fitted mixtures.
+
+Each takes samples x genes in the units of the basis, with NaN where a gene was not measured.
+"""
+
+import numpy as np
+
+FEWEST_CONTROLS = 20
+_ENVELOPE = 0.1  # quantile of a type's markers, which other cells are taken not to express
+_SAME_PLATFORM, _OTHER_PLATFORM = 0.3, 0.6  # spread of the markers' lowest log residuals
+_SPREAD_FROM_CELLS = 0.08  # this much of that spread is put down to other cells, and the rest to noise
+_NOISE_REACH = 1.32  # how far normal noise lowers the envelope, for each unit of spread
+
+
+def log_correlation(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Pearson's r of each sample on the log scale; 0 where either side is constant."""
+    measured = ~np.isnan(observed)
+    floor = 0.05 * np.sqrt(expected).mean(axis=1, where=measured, keepdims=True) ** 2 + 1e-300
+    x, y = np.log(observed + floor), np.log(expected + floor)
+    x, y = (np.where(measured, v - v.mean(axis=1, where=measured, keepdims=True), 0) for v in (x, y))
+    return (x * y).sum(axis=1) / np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1) + 1e-30)
+
+
+def least_unexplained(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The share of the evenly expressed genes' signal that the markers do not account for.
+
+    It holds across platforms, but runs low, because other cells express some of the markers too.
+    """
+    return 1 - 1 / np.maximum(quantile(observed / expected, 0.5, FEWEST_CONTROLS), 1)
+
+
+def foreign_level(silent: np.ndarray, even: np.ndarray) -> np.ndarray:
+    """How high the genes that no type expresses stand, beside those that all express."""
+    typical = quantile(even, 0.5, FEWEST_CONTROLS)
+    return quantile(silent, 0.75, FEWEST_CONTROLS) / np.where(typical > 0, typical, np.nan)
+
+
+def envelope(residuals: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The factor that brings each type down to its lowest markers, and how far that can be trusted.
+
+    Other cells can only add to a marker, so the lowest ones show a type's true level, unless it is
+    a difference between platforms that makes them low. They then scatter widely, and the trust is 0.
+    """
+    lowest, low, quartile = (
+        np.nan_to_num(np.column_stack([quantile(residuals[:, genes], q) for genes in marks.T]))
+        for q in (0.05, _ENVELOPE, 0.25)
+    )
+    trust = np.interp((quartile - lowest).mean(axis=1), [_SAME_PLATFORM, _OTHER_PLATFORM], [1, 0])
+    low += _NOISE_REACH * np.maximum(quartile - lowest - _SPREAD_FROM_CELLS, 0)
+    return np.exp(np.minimum(low, 0) * trust[:, None]), trust
+
+
+def quantile(values: np.ndarray, q: float, fewest: int = 1) -> np.ndarray:
+    """A quantile of each row's measured values, or NaN if they are too few. Far faster than nanquantile."""
+    if values.shape[1] < fewest:
+        return np.full(len(values), np.nan)
+    n = (~np.isnan(values)).sum(axis=1)
+    return np.where(n >= fewest, np.sort(values, axis=1)[np.arange(len(values)), (q * n).astype(int)], np.nan)
