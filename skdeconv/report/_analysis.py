@@ -48,6 +48,13 @@ class Analysis:
     def de(self) -> Any:
         return None if self.design is None else self.design.de
 
+    def ordered_groups(self) -> pd.Series:
+        """Every sample's group, as categories that start with the control."""
+        design: Any = self.design
+        groups = design.groups.fillna("no group")
+        order = dict.fromkeys([self.de.control_, *self.de.cases_, *groups])
+        return groups.astype(pd.CategoricalDtype(list(order), ordered=True))
+
     def ranked_genes(self) -> pd.DataFrame:
         """Every test, the surest first."""
         results = self.de.results_

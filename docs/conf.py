@@ -1,0 +1,16 @@
+"""Settings of the documentation site."""
+
+project = "skdeconv"
+author = "The skdeconv developers"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
+exclude_patterns = ["_build"]
+html_theme = "furo"
+html_title = project
+
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+default_role = "code"
+autodoc_typehints = "none"
+autodoc_default_options = {"members": True, "member-order": "bysource"}
+napoleon_use_ivar = True
+napoleon_use_rtype = False

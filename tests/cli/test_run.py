@@ -1,0 +1,133 @@
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from skdeconv import CellTypeSpecificDE
+from skdeconv.metrics import agreement, rmse
+
+SORTED = "--reference sorted.csv --reference-samples types.csv"
+
+
+def test_a_reference_gives_fractions_genes_and_pathways(study, skdeconv, result):
+    changes = study.cohort.changes
+    up = changes.gene[changes.log2_fold_change > 0]
+    Path("sets.gmt").write_text(
+        "\t".join(["planted", "", *up]) + "\n" + "\t".join(["other", "", *study.profiles.index[:30]])
+    )
+    assert not skdeconv(
+        f"run bulk.csv {SORTED} --samples samples.csv --covariates Age batch --gene-sets sets.gmt"
+    )
+
+    fractions, called = result("fractions", index_col=0), result("genes").query("fdr <= 0.1")
+    assert rmse(study.cohort.fractions, fractions) < 0.02
+    assert len(called.merge(changes, on=["gene", "cell_type"])) >= 0.75 * len(called) > 5
+    assert result("enrichment").loc[0, ["cell_type", "direction", "gene_set"]].tolist() == [
+        "brain",
+        "up",
+        "planted",
+    ]
+    intervals = result("intervals").set_index(["sample", "cell_type"])
+    assert intervals.fraction["S002", "lung"] == fractions.lung["S002"]
+    assert (intervals.lower <= intervals.fraction).all()
+
+    adata = ad.read_h5ad("results/results.h5ad")
+    assert_allclose(adata.X, study.cohort.expression)
+    assert_allclose(adata.obsm["fractions"], fractions, rtol=1e-6)
+    assert adata.obs.group.tolist() == study.cohort.groups.tolist()
+    assert (adata.varm["de"]["brain: fdr"] <= 0.1).sum() == (called.cell_type == "brain").sum()
+    assert adata.uns["share_of"] == "RNA"
+
+
+def test_measured_fractions_give_what_the_estimator_gives(study, skdeconv, result):
+    assert not skdeconv("run bulk.csv --fractions measured.csv --samples samples.csv --method cssam --seed 3")
+    de = CellTypeSpecificDE(method="cssam", n_permutations=1000, random_state=3)
+    de.fit(study.cohort.expression, study.cohort.groups, proportions=study.cohort.fractions)
+    both = result("genes").merge(de.results_, on=["gene", "cell_type"], validate="1:1")
+    assert len(both) == len(de.results_)
+    assert_allclose(both[["effect_x", "fdr_x"]], both[["effect_y", "fdr_y"]], rtol=1e-6, atol=1e-6)
+
+
+def test_an_h5ad_brings_its_own_groups_and_blank_ones_are_left_out(study, skdeconv, result):
+    obs = pd.DataFrame({"arm": study.cohort.groups.map({"control": 0, "case": 1})})
+    obs.iloc[:2] = np.nan
+    adata = ad.AnnData(study.cohort.expression, obs)
+    adata.X = sparse.csr_matrix(adata.X)
+    adata.write_h5ad("bulk.h5ad")
+    assert not skdeconv("run bulk.h5ad --signature signature.csv --group arm --control 0")
+    assert result("composition").loc[0, ["contrast", "n_control"]].tolist() == ["1 vs 0", 13]
+    assert result("fractions", index_col=0).notna().sum().tolist() == [30] * 3
+    assert "have no group" in Path("results/report.html").read_text(encoding="utf-8")
+
+
+def test_studies_are_pooled_and_mixtures_are_no_cell_type(study, skdeconv, result):
+    other = pd.concat([study.reference, study.cohort.expression[:2]]).iloc[:, 20:]
+    labels = study.labels.reindex(other.index).fillna("Whole Blood")
+    ad.AnnData(np.log2(other), labels.to_frame()).write_h5ad("array.h5ad")
+    assert not skdeconv(f"run bulk.csv {SORTED} --reference array.h5ad --reference-log-base 2")
+    fractions = result("fractions", index_col=0)
+    assert sorted(fractions) == ["brain", "liver", "lung"]
+    assert rmse(study.cohort.fractions, fractions) < 0.02
+
+
+def test_probes_are_renamed(study, skdeconv, result):
+    probes = pd.Series(study.profiles.index, [f"{i}_at" for i in range(400)], name="symbol")
+    study.cohort.expression.T.set_axis(probes.index).rename_axis("probe").to_csv("probes.csv")
+    probes.rename_axis("probe").to_csv("platform.csv")
+    assert "0_at" in skdeconv("run probes.csv --signature signature.csv")
+    assert not skdeconv("run probes.csv --signature signature.csv --probes platform.csv")
+    assert rmse(study.cohort.fractions, result("fractions", index_col=0)) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("run absent.csv", "absent.csv"),
+        ("run logged.csv", "Pass --log-base 2"),
+        ("run bulk.csv --reference logged.csv", "Pass --reference-log-base 2"),
+        ("run bulk.csv --reference sorted.csv", "--reference-samples"),
+        ("run bulk.csv --reference-samples types.csv", "after the --reference"),
+        (f"run bulk.csv {SORTED} --skip-types heart", "'heart'"),
+        ("run bulk.csv", "G0001"),
+        ("run bulk.csv --control case", "--control needs groups"),
+        ("run bulk.csv --donor id", "--donor needs a reference"),
+        ("run bulk.csv --samples samples.csv --group arm", "no column 'arm'; the columns are 'group'"),
+        ("run bulk.csv --samples short.csv", "no entry for the samples 'S001'"),
+        ("run bulk.csv --fractions measured.csv --samples samples.csv --control sick", "--control 'sick'"),
+        ("run bulk.csv --out bulk.csv", "not a folder"),
+    ],
+)
+def test_a_failure_is_one_message_and_writes_nothing(study, skdeconv, line, message):
+    np.log2(study.cohort.expression.T + 1).rename_axis("gene").to_csv("logged.csv")
+    study.sheet[1:].rename_axis("sample").to_csv("short.csv")
+    assert message in skdeconv(line)
+    assert not Path("results").exists()
+
+
+def test_the_demo_recovers_its_truth(skdeconv, result, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert not skdeconv("demo")
+    recovery = result("recovery", index_col=0)
+    true = result("genes").query("fdr <= 0.1").merge(result("true_genes"), on=["gene", "cell_type"])
+    assert recovery.found.sum() == len(true) > 50
+    assert recovery["false"].sum() < 0.2 * len(true)
+    assert recovery.r.min() > 0.9
+
+
+@pytest.mark.parametrize("with_reference", [True, False])
+def test_the_kidney_cohort(shared, skdeconv, result, tmp_path, monkeypatch, with_reference):
+    monkeypatch.chdir(tmp_path)
+    kidney, linsley = shared.path / "cohorts/kidney", shared.path / "references/linsley"
+    reference = ["--reference", linsley / "expression.tsv.gz", "--reference-samples", linsley / "samples.tsv"]
+    files = [kidney / "expression.tsv.gz", "--samples", kidney / "samples.tsv", *reference * with_reference]
+    assert not skdeconv("run --log-base 2 --control Stable", *files)
+    fractions = result("fractions", index_col=0)
+    lymphocytes = ["B-cells", "CD4", "CD8", "NK"] if with_reference else ["B", "CD4 T", "CD8 T", "NK"]
+    measured = shared.table("cohorts/kidney/truth.tsv")[["Lymphocyte"]]
+    assert fractions.shape == (24, 6)
+    assert agreement(measured, fractions, merge={"Lymphocyte": lymphocytes}).r.item() > 0.8
+    assert result("genes").cell_type.nunique() >= 3
