@@ -35,7 +35,9 @@ print(composition[["cell_type", "mean_control", "mean_case", "fdr"]].round(3), e
 de = CellTypeSpecificDE(control="control", random_state=0).fit(bulk, cohort.groups, proportions=fractions)
 pathways = over_representation(de, gene_sets)
 print(pathways.query("fdr <= 0.05")[["cell_type", "direction", "gene_set", "overlap", "fdr"]], end="\n\n")
-plot_enrichment(pathways, n_sets=8, ax=Figure()).figure.savefig("pathways.png", dpi=150)
+figure = Figure()
+plot_enrichment(pathways, n_sets=8, ax=figure)
+figure.savefig("pathways.png", dpi=150)
 
 # New samples, on a platform that has a third of the genes and its own efficiency for each.
 panel = later.iloc[:, ::3]
@@ -44,6 +46,6 @@ scorer = RatioScorer(de.results_, cell_types=["Monocyte"], panel=panel.columns).
 scores = scorer.transform(panel)
 auc = roc_auc_score(cohort.groups[scores.index] == "case", scores["ratio"])
 print(f"A ratio of {len(scorer.genes_)} genes separates the new samples with an AUC of {auc:.2f}")
-plot_scores(scores, cohort.groups, label="Monocyte ratio", ax=Figure())[0].figure.savefig(
-    "ratio.png", dpi=150
-)
+figure = Figure()
+plot_scores(scores, cohort.groups, label="Monocyte ratio", ax=figure)
+figure.savefig("ratio.png", dpi=150)

@@ -36,7 +36,7 @@ def plot_agreement(
     """
     x, y = _paired(measured, estimated, merge)
     figures = agreement(x, y)
-    axes = panels(ax, x.shape[1], (2.4, 2.7))
+    axes = panels(ax, x.shape[1], (2.4, 3))
     for each, (name, row) in zip(axes, figures.iterrows(), strict=True):
         scatter_with_line(each, 100 * x[name], 100 * y[name])
         both = 100 * pd.concat([x[name], y[name]]).dropna()
@@ -115,11 +115,11 @@ def plot_alpha_curve(search: Any, X: Any, y: Any = None, *, ax: Target = None) -
     Examples
     --------
     >>> from matplotlib.figure import Figure
-    >>> from sklearn.model_selection import GridSearchCV
+    >>> from sklearn.model_selection import GridSearchCV, StratifiedKFold
     >>> from skdeconv import BasisMatrixSelector
     >>> from skdeconv.datasets import make_profiles, make_reference
     >>> reference, labels = make_reference(make_profiles(["T", "B"], n_genes=100))
-    >>> search = GridSearchCV(BasisMatrixSelector(), {"alpha": [1, 0.5]}, cv=[(range(12), range(12))])
+    >>> search = GridSearchCV(BasisMatrixSelector(), {"alpha": [1, 0.5]}, cv=StratifiedKFold(2))
     >>> axes = plot_alpha_curve(search.fit(reference, labels), reference, labels, ax=Figure())
     """
     check_is_fitted(search, "cv_results_")

@@ -110,7 +110,7 @@ def plot_volcano(de: Any, *, fdr: float | None = None, n_labels: int = 6, ax: Ta
                 size = 14 if beyond else 7 if sign else 4
                 axes.scatter(points["log2_fold_change"], points["y"], size, colour, **style)
         axes.axhline(-np.log10(fdr), color="black", linestyle=":", linewidth=0.9)
-        reach = 1.1 * max(rows["log2_fold_change"].abs().max(), 0.1)
+        reach = 1.1 * max(rows["log2_fold_change"].abs().max(), 1)
         axes.set(xlim=(-reach, reach), ylim=(-0.03 * ceiling, 1.25 * ceiling))
         for sign, alternative, word, _, _ in _SIDES:
             if _setting(de, "alternative", "two-sided") not in ("two-sided", alternative):

@@ -93,7 +93,7 @@ def _lanes(ax: Axes, table: pd.DataFrame, edges: np.ndarray) -> None:
     for lane, shares in enumerate(table.to_numpy().T):
         floor = np.full(len(table), float(lane))
         _bars(ax, edges, floor, floor + 0.9 * shares / (largest[lane] or 1), facecolor=colour(0))
-    names = [f"{name} ({top:.1%})" for name, top in zip(table.columns, largest, strict=True)]
+    names = [f"{name} (max {top:.1%})" for name, top in zip(table.columns, largest, strict=True)]
     set_names(ax.yaxis, names, np.arange(len(names)) + 0.3)
     ax.set_ylim(0, len(names))
 

@@ -133,7 +133,7 @@ def test_twenty_types_differ_in_look_or_get_lanes():
     shares = pd.DataFrame(np.random.default_rng(0).dirichlet(np.ones(20), 300))
     stacked = plotting.plot_fractions(shares[:30], ax=Figure())
     assert len({(patch.get_facecolor(), patch.get_hatch()) for patch in stacked.patches}) == 20
-    assert f"0 ({shares[0].max():.1%})" in ticks(plotting.plot_fractions(shares, ax=Figure()).yaxis)
+    assert f"0 (max {shares[0].max():.1%})" in ticks(plotting.plot_fractions(shares, ax=Figure()).yaxis)
 
 
 def test_long_names_are_cut_unless_they_would_read_the_same():
