@@ -1,0 +1,116 @@
+"""Time and peak memory of each job at one and ten times its size, on simulated data.
+
+Usage: python benchmarks/scale.py. Needs Linux, the dask extra and 5 GB of temporary disk.
+"""
+
+import resource
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.pipeline import make_pipeline
+
+from skdeconv import BasisMatrixSelector, CellTypeSpecificDE, ModuleScorer, QPDeconvolver
+from skdeconv.datasets import make_cohort, make_profiles, make_reference
+from skdeconv.io import read_anndata
+
+PROFILES = make_profiles(n_genes=20_000)
+Job = Callable[[], object]
+
+
+def write(path: Path, n_rows: int, cells: bool) -> None:
+    """A file that repeats 500 bulk samples, or 1,000 cells of about 1,000 counts."""
+    import dask.array as da
+
+    types = np.arange(n_rows) % 1000 % PROFILES.shape[1]
+    if cells:
+        counts = np.random.default_rng(0).poisson(PROFILES.to_numpy().T[types[:1000]] / 1000)
+        block = sparse.csr_matrix(counts, dtype=np.float32)
+    else:
+        block = make_cohort(PROFILES, n_per_group=250).expression.to_numpy(np.float32)
+    X = da.concatenate([da.from_array(block, chunks=-1, asarray=False)] * (n_rows // block.shape[0]))
+    obs = pd.DataFrame({"cell_type": PROFILES.columns[types]}).rename(index=str)
+    adata = ad.AnnData(X, obs, PROFILES[[]])
+    (adata.write_zarr if path.suffix == ".zarr" else adata.write_h5ad)(path)
+
+
+def deconvolve(path: Path) -> Job:
+    return lambda: QPDeconvolver(basis=PROFILES).fit_transform(read_anndata(path))
+
+
+def score(path: Path) -> Job:
+    rng = np.random.default_rng(0)
+    modules = {f"M{i}": rng.choice(PROFILES.index, 40, replace=False) for i in range(300)}
+    return lambda: ModuleScorer(modules).fit_transform(read_anndata(path))
+
+
+def learn_basis(path: Path) -> Job:
+    cells = ad.read_h5ad(path, backed="r")
+    return lambda: make_pipeline(BasisMatrixSelector(), QPDeconvolver()).fit(cells, cells.obs["cell_type"])
+
+
+def select(n_genes: int) -> Job:
+    reference = make_reference(PROFILES[:n_genes], n_per_type=19, noise=0.6)
+    return lambda: BasisMatrixSelector(prefilter=None, n_jobs=-1).fit(*reference)
+
+
+def compare(n_samples: int, n_types: int = 6, **options: Any) -> Job:
+    cohort = make_cohort(
+        make_profiles(list(map(str, range(n_types))), n_genes=20_000), n_per_group=n_samples // 2
+    )
+    de = CellTypeSpecificDE(n_jobs=-1, **options)
+    return lambda: de.fit(cohort.expression, cohort.groups, proportions=cohort.fractions)
+
+
+def measure(prepare: Callable[[], Job]) -> tuple[float, float]:
+    """Seconds, and the peak gigabytes of the whole process with its libraries and input."""
+    job, start = prepare(), time.perf_counter()
+    job()
+    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as process:
+        return process.submit(function, *arguments).result()
+
+
+def on_disk(job: Callable[[Path], Job], name: str, n_rows: int) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        apart(write, path := Path(folder, name), n_rows, name.startswith("cells"))
+        return apart(measure, partial(job, path))
+
+
+def in_memory(job: Callable[..., Job], option: str, size: int, **options: Any) -> tuple[float, float]:
+    return apart(measure, partial(job, **options, **{option: size}))
+
+
+JOBS: list[tuple[str, Callable[[int], tuple[float, float]], int]] = [
+    ("Fractions from h5ad, by samples", partial(on_disk, deconvolve, "bulk.h5ad"), 5000),
+    ("Fractions from zarr, by samples", partial(on_disk, deconvolve, "bulk.zarr"), 5000),
+    ("300 modules from h5ad, by samples", partial(on_disk, score, "bulk.h5ad"), 5000),
+    ("Basis from backed sparse cells, by cells", partial(on_disk, learn_basis, "cells.h5ad"), 50_000),
+    ("Elastic net of 114 samples, by genes", partial(in_memory, select, "n_genes"), 2000),
+    ("Default DE, by samples", partial(in_memory, compare, "n_samples"), 200),
+    ("Default DE with 20 types, by samples", partial(in_memory, compare, "n_samples", n_types=20), 200),
+    ("csSAM, by samples", partial(in_memory, compare, "n_samples", method="cssam"), 200),
+    (
+        "csSAM of 2,000 samples, by permutations",
+        partial(in_memory, compare, "n_permutations", n_samples=2000, method="cssam"),
+        100,
+    ),
+]
+
+if __name__ == "__main__":
+    print("| Job | Size | Seconds | GB | Size x 10 | Seconds | GB |\n|---|--:|--:|--:|--:|--:|--:|")
+    for title, run, size in JOBS:
+        run(size)  # compiles
+        cells = ["{:,} | {:.1f} | {:.2f}".format(n, *run(n)) for n in (size, 10 * size)]
+        print(f"| {title} | {' | '.join(cells)} |", flush=True)
