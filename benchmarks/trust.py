@@ -101,7 +101,7 @@ def other_samples(data: Data) -> dict[str, pd.DataFrame]:
 
 
 def verdicts(data: Data) -> pd.DataFrame:
-    """Each set's range of figures under the blood basis, and how many samples a basis from one study passes."""
+    """Each set's figures under the blood basis, and how many samples a basis from one study passes."""
     own = make_pipeline(BasisMatrixSelector(), QPDeconvolver()).fit(*data.reference("linsley"))
     rows = {}
     for name, samples in (blood_samples(data) | other_samples(data)).items():

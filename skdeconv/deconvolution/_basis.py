@@ -7,8 +7,7 @@ import pandas as pd
 
 from skdeconv._expression import Expression, listing, no_shared_genes
 from skdeconv.deconvolution._markers import markers_needed
-
-MOST_TYPES = 200
+from skdeconv.deconvolution._reference import MOST_TYPES
 
 
 def read_basis(basis: Any, check_scale: bool) -> pd.DataFrame:
@@ -24,9 +23,9 @@ def read_basis(basis: Any, check_scale: bool) -> pd.DataFrame:
             f"The basis has {len(table):,} rows and {table.shape[1]:,} columns, but it must be genes x cell "
             "types, with at least two types and as many genes. If the types are in the rows, transpose it."
         )
-    if table.columns.has_duplicates:
+    if len(repeated := table.columns[table.columns.duplicated()].unique()):
         raise ValueError(
-            f"The basis has several columns for {listing(table.columns[table.columns.duplicated()].unique())}. "
+            f"The basis has several columns for {listing(repeated)}. "
             "Average them, or leave basis=None and pass the samples with their labels to fit."
         )
     if text := [name for name in table if not pd.api.types.is_numeric_dtype(table[name].infer_objects())]:
@@ -43,12 +42,12 @@ def complete_rows(basis: pd.DataFrame) -> pd.DataFrame:
     if basis.shape[1] > MOST_TYPES:
         raise ValueError(
             f"There are {basis.shape[1]:,} cell types, and at most {MOST_TYPES} can be fitted. "
-            "Check that the labels name cell types, not samples, or merge close types."
+            "Check that the columns are cell types, not samples, or merge close types."
         )
     if (complete := basis.dropna()).empty:
         raise ValueError(
-            f"No gene has a value in every cell type; {listing([basis.isna().sum().idxmax()])} lacks the most. "
-            "Drop that type, or use one kind of gene id throughout."
+            f"No gene has a value in every cell type; {listing([basis.isna().sum().idxmax()])} lacks the "
+            "most. Drop that type, or use one kind of gene id throughout."
         )
     return complete
 
@@ -66,6 +65,6 @@ def check_coverage(found: np.ndarray, marks: np.ndarray, basis: pd.DataFrame, ex
         )
         raise ValueError(
             f"Too few markers were measured for {', '.join(list(counts)[:20])}; among the absent ones are "
-            f"{listing(basis.index[~found & marks[:, short].any(axis=1)])}. Pass all genes, unfiltered, under "
-            "the same kind of id. For a gene panel, limit the basis to the panel's genes."
+            f"{listing(basis.index[~found & marks[:, short].any(axis=1)])}. Pass all genes, unfiltered, "
+            "under the same kind of id. For a gene panel, limit the basis to the panel's genes."
         )

@@ -10,7 +10,8 @@ from scipy.optimize import least_squares
 from skdeconv._expression import listing
 from skdeconv.metrics import Merge, as_fractions, merge_types
 
-_RESTRAINT = 0.02  # the error in fractions that it is worth changing a factor e-fold to remove
+_LIKELY_CHANGE = 1.0  # in a type's log factor
+_LEAST_RESTRAINT = 1e-4
 _MINOR = 0.15  # unmeasured types that hold less than this in all were not among the cells counted
 
 
@@ -47,14 +48,14 @@ def fit_mrna(
     members = merge_types(pd.DataFrame(np.eye(len(types)), columns=types), merge)
     parts = [_Cohort(shares[types].to_numpy(), measured, members, start) for shares, measured in cohorts]
 
-    def errors(change: np.ndarray) -> np.ndarray:
+    def errors(change: np.ndarray, restraint: float) -> np.ndarray:
         mrna = start.to_numpy() * np.exp(change)
-        n_samples = min(len(part.shares) for part in parts)
-        return np.concatenate(
-            [_RESTRAINT * change / np.sqrt(n_samples), *(part.errors(mrna) for part in parts)]
-        )
+        return np.concatenate([restraint * change, *(part.errors(mrna) for part in parts)])
 
-    return start * np.exp(least_squares(errors, np.zeros(len(types))).x)
+    # The first fit shows how noisy the measurements are; the second trusts them accordingly.
+    free = least_squares(errors, np.zeros(len(types)), args=(_LEAST_RESTRAINT,))
+    noise = np.sqrt(2 * free.cost / sum(len(part.shares) for part in parts))
+    return start * np.exp(least_squares(errors, free.x, args=(_LEAST_RESTRAINT + noise / _LIKELY_CHANGE,)).x)
 
 
 class _Cohort:

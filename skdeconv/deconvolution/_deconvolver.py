@@ -20,11 +20,11 @@ from skdeconv._expression import (
 )
 from skdeconv.deconvolution import _trust
 from skdeconv.deconvolution._basis import check_coverage, complete_rows, read_basis
-from skdeconv.deconvolution._blood import load_blood_basis, blood_mixture, load_blood_mrna, match_blood
+from skdeconv.deconvolution._blood import blood_mixture, load_blood_basis, load_blood_mrna, match_blood
 from skdeconv.deconvolution._calibration import fit_mrna, read_mrna, to_cells
 from skdeconv.deconvolution._markers import check_distinct
-from skdeconv.deconvolution._mixture import Mixture
 from skdeconv.deconvolution._misfit import FEWEST_CONTROLS
+from skdeconv.deconvolution._mixture import Mixture
 from skdeconv.deconvolution._offsets import learn_offsets
 from skdeconv.deconvolution._reference import build_basis
 from skdeconv.metrics import Merge, rmse
@@ -152,8 +152,8 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
             self._positions = table.index.get_indexer(self._read.index)
         else:
             raise ValueError(
-                f"X has {expression.shape[1]:,} genes and the basis {len(table):,}, and they cannot be matched "
-                "by name. Pass a DataFrame or AnnData of samples x genes, with the genes' names on both sides."
+                f"X has {expression.shape[1]:,} genes and the basis {len(table):,}, and they cannot be "
+                "matched by name. Pass a DataFrame or AnnData of samples x genes, and name the genes."
             )
         remember_genes(self, expression)
         self._check_unexplained()
@@ -285,8 +285,8 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
             raise ValueError(f"A cell type is named {UNEXPLAINED!r}, like the added column. Rename it.")
         if (self._mixture.even & (self._positions >= 0)).sum() < FEWEST_CONTROLS:
             raise ValueError(
-                f"The unexplained share needs at least {FEWEST_CONTROLS} measured genes that all types express "
-                "alike. Give QPDeconvolver the whole reference or table, with no selector before it."
+                f"The unexplained share needs at least {FEWEST_CONTROLS} measured genes that all types "
+                "express alike. Give QPDeconvolver the whole reference or table, with no selector before it."
             )
 
     def _set_share(self, basis: pd.DataFrame) -> None:

@@ -87,7 +87,7 @@ def check_distinct(H: np.ndarray, types: pd.Index) -> None:
     if (flat := sizes < (_LEAST_DISTINCT if len(H) >= TOY_GENES else 1e-9)).any():
         part = np.linalg.norm(blends[flat], axis=0)
         raise ValueError(
-            f"The cell types {listing(types[part > 0.15 * part.max()])} cannot be told apart: on the genes of "
-            "the basis, one is the same as another or as a blend of the others. Merge them into one type, "
+            f"The cell types {listing(types[part > 0.15 * part.max()])} cannot be told apart: on the genes "
+            "of the basis, one is the same as another or as a blend of the others. Merge them into one type, "
             "drop one, or add genes that separate them."
         )

@@ -1,24 +1,26 @@
 """Measures of how far samples are from their fitted mixtures.
 
-Each takes samples x genes in the units of the basis, with NaN where a gene was not measured.
+Each takes samples x genes, with NaN where a gene was not measured.
 """
 
 import numpy as np
 
 FEWEST_CONTROLS = 20
+_BACKGROUND = 0.05  # quantile of a sample's values, which falls among the silent genes
 _ENVELOPE = 0.1  # quantile of a type's markers, which other cells are taken not to express
 _SAME_PLATFORM, _OTHER_PLATFORM = 0.3, 0.6  # spread of the markers' lowest log residuals
 _SPREAD_FROM_CELLS = 0.08  # this much of that spread is put down to other cells, and the rest to noise
 _NOISE_REACH = 1.32  # how far normal noise lowers the envelope, for each unit of spread
 
 
-def log_correlation(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Pearson's r of each sample on the log scale; 0 where either side is constant."""
+def log_agreement(observed: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """On the log scale, each sample's Pearson r (0 where either side is constant) and RMS difference."""
     measured = ~np.isnan(observed)
     floor = 0.05 * np.sqrt(expected).mean(axis=1, where=measured, keepdims=True) ** 2 + 1e-300
     x, y = np.log(observed + floor), np.log(expected + floor)
+    distance = np.sqrt(np.mean((x - y) ** 2, axis=1, where=measured))
     x, y = (np.where(measured, v - v.mean(axis=1, where=measured, keepdims=True), 0) for v in (x, y))
-    return (x * y).sum(axis=1) / np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1) + 1e-30)
+    return (x * y).sum(axis=1) / np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1) + 1e-30), distance
 
 
 def least_unexplained(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -33,6 +35,11 @@ def foreign_level(silent: np.ndarray, even: np.ndarray) -> np.ndarray:
     """How high the genes that no type expresses stand, beside those that all express."""
     typical = quantile(even, 0.5, FEWEST_CONTROLS)
     return quantile(silent, 0.75, FEWEST_CONTROLS) / np.where(typical > 0, typical, np.nan)
+
+
+def background(X: np.ndarray, silent: np.ndarray) -> np.ndarray:
+    """What each sample shows for an unexpressed gene; 0 where such genes have been filtered out."""
+    return np.nan_to_num(np.minimum(quantile(X, _BACKGROUND), quantile(X[:, silent], 0.5, FEWEST_CONTROLS)))
 
 
 def envelope(residuals: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

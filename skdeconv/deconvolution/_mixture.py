@@ -14,7 +14,6 @@ from skdeconv.preprocessing import QuantileNormalizer
 
 _BATCH_VALUES = 40_000  # the robust fit's arrays then stay in the processor's cache
 _OFF_SCALE = 2
-_BACKGROUND = 0.05  # quantile of a sample's values, which falls among the silent genes
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,9 @@ class Mixture:
         k = self.H.shape[1]
         fields: list[tuple] = [("shares", float, k), ("markers", float, k), ("off_scale", bool)]
         if depth != "shares":
-            fields += [(name, float) for name in ("r", "residual", "unexplained", "foreign", "n_genes")]
+            fields += [
+                (name, float) for name in ("r", "distance", "residual", "unexplained", "foreign", "n_genes")
+            ]
         if depth == "errors":
             fields += [("covariance", float, (k, k))]
         return np.dtype(fields)
@@ -121,7 +122,7 @@ class Mixture:
     def _solve_logs(self, solver: LogSolver, X: np.ndarray) -> tuple[LogFit, np.ndarray]:
         values, background = X[:, self._in_logs], np.zeros(len(X))
         if self.silent.any():
-            background = _misfit.quantile(X, _BACKGROUND)
+            background = _misfit.background(X, self.silent)
             background *= background < np.nanmax(values, axis=1)
         return solver(values, background), background
 
@@ -143,7 +144,7 @@ class Mixture:
         observed, expected = np.maximum(X, 0) / fit.scale[:, None], fit.shares @ self.H.T
         telling = (self.weights > 0) | self.even | self.silent
         telling = slice(None) if telling.all() else telling
-        result["r"] = _misfit.log_correlation(observed[:, telling], expected[:, telling])
+        result["r"], result["distance"] = _misfit.log_agreement(observed[:, telling], expected[:, telling])
         result["residual"] = np.sqrt(fit.variance)
         result["n_genes"] = (~np.isnan(X[:, self._in_logs])).sum(axis=1)
         result["foreign"] = _misfit.foreign_level(observed[:, self.silent], observed[:, self.even])

@@ -11,8 +11,9 @@ from skdeconv.deconvolution._calibration import to_cells
 from skdeconv.deconvolution._markers import TOY_GENES, markers_needed
 
 # Limits between what real blood and other cells give; docs/accuracy.md has the margins.
-_BLOOD_LEAST_R, _BLOOD_MOST_UNEXPLAINED, _BLOOD_MOST_FOREIGN = 0.5, 0.65, 0.33
-_LEAST_R = 0.25
+_BLOOD_LEAST_R, _BLOOD_MOST_UNEXPLAINED, _BLOOD_MOST_FOREIGN = 0.5, 0.55, 0.33
+_LEAST_R = 0.3
+_CLOSE_FIT = 0.5  # a log distance that is small enough even where the genes vary too little to correlate
 _FEWEST_TO_JUDGE = 50  # genes; a correlation over fewer is too noisy to condemn a sample
 _LEAST_SHARED_ERROR = 0.15  # in a type's log level, however well its markers agree
 _SHARED_ERROR = 0.6  # and more, for each unit of the genes' own scatter
@@ -55,7 +56,8 @@ def is_explained(fits: np.ndarray, blood: bool, partly: bool) -> np.ndarray:
             fits["foreign"] > _BLOOD_MOST_FOREIGN
         )
         return (fits["r"] >= _BLOOD_LEAST_R) & ~other_cells
-    return (fits["r"] >= _LEAST_R) | ((fits["n_genes"] < _FEWEST_TO_JUDGE) & (not blood))
+    excused = (fits["n_genes"] < _FEWEST_TO_JUDGE) | (fits["distance"] < _CLOSE_FIT)
+    return (fits["r"] >= _LEAST_R) | (excused & (not blood))
 
 
 def warn_of_unexplained(samples: pd.Index, blanked: bool) -> None:
