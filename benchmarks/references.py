@@ -131,7 +131,8 @@ def main() -> None:
                 print(f"{task.name}, {name}: {error}")
     table = pd.DataFrame(rows).T
     for figure in table:
-        print(f"\n{figure}\n{table[figure].unstack(sort=False)[list(SETTINGS)].round(3).to_string()}")
+        wide = table[figure].unstack().loc[table.index.unique(0), list(SETTINGS)]
+        print(f"\n{figure}\n{wide.round(3).to_string()}")
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ def fit_path(X: np.ndarray, y: np.ndarray, alpha: float, tolerance: float = _TOL
     Z *= inverse_sd[:, None]
 
     Y = (y == np.arange(y.max() + 1)[:, None]).astype(float)
-    gradient = np.abs(Y @ Z.T) / n_samples
+    gradient = np.abs(Z @ Y.T) / n_samples
     largest = max(gradient.max(), 1e-12) / max(alpha, _SMALLEST_ALPHA)
     lambdas = largest * np.geomspace(1, 1e-2 if n_samples < n_features else 1e-4, _N_LAMBDAS)
 
@@ -142,7 +142,7 @@ def _follow_path(
 ) -> tuple[int, bool]:
     """Fill in the path; return its length and whether it came to a regular end.
 
-    ``bound[k, j]`` is an upper bound on the size of a gradient. A gradient moves no further than the
+    ``bound[j, k]`` is an upper bound on the size of a gradient. A gradient moves no further than the
     residuals do, so most coefficients are proved to stay at zero without a look at their feature.
     """
     (n_features, n_samples), n_classes = Z.shape, len(Y)
@@ -150,7 +150,7 @@ def _follow_path(
     working = np.zeros((n_classes, n_features), dtype=np.int64)
     n_working = np.zeros(n_classes, dtype=np.int64)
     eta, odds, checked = np.zeros(Y.shape), np.zeros(Y.shape), np.zeros(Y.shape)
-    weight, residual = np.zeros(n_samples), np.zeros(n_samples)
+    weight, residual, drift = np.zeros(n_samples), np.zeros(n_samples), np.zeros(n_classes)
     null = 0.0
     for k in range(n_classes):
         for i in range(n_samples):
@@ -179,7 +179,7 @@ def _follow_path(
                     for i in range(n_samples):
                         eta[k, i] += guess * Z[j, i]
                 else:
-                    coef[k, j], bound[k, j] = 0.0, 2.0
+                    coef[k, j], bound[j, k] = 0.0, 2.0
             n_working[k] = kept
             for i in range(n_samples):
                 odds[k, i] = np.exp(eta[k, i])
@@ -187,31 +187,32 @@ def _follow_path(
         # Screen for newcomers at that guess, as a strong rule does, and again after each solution.
         solved = False
         for _ in range(_MOST_PASSES):
-            joined = 0
             for k in range(n_classes):
                 _linearise(Y, odds, k, residual, weight)
-                drift = 0.0
+                squares = 0.0
                 for i in range(n_samples):
-                    drift += (residual[i] - checked[k, i]) ** 2
+                    squares += (residual[i] - checked[k, i]) ** 2
                     checked[k, i] = residual[i]
-                drift = np.sqrt(drift / n_samples)
-                for j in range(n_features):
-                    if bound[k, j] < 0:  # marks the working set
+                drift[k] = np.sqrt(squares / n_samples)
+            joined = 0
+            for j in range(n_features):
+                for k in range(n_classes):
+                    if bound[j, k] < 0:  # marks the working set
                         continue
-                    bound[k, j] += drift
-                    if bound[k, j] > l1:
+                    bound[j, k] += drift[k]
+                    if bound[j, k] > l1:
                         gradient = 0.0
                         for i in range(n_samples):
-                            gradient += Z[j, i] * residual[i]
-                        bound[k, j] = abs(gradient) / n_samples
-                        if bound[k, j] > l1:
-                            bound[k, j] = -1.0
-                            working[k, n_working[k]] = j
-                            n_working[k] += 1
-                            joined += 1
-                            if slots[j] < 0:
-                                slots[j] = n_used
-                                n_used += 1
+                            gradient += Z[j, i] * checked[k, i]
+                        bound[j, k] = abs(gradient) / n_samples
+                    if bound[j, k] > l1:
+                        bound[j, k] = -1.0
+                        working[k, n_working[k]] = j
+                        n_working[k] += 1
+                        joined += 1
+                        if slots[j] < 0:
+                            slots[j] = n_used
+                            n_used += 1
             if solved and joined == 0:
                 break
             for _ in range(_MOST_PASSES):

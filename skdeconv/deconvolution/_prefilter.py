@@ -49,11 +49,11 @@ def top_contrasts(logs: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 
 def most_specific(
-    logs: np.ndarray, codes: np.ndarray, basis: np.ndarray, coverage: np.ndarray, n_markers: int
+    logs: np.ndarray, codes: np.ndarray, basis: np.ndarray, n_markers: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Candidates, and the markers among them: the genes that set a type, or a group, above all other types.
 
-    ``basis`` is types x genes, as log2. ``coverage`` is the share of the studies that measure each gene.
+    ``basis`` is types x genes, as log2.
     Markers of a group, such as those of all T cells, fix its total even if its members are confused.
     """
     logs, basis = np.logaddexp2(logs, _FLOOR), np.logaddexp2(basis, _FLOOR)
@@ -61,13 +61,13 @@ def most_specific(
     gaps = ranked[:-1] - ranked[1:]
     spread = np.sqrt(moderated_variances(logs, codes))
 
-    place = _places(gaps[0] * coverage - spread, basis.argmax(axis=0))
+    place = _places(gaps[0] - spread, basis.argmax(axis=0))
     own = place <= np.where(gaps[0] > _LEAST_GAP, n_markers, min(n_markers, _FEWEST_MARKERS))
 
     cut, widest = gaps.argmax(axis=0), gaps.max(axis=0)
     members = basis >= np.take_along_axis(ranked, cut[None], axis=0)
     groups = np.unique(np.packbits(members, axis=0), axis=1, return_inverse=True)[1].ravel()
-    merit = widest * coverage - spread
+    merit = widest - spread
     shared = (cut > 0) & (widest > _LEAST_GROUP_GAP) & (_places(merit, groups) <= n_markers // 5)
     shared &= _places(merit, shared) <= n_markers * len(basis) // 2  # many types make very many groups
     candidates = place <= _CANDIDATES_PER_MARKER * n_markers

@@ -55,7 +55,7 @@ class Reference:
     basis : ndarray of shape (n_genes, n_types)
         NaN where no sample of a type measures a gene.
     coverage : ndarray of shape (n_genes,)
-        The share of the studies that measure each gene.
+        The number of studies that measure each gene.
     adjusted : bool
         False if the basis is the plain mean of each type's rows.
     """
@@ -99,7 +99,7 @@ class Reference:
             )
             means[study] = np.expm1(mean) if log else mean
 
-        self.coverage = (~np.isnan(means)).any(axis=1).mean(axis=0)
+        self.coverage = (~np.isnan(means)).any(axis=1).sum(axis=0)
         if len(study_names) == 1:
             self.basis = means[0].T
         else:
@@ -198,8 +198,8 @@ def _warn_of_unlinked(means: np.ndarray, names: pd.Index) -> None:
     n_parts, part = connected_components(sparse.csr_array(has_type @ has_type.T))
     if n_parts > 1:
         warnings.warn(
-            f"The studies {listing(names[part == 0])} share no cell type with {listing(names[part != 0])}, so "
-            "differences between their platforms will pass for differences between cell types. Add "
+            f"The studies {listing(names[part == 0])} share no cell type with {listing(names[part != 0])}, "
+            "so differences between their platforms will pass for differences between cell types. Add "
             "samples of a type that both have, and spell its label alike.",
             stacklevel=2,
         )

@@ -157,8 +157,8 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         codes = pd.Index(self.classes_).get_indexer(labels[known])
         if (codes < 0).any() or not known.any():
             raise ValueError(
-                f"y holds {listing(labels[known][codes < 0].unique()) or 'no label'}, but the cell types seen "
-                f"in fit are {listing(self.classes_, 30)}. Score samples of these types only."
+                f"y holds {listing(labels[known][codes < 0].unique()) or 'no label'}, but the cell types "
+                f"seen in fit are {listing(self.classes_, 30)}. Score samples of these types only."
             )
         step = np.flatnonzero(self.lambdas_ == self.lambda_)[0]
         model = self.path_genes_, self._centre, self.coef_path_[step], self.intercept_path_[step]
@@ -183,9 +183,7 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
             candidates = top_contrasts(logs, codes)
         elif self.prefilter == "specificity":
             basis = _log(reference.basis.T, self._rescale)[:, eligible]
-            candidates, markers = most_specific(
-                logs, codes, basis, reference.coverage[eligible], self.n_markers
-            )
+            candidates, markers = most_specific(logs, codes, basis, self.n_markers)
         logs = np.ascontiguousarray(logs[:, candidates])
 
         path, step = self._follow_path(logs, codes)
@@ -241,7 +239,7 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         used = np.count_nonzero(path.coef, axis=(1, 2)) > 0
         if not used.any():
             raise ValueError("No gene differs between the cell types. Check the labels.")
-        if not used[step]:
+        if not used[step] and self.deviance_.min() > self.deviance_[0] / 2:
             warnings.warn(
                 "No genes predict the labels of held-out samples, so the selected ones may be noise. "
                 "Check that the labels belong to the samples.",
@@ -263,7 +261,7 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
 
 
 def _eligible(expression: Expression, reference: Reference, values: np.ndarray, genes: Any) -> np.ndarray:
-    """The genes that are allowed, are measured in every type, and vary."""
+    """The genes that are allowed, vary, and are measured in every type and in half the studies."""
     keep = np.ones(expression.shape[1], dtype=bool)
     if genes is not None:
         if expression.genes is None:
@@ -274,7 +272,8 @@ def _eligible(expression: Expression, reference: Reference, values: np.ndarray, 
     keep &= ~np.isnan(reference.basis).any(axis=1) & (np.fmax.reduce(values) > np.fmin.reduce(values))
     if not keep.any():
         raise ValueError("No gene is measured in every cell type and differs between samples.")
-    return np.flatnonzero(keep)
+    # Filled gaps look like agreement, which would favour the genes that fewest studies measure.
+    return np.flatnonzero(keep & (2 * reference.coverage >= reference.coverage[keep].max()))
 
 
 def _log(values: np.ndarray, rescale: bool) -> np.ndarray:

@@ -143,6 +143,19 @@ def test_studies_reach_the_deconvolver_through_a_pipeline():
     np.testing.assert_allclose(fitted.predict(BULK), FRACTIONS, atol=0.04)
 
 
+@pytest.mark.parametrize("prefilter", ["specificity", "contrast", None])
+def test_a_gene_that_few_studies_measure_is_not_selected(prefilter):
+    studies = np.tile([0, 1, 2, 2, 2], 3)
+    values = X.copy()
+    values.iloc[studies > 0, :300] = np.nan
+    assert (
+        not BasisMatrixSelector(prefilter=prefilter)
+        .fit(values, LABELS, studies=studies)
+        .get_support()[:300]
+        .any()
+    )
+
+
 def test_transform_leaves_values_alone_and_marks_absent_genes():
     selector = BasisMatrixSelector().fit(UNEVEN, LABELS)
     first, *rest = selector.get_feature_names_out()
