@@ -37,6 +37,7 @@ class Design:
     depth: float = 0.0  # the median gene's count; 0 gives intensities
     case_depth: float = 1.0
     batch: float = 0.0  # a known batch holds 3 in 4 cases and 1 in 4 controls
+    batch_in: str = ""  # the batch (think of sex or smoking) acts on this type alone
     hidden: float = 0.0  # three unknown technical factors
     outliers: float = 0.0  # share of values that are off by a factor of about 5
     pairing: str = ""  # "paired": each donor is in both groups; "repeated": three times in one
@@ -65,16 +66,18 @@ def simulate(cells: pd.DataFrame, lineages: pd.Series, design: Design, seed: int
     fractions = np.array([rng.dirichlet(30 * (moved / moved.sum() if c else BLOOD)) for c in case])
     log_folds = _changes(design, logs.columns, rng)
     response = case * rng.lognormal(0, design.response_spread, case.size)
+    batch = (order % 4 == 0) ^ case
+    batch_effect = np.outer(batch, rng.normal(0, design.batch, design.n_genes))
     bulk = np.zeros((case.size, design.n_genes))
     for share, name in zip(fractions.T, BLOOD.index, strict=True):
         real = logs[lineages == name].to_numpy()
         deviations = real - real.mean(axis=0) - real.mean(axis=1, keepdims=True) + real.mean()
         lasting, passing = rng.normal(size=(2, case.size, len(real)))
         person = (0.55 * lasting[donor] + 0.3 * passing) @ deviations / np.sqrt(len(real))
+        person += batch_effect * (design.batch_in in ("", name))
         bulk += share[:, None] * np.exp(real.mean(axis=0) + person + np.outer(response, log_folds[name]))
 
-    batch = (order % 4 == 0) ^ case
-    technical = rng.normal(0, 0.06, bulk.shape) + np.outer(batch, rng.normal(0, design.batch, design.n_genes))
+    technical = rng.normal(0, 0.06, bulk.shape)
     technical += rng.normal(size=(case.size, 3)) @ rng.normal(0, design.hidden, (3, design.n_genes))
     technical += (rng.random(bulk.shape) < design.outliers) * rng.normal(0, 2, bulk.shape)
     bulk *= np.exp(technical)

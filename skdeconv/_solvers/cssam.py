@@ -22,13 +22,18 @@ class Regressions:
     """Least squares of X (n_samples, n_genes) on W (n_samples, n_types) in both halves of any split.
 
     The fit to all samples is taken out first. What is left is orthogonal to W, so the two halves have
-    opposite cross-products with W, and one matrix product serves both.
+    opposite cross-products with W, and one matrix product serves both. A NaN is filled in from that fit,
+    which knows no labels, so permutations stay valid.
     """
 
     def __init__(self, X: np.ndarray, W: np.ndarray) -> None:
         self.W = W
         self.pooled = np.linalg.pinv(W) @ X
+        for gene in np.flatnonzero(np.isnan(self.pooled[0])):
+            measured = ~np.isnan(X[:, gene])
+            self.pooled[:, gene] = np.linalg.lstsq(W[measured], X[measured, gene])[0]
         self.residuals = X - W @ self.pooled
+        self.residuals[np.isnan(X)] = 0
         self.squares = self.residuals**2
         self.total = self.squares.sum(axis=0)
 

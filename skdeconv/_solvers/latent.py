@@ -8,6 +8,7 @@ from skdeconv._solvers.mixture import Genes, Linearised, Samples, improve, summa
 from skdeconv._solvers.moderation import shrink_correlations, shrink_variances
 
 _ROUNDS, _MOST_FACTORS = 3, 12
+_CONTENT_VARIANCE = 0.25  # of a type's RNA content, relative to the mean
 _FRACTION_ERROR = 0.3  # the prior's relative standard deviation; many genes outweigh it
 _FACTOR_SHRINKAGE = 40.0  # in samples: how far the given fractions are trusted to be free of the factors
 
@@ -82,10 +83,13 @@ class _Round:
 
         amounts, factors = samples.fractions + step[:, :n_types], factors + step[:, n_types:]
         totals = amounts.sum(axis=1).clip(0.5, 2)
+        depth = samples.depth * totals
+        fractions, content = _anchor(amounts / totals[:, None], factors, given, depth, samples.side)
+        depth *= content
         return replace(
             samples,
-            fractions=_anchor(amounts / totals[:, None], factors, given),
-            depth=samples.depth * totals,
+            fractions=fractions,
+            depth=depth / depth.mean(),
             terms=np.hstack([samples.terms[:, :n_covariates], factors]),
             noise=self._noise(),
         )
@@ -99,7 +103,7 @@ class _Round:
         profiles = 1 + self.ridges.null[:, n_terms : -self.fits.score.shape[1]]
         loadings = self.ridges.full[:, n_covariates:n_terms]
         evidence = self.fits.explained / self.variances
-        unchanged = 1 / (1 + (evidence / (2 * np.median(evidence) + 1e-12)) ** 4)
+        unchanged = 1 / (1 + (evidence / (1.3 * np.median(evidence) + 1e-12)) ** 4)
         weights = (model.weights * (unchanged / self.variances)[:, None]).T
         scaled, residuals = weights * model.scales.T, model.residuals(self.ridges.null).T
 
@@ -131,18 +135,47 @@ class _Round:
         return np.maximum(noise / np.exp(np.log(noise).mean(axis=1, keepdims=True)), 0.5)
 
 
-def _anchor(estimated: np.ndarray, factors: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """Regress the given fractions on the estimated ones, and on the factors that leak into those.
+def _anchor(
+    estimated: np.ndarray, factors: np.ndarray, given: np.ndarray, depth: np.ndarray, side: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mixtures of the estimated fractions that best match the given ones, and each sample's new scale.
 
-    Expression fixes the span of the fractions but not which direction is which type; the given ones do that.
+    Expression fixes the span of the fractions, but neither which direction is which type nor how much RNA a
+    type holds. The given fractions do, as ``(estimated M + factors N) / (estimated . content)``.
     """
-    columns = np.hstack([estimated, factors])
-    penalty = np.diag(np.append(np.full(given.shape[1], 1e-9), np.full(factors.shape[1], _FACTOR_SHRINKAGE)))
-    rough = (columns @ np.linalg.lstsq(columns, given)[0]).clip(0, 1)
-    anchored = np.empty_like(given)
-    for k, share in enumerate(given.mean(axis=0)):
-        weights = 1 / (rough[:, k] * (1 - rough[:, k]) + 0.3 * share * (1 - share) + 1e-9) ** 2
-        weighted = columns.T * (weights / weights.mean())
-        anchored[:, k] = columns @ np.linalg.solve(weighted @ columns + penalty, weighted @ given[:, k])
-    anchored = anchored.clip(1e-9)
-    return anchored / anchored.sum(axis=1, keepdims=True)
+    n_samples, n_types = given.shape
+    # Start from the content that makes depth independent of composition within the groups.
+    design, target = np.column_stack([estimated, side]), (1 / depth) / (1 / depth).mean() - 1
+    spread = (
+        np.var(target - design @ np.linalg.lstsq(design, target)[0])
+        * n_samples
+        / max(n_samples - n_types - 1, 1)
+    )
+    ridge = np.diag(np.append(np.full(n_types, spread / _CONTENT_VARIANCE + 1e-9), 1e-9))
+    start = 1 + np.linalg.solve(design.T @ design + ridge, design.T @ target)[:-1]
+
+    columns, shares, content = np.hstack([estimated, factors]), given.mean(axis=0), start
+    penalty = np.diag(np.append(np.full(n_types, 1e-9), np.full(factors.shape[1], _FACTOR_SHRINKAGE)))
+    fitted = columns @ np.linalg.lstsq(columns, given)[0]
+    for _ in range(3):
+        scale = (estimated @ content).clip(0.2, 5)[:, None]
+        rough, scaled = fitted.clip(0, 1).T, columns / scale
+        weights = 1 / (rough * (1 - rough) + (0.3 * shares * (1 - shares))[:, None] + 1e-9) ** 2
+        weights /= weights.mean(axis=1, keepdims=True)
+        weighted = scaled.T * weights[:, None]
+        solver = np.linalg.solve(weighted @ scaled + penalty, weighted)
+        fitted = scaled @ np.einsum("kci,ik->ck", solver, given)
+
+        # One Gauss-Newton step on the content, which shows only in the curvature of that relation.
+        errors, slopes = (given - fitted).T, -fitted.T[:, :, None] * scaled[:, :n_types]
+        slopes -= scaled @ (solver @ slopes)
+        weights /= (weights * errors**2).sum(axis=1, keepdims=True) / max(n_samples - n_types - 1, 1) + 1e-8
+        gram = (
+            np.einsum("ki,kia,kib->ab", weights, slopes, slopes, optimize=True)
+            + np.eye(n_types) / _CONTENT_VARIANCE
+        )
+        content = content + np.linalg.solve(
+            gram, np.einsum("ki,kia->a", weights * errors, slopes) + (start - content) / _CONTENT_VARIANCE
+        )
+    fitted = fitted.clip(1e-9)
+    return fitted / fitted.sum(axis=1, keepdims=True), scale[:, 0] * fitted.sum(axis=1)

@@ -10,9 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, ndtr
 
-_LOG_FOLDS = np.array([0.04, 0.09, 0.2, 0.4, 0.7, 1.1, 1.7, 3.0])
-_NEGLIGIBLE = 0.1  # a change of less than a tenth is modelled, but counts as none
+_LOG_FOLDS = np.array([0.04, 0.09, 0.2, 0.4, 0.7, 1.1, 1.7, 3.0, 1.1, 3.0])
+# The last two are for a gene that comes almost wholly from the type, whatever its estimated profile says.
+_AS_MARKER = np.arange(_LOG_FOLDS.size) >= 8
+NEGLIGIBLE = 0.1  # a change of less than a tenth is modelled, but counts as none
 _BROAD = np.array([(0.05, 0.5), (0.3, 0.0), (0.3, 0.95), (1.0, 0.0), (1.0, 0.95)])  # size, correlation
+_ODDS_IN_BROAD = 3.0
 _NULL_GENES, _OTHER_GENES, _EM_STEPS = 10.0, 1.0, 100
 
 
@@ -25,6 +28,9 @@ class Evidence(NamedTuple):
     score, profile, profile_variance : ndarray of shape (n_types, n_genes)
     explained, df : ndarray of shape (n_genes,)
         The largest value of that quadratic, and the degrees of freedom.
+    shares : ndarray of shape (n_types,)
+        The mean fractions.
+    case_share : float
     """
 
     information: np.ndarray
@@ -33,9 +39,11 @@ class Evidence(NamedTuple):
     profile_variance: np.ndarray
     explained: np.ndarray
     df: np.ndarray
+    shares: np.ndarray
+    case_share: float
 
     def take(self, genes: slice) -> "Evidence":
-        return Evidence(*(np.ascontiguousarray(field[..., genes]) for field in self))
+        return self._make([*(np.ascontiguousarray(field[..., genes]) for field in self[:-2]), *self[-2:]])
 
 
 class _Family(NamedTuple):
@@ -48,9 +56,9 @@ class _Family(NamedTuple):
     changed: np.ndarray | float
 
 
-def likelihoods(evidence: Evidence, case_share: float) -> np.ndarray:
+def likelihoods(evidence: Evidence) -> np.ndarray:
     """Patterns x genes, each gene's scaled to a largest value of 1. The first pattern is no change."""
-    return _scaled(evidence, list(_families(evidence, case_share)))
+    return _scaled(evidence, list(_families(evidence)))
 
 
 def _scaled(evidence: Evidence, families: list[_Family]) -> np.ndarray:
@@ -79,9 +87,9 @@ def learn_weights(likelihoods: np.ndarray, n_types: int) -> np.ndarray:
     return np.concatenate([weights[:1], halves, halves, weights[singles.stop :]]) / weights.sum()
 
 
-def posterior(evidence: Evidence, case_share: float, weights: np.ndarray) -> np.ndarray:
+def posterior(evidence: Evidence, weights: np.ndarray) -> np.ndarray:
     """(4, n_types, n_genes): the probabilities of a rise and of a fall, and the mean and variance of d."""
-    families = list(_families(evidence, case_share))
+    families = list(_families(evidence))
     odds = _scaled(evidence, families) * weights[:, None]
     odds /= odds.sum(axis=0)
     totals, start = np.zeros((4, *evidence.score.shape)), 1
@@ -97,23 +105,24 @@ def posterior(evidence: Evidence, case_share: float, weights: np.ndarray) -> np.
     return totals
 
 
-def _families(evidence: Evidence, case_share: float) -> Iterator[_Family]:
-    yield _singles(evidence, case_share)
+def _families(evidence: Evidence) -> Iterator[_Family]:
+    yield _singles(evidence)
     yield _pairs(evidence)
     yield _broad(evidence)
 
 
-def _singles(evidence: Evidence, case_share: float) -> _Family:
+def _singles(evidence: Evidence) -> _Family:
     """d is the type's expression times a ratio that the fold sets, give or take the step of the grid."""
     n_types, n_genes = evidence.score.shape
     log_folds = np.outer([-1, 1], _LOG_FOLDS)[:, None, :, None]
     folds = np.exp(log_folds)
-    pooled = 1 + case_share * (folds - 1)
+    pooled = 1 + evidence.case_share * (folds - 1)
     ratio = (folds - 1) / pooled
     width = np.minimum(
         0.3 * np.abs(ratio), 0.35 * np.abs(log_folds) * folds / pooled**2 + 0.05 * np.abs(ratio)
     )
     profile, uncertainty = evidence.profile[:, None], evidence.profile_variance[:, None]
+    profile = np.where(_AS_MARKER[:, None], 0.85 / evidence.shares[:, None, None], profile)
     centre, spread = profile * ratio, uncertainty * ratio**2 + (profile**2 + uncertainty) * width**2
 
     information, score = evidence.information.diagonal().T[:, None], evidence.score[:, None]
@@ -121,7 +130,7 @@ def _singles(evidence: Evidence, case_share: float) -> _Family:
     variance = spread / shrinkage
     gain = centre * (score + rest) + rest**2 * variance
     types = np.broadcast_to(np.arange(n_types)[:, None], gain.shape[:3])
-    counts = np.broadcast_to(np.abs(log_folds) > _NEGLIGIBLE, (*gain.shape[:3], 1))
+    counts = np.broadcast_to(np.abs(log_folds) > NEGLIGIBLE, (*gain.shape[:3], 1))
     return _Family(
         types.reshape(1, -1),
         (_log_t(evidence, gain) - np.log(shrinkage) / 2).reshape(-1, n_genes),
@@ -144,8 +153,8 @@ def _pairs(evidence: Evidence) -> _Family:
 def _broad(evidence: Evidence) -> _Family:
     """Every type changes, by independent or by nearly equal folds.
 
-    It stands for all larger sets of types too, so a type counts as changed only as far as its own posterior
-    has moved from 0 (the Savage-Dickey ratio).
+    It stands for all larger sets of types too, so a type counts as changed only as far as the data refute the
+    same pattern without it.
     """
     n_types = len(evidence.score)
     size, correlation = _BROAD.T[..., None]
@@ -158,15 +167,25 @@ def _broad(evidence: Evidence) -> _Family:
     precision[range(n_types), range(n_types)] += 1 / own
     log_volume = np.log(own).sum(axis=0) + np.log(overlap)
     log_likelihood, mean, variance = _condition(evidence, precision, evidence.score[:, None], log_volume)
-    changed = expit((mean**2 / variance + np.log(variance / (own + common**2))) / 2 + np.log(2))
+
+    # d = common * a + noise. The Bayes factor for leaving a type out needs the posterior of a given d_k = 0.
+    covariance = np.einsum("jk...,k...->j...", precision, pull / overlap)
+    a_mean = (pull * mean).sum(axis=0) / overlap - covariance * mean / variance
+    a_variance = (1 + (pull * covariance).sum(axis=0)) / overlap - covariance**2 / variance
+    slack = np.maximum(1 - common * pull * a_variance, 1e-9)
+    against = mean**2 / variance + np.log(variance * slack / own) - common * pull * a_mean**2 / slack
+    changed = expit(against / 2 + np.log(_ODDS_IN_BROAD))
     types = np.repeat(np.arange(n_types)[:, None], len(_BROAD), axis=1)
-    return _Family(types, log_likelihood, mean, variance, changed * (size > _NEGLIGIBLE))
+    return _Family(types, log_likelihood, mean, variance, changed * (size > NEGLIGIBLE))
 
 
 def _condition(
     evidence: Evidence, precision: np.ndarray, score: np.ndarray, log_volume: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Log-likelihood, posterior mean and variance, from the posterior precision and the prior's log-determinant."""
+    """Log-likelihood, posterior mean and variance, from the prior's log-determinant.
+
+    The posterior ``precision`` is overwritten with its inverse.
+    """
     for k in range(len(precision)):  # Gauss-Jordan inversion in place, of all patterns and genes at once
         pivot = np.maximum(precision[k, k], 1e-12)
         log_volume = log_volume + np.log(pivot)

@@ -2,22 +2,25 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 
-from skdeconv._solvers import patterns
 from skdeconv._solvers.latent import learn_samples, pair_correlations
 from skdeconv._solvers.mixture import Fits, Genes, Linearised, Samples, settle, summarise
 from skdeconv._solvers.moderation import null_inflation, shrink_profile, shrink_variances
+from skdeconv._solvers.patterns import NEGLIGIBLE, Evidence, learn_weights, likelihoods, posterior
 from skdeconv.differential._design import Contrast
 from skdeconv.differential._findings import ALTERNATIVES, Findings
 from skdeconv.differential._prepare import Prepared, prepare
 
-_FEWEST_GUIDES, _GUIDES_FOR_A_TYPE = 50, 5
+_FEWEST_GENES, _GENES_FOR_A_TYPE = 50, 5
+_UNKNOWN_DOUBT = 0.2
+_ERRORS_TO_ATTRIBUTE = 2.5
 _VALUES_IN_A_BLOCK = 2**15
-_POINTS_ON_A_CURVE = 100
+_CURVE_RATES = np.arange(100, 0, -1) / 100
 # A call is never made at an FDR below this share of its own chance of being wrong.
 _OWN_ERROR = 0.2
 
@@ -32,56 +35,48 @@ def find_by_bayes(
     n_jobs: int | None,
 ) -> Findings:
     """Test expression X (n_samples, n_genes), which may hold NaN, given rough fractions W."""
-    data = prepare(X, W, contrast)
-    samples, n_types = data.samples, W.shape[1]
-    needed = max(_FEWEST_GUIDES, _GUIDES_FOR_A_TYPE * n_types)
-    if enough := data.guides.size >= needed:
-        samples = learn_samples(data.genes(data.guides), data.level[data.guides], samples)
-        doubt = np.sqrt(
-            np.mean(
-                ((samples.fractions - data.samples.fractions) ** 2).sum(0) / (samples.fractions**2).sum(0)
-            )
+    data, doubt = _correct(prepare(X, W, contrast))
+    n_samples, n_types = data.samples.fractions.shape
+
+    def in_blocks(
+        func: Callable[..., Any], take: Callable[[slice], Any], width: int, *args: Any
+    ) -> list[Any]:
+        step = max(_VALUES_IN_A_BLOCK // width, 64)
+        tasks = (
+            delayed(func)(take(slice(start, start + step)), *args) for start in range(0, X.shape[1], step)
         )
-    else:
+        return Parallel(n_jobs, prefer="threads")(tasks)
+
+    if len(data.samples.pairs):
+        residuals = np.vstack(in_blocks(_residuals, data.genes, n_samples, data.samples))
+        data = replace(data, correlation=pair_correlations(residuals, data.samples))
+    fits = Fits(*map(np.concatenate, zip(*in_blocks(_fit, data.genes, n_samples, data.samples), strict=True)))
+    evidence, noise = _weigh(fits, data, doubt)
+    weights = learn_weights(np.hstack(in_blocks(likelihoods, evidence.take, 8 * n_types)), n_types)
+    rise, fall, change, variance = np.dstack(in_blocks(posterior, evidence.take, 8 * n_types, weights))
+
+    control = np.maximum(evidence.profile - evidence.case_share * change, 0) * data.level
+    case = np.maximum(evidence.profile + (1 - evidence.case_share) * change, 0) * data.level
+    effect, se = case - control, np.sqrt(variance) * data.level
+    statistic = np.divide(effect, se, out=np.zeros_like(se), where=se > 0)
+    rates = _rates(1 - np.stack([np.maximum(rise, fall), rise, fall]), alternative)
+    detectable = _detectable(fits.information / noise[:, None, None], evidence, errors_to_detect)
+    return Findings(control, case, effect, se, statistic, *rates, detectable * data.level)
+
+
+def _correct(data: Prepared) -> tuple[Prepared, float]:
+    """The samples as the genes show them, and the relative distance by which that moved the fractions."""
+    given = data.samples.fractions
+    if data.guides.size < (needed := max(_FEWEST_GENES, _GENES_FOR_A_TYPE * given.shape[1])):
         warnings.warn(
             f"Only {data.guides.size} genes are well expressed, and {needed} are needed to correct the "
             "fractions, so they are taken as exact. Pass all the genes that were measured.",
-            stacklevel=4,
+            stacklevel=5,
         )
-        doubt = 0.2
-    case_share = float(np.mean(samples.side > 0))
-
-    with Parallel(n_jobs, prefer="threads") as parallel:
-
-        def in_blocks(func: Callable, take: Callable, width: int, *args: Any) -> list:
-            step = max(_VALUES_IN_A_BLOCK // width, 128)
-            blocks = (slice(start, start + step) for start in range(0, X.shape[1], step))
-            return parallel(delayed(func)(take(block), *args) for block in blocks)
-
-        fits = _fit_genes(data, samples, in_blocks)
-        evidence = _weigh(fits, data.level, samples.fractions.mean(axis=0), doubt, enough)
-        width = 8 * n_types
-        weights = patterns.learn_weights(
-            np.hstack(in_blocks(patterns.likelihoods, evidence.take, width, case_share)), n_types
-        )
-        parts = in_blocks(patterns.posterior, evidence.take, width, case_share, weights)
-    rise, fall, change, variance = np.concatenate(parts, axis=2)
-
-    control = np.maximum(evidence.profile - case_share * change, 0) * data.level
-    case = np.maximum(evidence.profile + (1 - case_share) * change, 0) * data.level
-    effect, se = case - control, np.sqrt(variance) * data.level
-    statistic = np.divide(effect, se, out=np.zeros_like(se), where=se > 0)
-    fdr, curve_fdr, curve_calls = _rates(1 - np.stack([np.maximum(rise, fall), rise, fall]), alternative)
-    detectable = _detectable(evidence, samples.fractions.mean(axis=0), errors_to_detect) * data.level
-    return Findings(control, case, effect, se, statistic, fdr, curve_fdr, curve_calls, detectable)
-
-
-def _fit_genes(data: Prepared, samples: Samples, in_blocks: Callable) -> Fits:
-    n_samples, genes = len(samples.side), data.genes
-    if len(samples.pairs):
-        correlation = pair_correlations(np.vstack(in_blocks(_residuals, genes, n_samples, samples)), samples)
-        genes = lambda block: data.genes(block)._replace(correlation=correlation[block])  # noqa: E731
-    return Fits(*map(np.concatenate, zip(*in_blocks(_fit, genes, n_samples, samples), strict=True)))
+        return data, _UNKNOWN_DOUBT
+    samples = learn_samples(data.genes(data.guides), data.level[data.guides], data.samples)
+    moved = ((samples.fractions - given) ** 2).sum(axis=0) / (samples.fractions**2).sum(axis=0)
+    return replace(data, samples=samples), float(np.sqrt(np.median(moved)))
 
 
 def _fit(genes: Genes, samples: Samples) -> Fits:
@@ -92,43 +87,52 @@ def _residuals(genes: Genes, samples: Samples) -> np.ndarray:
     return summarise(Linearised(settle(genes, samples), samples))[2]
 
 
-def _weigh(
-    fits: Fits, level: np.ndarray, shares: np.ndarray, doubt: float, enough: bool
-) -> patterns.Evidence:
-    """Put the fits in units of each gene's noise, which includes what the model cannot know."""
-    variance, df = shrink_variances(fits.unexplained, fits.df, level)
-    profile, uncertainty = np.stack(
-        list(map(shrink_profile, fits.profile.T, fits.profile_variance.T * variance)), axis=1
-    )
+def _weigh(fits: Fits, data: Prepared, doubt: float) -> tuple[Evidence, np.ndarray]:
+    """The fits in units of each gene's noise plus what the model cannot know; and that noise alone."""
+    shares = data.samples.fractions.mean(axis=0)
+    noise, df = shrink_variances(fits.unexplained, fits.df, data.level)
+    by_type = map(shrink_profile, fits.profile.T, fits.profile_variance.T * noise)
+    profile, uncertainty = np.stack(list(by_type), axis=1)
     profile *= np.maximum(fits.profile @ shares, 1e-3) / (shares @ profile)
 
     explained_alone = fits.score**2 / np.maximum(fits.information.diagonal(axis1=1, axis2=2), 1e-12)
-    if enough:
-        variance = variance * null_inflation(explained_alone / variance[:, None])
-    # The fractions stay slightly wrong, so part of a strong change in one type looks like a change in others.
-    variance = variance + (0.001 + 0.05 * doubt) * explained_alone.max(axis=1)
-    return patterns.Evidence(
-        fits.information.T / variance,
-        fits.score.T / variance,
-        profile,
-        uncertainty,
-        fits.explained / variance,
-        df,
+    if noise.size >= _FEWEST_GENES:
+        noise = noise * null_inflation(explained_alone / noise[:, None])
+    # Part of a strong change in one type looks like a change in others, since the fractions stay slightly
+    # wrong and, in a small study, follow the donors' responses by chance.
+    spare = np.maximum(fits.df, 3)
+    leak = 0.001 + doubt * (0.02 + 0.8 / np.maximum(spare, 20)) + 0.25 / spare**2
+    variance = noise + leak * explained_alone.max(axis=1)
+    evidence = Evidence(
+        information=fits.information.T / variance,
+        score=fits.score.T / variance,
+        profile=profile,
+        profile_variance=uncertainty + 15 * leak * profile**2,
+        explained=fits.explained / variance,
+        df=df,
+        shares=shares,
+        case_share=float(np.mean(data.samples.side > 0)),
     )
+    return evidence, noise
 
 
 def _rates(errors: np.ndarray, alternative: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """From each alternative's posterior errors: the chosen one's FDRs, and the curves of all."""
     errors = errors.clip(0, 1)
-    ordered, n_genes = np.sort(errors), errors.shape[2]
-    rates = np.maximum(ordered.cumsum(axis=2) / np.arange(1, n_genes + 1), _OWN_ERROR * ordered)
-    chosen = ALTERNATIVES.index(alternative)
+    ordered, chosen = np.sort(errors), ALTERNATIVES.index(alternative)
+    rates = np.maximum(ordered.cumsum(axis=2) / np.arange(1, errors.shape[2] + 1), _OWN_ERROR * ordered)
     ranks = [o.searchsorted(e, "right") - 1 for o, e in zip(ordered[chosen], errors[chosen], strict=True)]
-    levels = np.linspace(1, 0, _POINTS_ON_A_CURVE, endpoint=False).round(2)
-    calls = np.apply_along_axis(np.searchsorted, 2, rates, levels, "right")
-    return np.take_along_axis(rates[chosen], np.array(ranks), 1), np.broadcast_to(levels, calls.shape), calls
+    calls = np.apply_along_axis(np.searchsorted, 2, rates, _CURVE_RATES, "right")
+    fdr = np.take_along_axis(rates[chosen], np.array(ranks), axis=1)
+    return fdr, np.broadcast_to(_CURVE_RATES, calls.shape), calls
 
 
-def _detectable(evidence: patterns.Evidence, shares: np.ndarray, errors_to_detect: float) -> np.ndarray:
-    information = np.maximum(evidence.information.diagonal().T, 1e-12)
-    return errors_to_detect / np.sqrt(information)
+def _detectable(information: np.ndarray, evidence: Evidence, errors_to_detect: float) -> np.ndarray:
+    """The rise in each type that would stand out from the noise, and from the likeliest other type."""
+    own = np.maximum(information.diagonal(axis1=1, axis2=2), 1e-12)
+    alike = information**2 / own[:, None] * (1 - np.eye(own.shape[1]))
+    distinct = np.maximum(own - alike.max(axis=2), 1e-12)
+    needed = np.maximum(errors_to_detect / np.sqrt(own), _ERRORS_TO_ATTRIBUTE / np.sqrt(distinct))
+    # Noise is proportional, so it grows with the rise.
+    rise = np.expm1(np.minimum(needed * evidence.shares, 50)) / evidence.shares
+    return rise.T + NEGLIGIBLE * evidence.profile

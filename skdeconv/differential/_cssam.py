@@ -23,7 +23,7 @@ def find_by_cssam(
     seed: int,
     n_jobs: int | None,
 ) -> Findings:
-    """Test complete expression X (n_samples, n_genes) given the fractions W (n_samples, n_types)."""
+    """Test expression X (n_samples, n_genes) given the fractions W (n_samples, n_types)."""
     regressions = Regressions(X, W)
     control, treated, se, statistic = regressions.observed(case)
     cutoffs = np.linspace(0, np.abs(statistic).max(axis=1), _N_CUTOFFS, axis=1)

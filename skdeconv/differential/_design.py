@@ -13,7 +13,7 @@ _CONTROL_WORDS = {
     *("control", "controls", "ctrl", "ctl", "healthy", "hc", "normal", "untreated", "unstimulated"),
     *("placebo", "vehicle", "mock", "baseline", "wt", "wildtype", "wild type", "false"),
 }
-_MOST_GROUPS = 50
+_MOST_GROUPS, _MOST_CODES = 50, 12
 
 
 def choose_groups(groups: Any, control: Any = None, case: Any = None) -> tuple[Any, list[Any]]:
@@ -125,13 +125,20 @@ def make_contrast(groups: pd.Series, case: Any, control: Any, covariates: Any, s
 
 
 def _encode(covariates: pd.DataFrame, case: np.ndarray, contrast: str) -> np.ndarray:
-    """An orthogonal basis of the covariates: numbers as they are, anything else as categories."""
+    """An orthogonal basis of the covariates, with a column for each quantity and each category."""
     blocks = [np.empty((case.size, 0))]
     basis = blocks[0]
     for name, column in covariates.items():
         values = one_column(column, f"The covariate {name!r}")
         values = values.infer_objects()
-        if not pd.api.types.is_numeric_dtype(values):
+        numeric = pd.api.types.is_numeric_dtype(values)
+        # Batches are often numbered, and as categories a few doses or stages lose nothing.
+        coded = (
+            numeric
+            and values.nunique() <= min(_MOST_CODES, case.size / 5)
+            and not (values.astype(float) % 1).any()
+        )
+        if coded or not numeric:
             if values.nunique() > case.size / 2:
                 raise ValueError(
                     f"The covariate {name!r} is not numeric, and has {values.nunique()} categories for "

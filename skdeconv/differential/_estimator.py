@@ -34,12 +34,12 @@ from skdeconv.differential._findings import (
 from skdeconv.differential._fractions import (
     CHAINING,
     DETECTED,
-    check_distinct,
     fit_deconvolver,
     read_fractions,
     untestable_types,
 )
 from skdeconv.differential._score import held_out_r2
+from skdeconv.differential._testable import check_design, check_samples, take_rows, untestable_genes
 
 _METHODS = ("bayes", "cssam")
 
@@ -156,12 +156,17 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
         proportions : array or DataFrame of shape (n_samples, n_types), optional
             Fractions or percentages of types that do not overlap. Needed unless there is a deconvolver.
         covariates : array, Series or DataFrame of shape (n_samples, n_covariates), optional
-            Such as age, sex and batch. Numbers are quantities; text and categoricals are categories.
+            Such as age, sex and batch. Text, categoricals and a few whole numbers are categories; other
+            numbers are quantities.
         subjects : array-like of shape (n_samples,), optional
             Whom each sample came from, if some are paired or repeated.
         """
         self._check_options(adjusted=covariates is not None or subjects is not None)
         expression = Expression(X, check_scale=self.check_scale, min_samples=2)
+        if expression.shape[1] < 2:
+            raise ValueError(
+                f"X has {expression.shape[1]} feature(s), but each gene is judged against others."
+            )
         groups = one_column(expression.align(y), "y")
         self.control_, self.cases_ = choose_groups(groups, self.control, self.case)
         self._check_source(expression, groups, proportions)
@@ -182,15 +187,24 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
         ]
         contrasts = [make_contrast(groups, case, self.control_, *extras) for case in self.cases_]
 
+        cssam = self.method == "cssam"
         self.excluded_ = untestable_types(fractions, groups, self.min_detected)
-        # csSAM drops a rare type. The default keeps it untested, lest its changes be laid on the others.
-        rare = (fractions > DETECTED).sum() < (np.inf if self.method == "cssam" else 3)
-        fractions = fractions.drop(columns=[name for name in self.excluded_ if rare[name]])
         for contrast in contrasts:
-            self._check_design(contrast, fractions.iloc[contrast.rows])
+            check_design(
+                contrast, fractions.drop(columns=list(self.excluded_)).iloc[contrast.rows], cssam=cssam
+            )
+        # csSAM drops a rare type. The default keeps it untested, lest its changes be laid on the others.
+        absent = (fractions <= DETECTED).all()
+        fractions = fractions.drop(columns=[name for name in self.excluded_ if cssam or absent[name]])
 
         remember_genes(self, expression)
-        values, genes = self._testable_genes(_rows(expression.dense(), np.flatnonzero(compared)), contrasts)
+        values = take_rows(expression.dense(), np.flatnonzero(compared))
+        check_samples(values, groups.index)
+        reasons = pd.Series(untestable_genes(values, contrasts, cssam=cssam), self._genes(), dtype=object)
+        self.excluded_genes_, genes = reasons[reasons != ""].to_dict(), reasons.index[reasons == ""]
+        if self.excluded_genes_:
+            values = values.compress(reasons == "", axis=1)
+
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         findings = [self._find(values, fractions.to_numpy(), contrast, seed) for contrast in contrasts]
         self._tabulate(findings, contrasts, fractions, genes, np.flatnonzero(compared))
@@ -224,41 +238,8 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
             )
         return read_fractions(self.deconvolver_.predict(X), expression, allow_empty_rows=True)
 
-    def _check_design(self, contrast: Contrast, fractions: pd.DataFrame) -> None:
-        fractions = fractions.drop(columns=list(self.excluded_), errors="ignore")
-        n_types, sizes = fractions.shape[1], contrast.sizes
-        if self.method == "cssam":
-            each, total = n_types + 1, 2 * n_types + 2
-        else:
-            each, total = 3, 2 * n_types + contrast.covariates.shape[1] + 2
-        if min(sizes) < each or sum(sizes) < total:
-            raise ValueError(
-                f"Too few samples for {n_types} cell types: at least {each} are needed in each group and "
-                f"{total} in all, but {contrast.name!r} has {sizes[1]} and {sizes[0]} (repeats of a subject "
-                "within a group count once). Merge cell types, or add samples."
-            )
-        check_distinct(fractions, f"in {contrast.name!r}")
-        if self.method == "cssam":
-            check_distinct(fractions[contrast.case], f"among the cases of {contrast.name!r}")
-            check_distinct(fractions[~contrast.case], f"among the controls of {contrast.name!r}")
-
-    def _testable_genes(self, values: np.ndarray, contrasts: list[Contrast]) -> tuple[np.ndarray, pd.Index]:
-        missing = np.isnan(values)
-        constant, gappy = np.zeros((2, values.shape[1]), dtype=bool)
-        for contrast in contrasts:
-            part = _rows(values, contrast.rows)
-            constant |= np.fmax.reduce(part) == np.fmin.reduce(part)
-            for rows in contrast.rows[contrast.case], contrast.rows[~contrast.case]:
-                gappy |= missing[rows].mean(axis=0) > (0 if self.method == "cssam" else 0.25)
-        genes, keep = self._genes(), ~(constant | gappy)
-        self.excluded_genes_ = dict.fromkeys(genes[constant], "the same in every sample")
-        self.excluded_genes_ |= dict.fromkeys(genes[gappy], "not measured in enough samples")
-        if not keep.any():
-            raise ValueError("No gene can be tested: each is constant, or NaN in too many samples.")
-        return values if keep.all() else values.compress(keep, axis=1), genes[keep]
-
     def _find(self, values: np.ndarray, fractions: np.ndarray, contrast: Contrast, seed: int) -> Findings:
-        X, W = _rows(values, contrast.rows), fractions[contrast.rows]
+        X, W = take_rows(values, contrast.rows), fractions[contrast.rows]
         shared: dict[str, Any] = {
             "alternative": self.alternative,
             "errors_to_detect": errors_to_detect(self.fdr, X.shape[1]),
@@ -363,8 +344,3 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
-
-
-def _rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Rows at rising positions, without a copy if they are all of them."""
-    return values if rows.size == len(values) else values[rows]

@@ -28,6 +28,8 @@ class Prepared:
         The genes from which the samples are learned.
     pseudocount : float
         The expression at which counting noise equals proportional noise.
+    correlation : ndarray of shape (n_genes,)
+        Between the two samples of a subject.
     """
 
     X: np.ndarray
@@ -35,18 +37,20 @@ class Prepared:
     level: np.ndarray
     guides: np.ndarray
     pseudocount: float
+    correlation: np.ndarray
 
     def genes(self, which: np.ndarray | slice) -> Genes:
         level, samples = self.level[which], self.samples
         flat = np.zeros((level.size, samples.terms.shape[1] + 2 * samples.fractions.shape[1]))
         values = np.divide(self.X[:, which].T, level[:, None], order="C")
-        return Genes(values, self.pseudocount / level + FLOOR, np.zeros(level.size), flat)
+        return Genes(values, self.pseudocount / level + FLOOR, self.correlation[which], flat)
 
 
 def prepare(X: np.ndarray, W: np.ndarray, contrast: Contrast) -> Prepared:
     """Estimate depth and counting noise roughly, and average the repeats of a subject within a group."""
     guides = _choose_guides(X)
     depth = _depths(X[:, guides]) if guides.size >= FEWEST_GENES_FOR_DEPTH else np.ones(len(X))
+    W = np.maximum(W, 1e-9)  # a type may be absent from one contrast of several
     W, covariates = W / W.sum(axis=1, keepdims=True), contrast.covariates
     units, unit_of = np.unique(2 * contrast.subjects + contrast.case, return_inverse=True)
     if units.size < len(X):
@@ -69,7 +73,8 @@ def prepare(X: np.ndarray, W: np.ndarray, contrast: Contrast) -> Prepared:
     level = np.concatenate([_levels(block / depth[:, None]) for block in blocks])
     flat = np.full(covariates.shape[1], 1e-3)
     samples = Samples(W, case - case.mean(), depth, covariates, flat, np.ones((2, units.size)), pairs)
-    return Prepared(X, samples, level, guides, _pseudocount(X[:, guides] / depth[:, None], level[guides]))
+    pseudocount = _pseudocount(X[:, guides] / depth[:, None], level[guides])
+    return Prepared(X, samples, level, guides, pseudocount, np.zeros(level.size))
 
 
 def _choose_guides(X: np.ndarray) -> np.ndarray:

@@ -1,0 +1,121 @@
+"""False discoveries and power of the default method, on simulated cohorts and on real ones."""
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from _cohorts import Design, Study, mix_donors, simulate
+from discovery import tally
+
+from skdeconv.datasets import make_cohort, make_profiles
+from skdeconv.differential import CellTypeSpecificDE
+
+PROFILES = make_profiles(n_genes=600)
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def fit(cohort, X=None, W=None, **extras):
+    X, W = cohort.expression if X is None else X, cohort.fractions if W is None else W
+    return CellTypeSpecificDE(control="control").fit(X, cohort.groups, proportions=W, **extras)
+
+
+def count(de, cohort):
+    """True and false calls."""
+    calls = de.results_.query("fdr <= 0.1")
+    true = len(calls.merge(cohort.changes, on=["gene", "cell_type"]))
+    return true, len(calls) - true
+
+
+def test_wrong_fractions_and_a_shift_in_composition_make_no_calls():
+    cohort, rng = make_cohort(PROFILES, n_per_group=60, changed=[], shift=0.8), np.random.default_rng(0)
+    rough = cohort.fractions * rng.lognormal(0, 0.3, cohort.fractions.shape)
+    rough = rough.div(rough.sum(axis=1), axis=0)
+    study = Study(cohort.expression, cohort.groups, rough, 0 * PROFILES)
+    assert tally(study, "default")[1] <= 2 and tally(study, "regression")[1] > 10
+
+
+@pytest.mark.parametrize("normalised", [False, True])
+def test_low_counts_whose_depth_follows_the_group(normalised):
+    cohort, rng = make_cohort(PROFILES, n_changed=40), np.random.default_rng(0)
+    depth = np.where(cohort.groups == "case", 0.002, 0.01) * rng.lognormal(0, 0.3, 48)
+    counts = cohort.expression.mul(depth, axis=0).apply(rng.poisson)
+    true, false = count(fit(cohort, counts.div(depth, axis=0) if normalised else counts), cohort)
+    assert true >= 15 and false <= 0.2 * true
+
+
+@pytest.mark.parametrize("coding", [np.array(["a", "b", "c"]), np.array([1, 2, 3])])
+def test_a_batch_that_is_confounded_with_the_group(coding):
+    cohort, rng = make_cohort(PROFILES, n_changed=30), np.random.default_rng(0)
+    batch = np.repeat([0, 2, 1, 0, 2, 1], [10, 10, 4, 3, 3, 18])
+    effects = rng.normal(0, 0.6, (3, 600)) * (rng.random(600) < 0.1)
+    age = rng.normal(50, 10, 48) + 10 * (cohort.groups == "case")
+    X = cohort.expression * np.exp(effects[batch] + np.outer(age - 55, rng.normal(0, 0.005, 600)))
+    true, false = count(fit(cohort, X, covariates=pd.DataFrame({"batch": coding[batch], "age": age})), cohort)
+    assert true >= 25 and false <= 5
+
+
+def donor_effects(subjects):
+    return np.random.default_rng(0).lognormal(0, 0.5, (subjects.max() + 1, 600))[subjects]
+
+
+def test_pairs_gain_power():
+    cohort, subjects = make_cohort(PROFILES, fold_change=1.6), np.arange(48) % 24
+    X = cohort.expression * donor_effects(subjects)
+    true, false = count(fit(cohort, X, subjects=subjects), cohort)
+    assert true >= max(35, 2 * count(fit(cohort, X), cohort)[0]) and false <= 0.15 * true
+
+
+def test_repeats_of_a_subject_are_not_independent_evidence():
+    cohort, subjects = make_cohort(PROFILES, n_per_group=60, changed=[]), np.arange(120) // 5
+    assert count(fit(cohort, cohort.expression * donor_effects(subjects), subjects=subjects), cohort)[1] <= 1
+
+
+def test_twenty_types():
+    profiles = make_profiles([f"type {k}" for k in range(20)], n_genes=600)
+    cohort = make_cohort(profiles, n_per_group=50, changed=["type 3", "type 11"], n_changed=30)
+    true, false = count(fit(cohort), cohort)
+    assert true >= 30 and false <= 0.15 * true
+
+
+def test_the_detectable_fold_change_is_detected_and_a_third_of_it_is_not():
+    null = fit(make_cohort(PROFILES, changed=[])).cell_types_.set_index("cell_type").detectable_fold_change
+    assert null["Neutrophil"] < null["CD4 T"] < null["NK"]
+    for power, bounds in [(1, (25, 50)), (1 / 3, (0, 20))]:
+        cohort = make_cohort(PROFILES, changed=["CD4 T"], fold_change=null["CD4 T"] ** power)
+        assert bounds[0] <= count(fit(cohort), cohort)[0] <= bounds[1]
+
+
+def test_one_sided_tests_call_one_direction():
+    cohort = make_cohort(PROFILES)
+    de = CellTypeSpecificDE(alternative="less").fit(
+        cohort.expression, cohort.groups, proportions=cohort.fractions
+    )
+    calls = de.results_.query("fdr <= 0.1")
+    assert len(calls) >= 20 and (calls.effect < 0).all()
+    assert de.fdr_curves_.query("alternative == 'less' and fdr <= 0.1").groupby(
+        "cell_type"
+    ).n_calls.max().sum() == len(calls)
+
+
+def test_too_few_genes_to_correct_the_fractions_is_announced():
+    cohort = make_cohort(PROFILES)
+    with pytest.warns(UserWarning, match="Only 20 genes"):
+        fit(cohort, cohort.expression.iloc[:, :20])
+
+
+@pytest.mark.parametrize("design", [Design(n_genes=1000), Design(n_genes=1000, depth=200, case_depth=0.3)])
+def test_twice_the_power_of_cssam_on_donors_simulated_from_sorted_cells(shared, design):
+    study = simulate(*shared.reference("linsley"), design, seed=7)
+    true, false = tally(study, "default")
+    assert true >= 2 * tally(study, "csSAM")[0] and false <= 0.15 * (true + false)
+
+
+def test_interferon_genes_are_found_in_the_treated_monocytes(shared):
+    study = mix_donors(ad.read_h5ad(shared.path / "single_cell/kang.h5ad"), ["Monocyte"], seed=0, error=0.2)
+    calls = (
+        CellTypeSpecificDE().fit(study.X, study.y, proportions=study.proportions).results_.query("fdr <= 0.1")
+    )
+    raised = calls.query("cell_type == 'Monocyte' and effect > 0").gene
+    assert {"ISG15", "IFIT1", "IFIT3", "MX1", "OAS1", "CXCL10"} <= set(raised)
+    assert (calls.cell_type == "Monocyte").mean() > 0.9
