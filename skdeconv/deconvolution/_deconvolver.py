@@ -316,6 +316,8 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         genes = expression.genes
         columns = match_blood(genes) if self._is_blood else match_genes(self._read.index, genes)
         check_coverage(columns >= 0, self._mixture.marks, self._read, expression)
+        if self._is_blood:
+            _trust.warn_of_filtering(columns >= 0, self._mixture.marks, self._read.columns)
         return columns
 
     def _fit_samples(self, expression: Expression, depth: str) -> np.ndarray:

@@ -14,6 +14,7 @@ from skdeconv.deconvolution._markers import TOY_GENES, markers_needed
 _BLOOD_LEAST_R, _BLOOD_MOST_UNEXPLAINED, _BLOOD_MOST_FOREIGN = 0.5, 0.55, 0.33
 _LEAST_R = 0.3
 _CLOSE_FIT = 0.5  # a log distance that is small enough even where the genes vary too little to correlate
+_THIN_COVERAGE = 0.35
 _FEWEST_TO_JUDGE = 50  # genes; a correlation over fewer is too noisy to condemn a sample
 _LEAST_SHARED_ERROR = 0.15  # in a type's log level, however well its markers agree
 _SHARED_ERROR = 0.6  # and more, for each unit of the genes' own scatter
@@ -47,6 +48,16 @@ def check_fitted(fits: np.ndarray, marks: np.ndarray, expression: Expression, ty
         raise ValueError(problem)
     warnings.warn(f"{problem} Their fractions are NaN.", stacklevel=4)
     fits["shares"][failed] = np.nan
+
+
+def warn_of_filtering(found: np.ndarray, marks: np.ndarray, types: pd.Index) -> None:
+    """Markers that survive a filter on expression are those that run high, and so does their type."""
+    if (thin := marks[found].sum(axis=0) < _THIN_COVERAGE * marks.sum(axis=0)).any():
+        warnings.warn(
+            f"Most markers of {listing(types[thin], 20)} are absent, which can bias the fractions. If genes "
+            "were filtered by their expression or variance, pass the unfiltered table.",
+            stacklevel=4,
+        )
 
 
 def is_explained(fits: np.ndarray, blood: bool, partly: bool) -> np.ndarray:

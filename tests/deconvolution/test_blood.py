@@ -121,3 +121,8 @@ def test_the_script_rebuilds_the_bundled_basis(shared):
 
 def test_no_background_is_made_up_once_low_genes_are_filtered_out():
     assert_allclose(fractions(BULK.loc[:, BULK.mean() > 30]), TRUTH, atol=1e-6)
+
+
+def test_a_heavily_filtered_table_gets_a_warning():
+    with pytest.warns(UserWarning, match="Most markers of 'B' are absent"):
+        fractions(BULK.drop(columns=NAMES.index[load_blood_basis().idxmax(axis=1) == "B"][25:]))
