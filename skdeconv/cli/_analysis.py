@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from skdeconv._expression import Expression
 from skdeconv.cli._console import step
 from skdeconv.cli._folder import staged
+from skdeconv.cli._inputs import some_samples
 from skdeconv.cli._tables import storable, write_tables
 from skdeconv.differential import compare_composition
 from skdeconv.enrichment import over_representation
@@ -39,13 +39,10 @@ def analyse(bulk: AnnData, source: Any, origin: str, design: Design | None, seed
 
 
 def _compare(analysis: Analysis, design: Design, bulk: AnnData) -> None:
-    de, used = design.de, (design.groups.notna() & analysis.fractions.notna().any(axis=1)).to_numpy()
+    de, used = design.de, design.groups.notna() & analysis.fractions.notna().any(axis=1)
     fractions, groups = analysis.fractions[used], design.groups[used]
     with step("Testing each gene in each cell type"):
-        X = bulk
-        if not used.all():
-            expression = Expression(bulk, check_scale=de.check_scale)
-            X = expression.wrap(expression.dense(), expression.genes)[used]
+        X = some_samples(bulk, used, de.check_scale)
         de.fit(X, groups, proportions=fractions, covariates=design.covariates, subjects=design.subjects)
     analysis.composition = compare_composition(
         fractions,

@@ -5,9 +5,12 @@ import sys
 import threading
 import time
 import warnings
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from skdeconv.cli._parser import input_paths
 
 _SECONDS_BETWEEN_SIGNS = 10
 _OPTION = re.compile(
@@ -20,6 +23,7 @@ _PHRASES = {
     r"check_scale=False": "--no-check-scale",
     r"skdeconv\.preprocessing\.collapse_probes": "--probes",
     r"Transpose it with \.T": "Say where they are in the file with --genes-in",
+    r" See coverage_\.": "",
     r"diagnose\(X\) gives the figures.*": "The table of fit quality gives the figures.",
 }
 
@@ -60,12 +64,15 @@ def step(title: str) -> Iterator[None]:
 
 
 @contextmanager
-def collected_warnings() -> Iterator[list[str]]:
+def collected_warnings(options: Namespace) -> Iterator[list[str]]:
     """Gather each warning meant for users once, for the report, and print them if all goes well."""
     messages: list[str] = []
 
     def keep(message: Warning | str, category: type[Warning], *where: object, **more: object) -> None:
-        if issubclass(category, UserWarning) and (text := as_flags(str(message))) not in messages:
+        text = as_flags(str(message))
+        for path in input_paths(options):  # reports are passed on, so they name no folders
+            text = text.replace(str(path), path.name)
+        if issubclass(category, UserWarning) and text not in messages:
             messages.append(text)
 
     with warnings.catch_warnings():

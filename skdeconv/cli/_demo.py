@@ -10,9 +10,7 @@ from skdeconv.cli._analysis import analyse, save
 from skdeconv.cli._console import collected_warnings, step
 from skdeconv.cli._folder import check_folder
 from skdeconv.datasets import Cohort, make_cohort, make_profiles
-from skdeconv.deconvolution import QPDeconvolver
-from skdeconv.deconvolution._blood import blood_basis as load_blood_basis
-from skdeconv.deconvolution._blood import blood_mrna as load_blood_mrna
+from skdeconv.deconvolution import QPDeconvolver, load_blood_basis, load_blood_mrna
 from skdeconv.differential import CellTypeSpecificDE
 from skdeconv.report import Design
 
@@ -21,7 +19,7 @@ _PLATFORM_BIAS, _PROFILE_ERROR = 0.3, 0.15  # standard deviations of natural log
 
 def main(options: Namespace) -> None:
     check_folder(options)
-    with collected_warnings() as messages:
+    with collected_warnings(options) as messages:
         with step("Simulating a blood cohort"):
             cohort = _simulate(options.seed)
             bulk = AnnData(cohort.expression, cohort.groups.to_frame())

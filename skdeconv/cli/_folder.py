@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from skdeconv._expression import listing
+from skdeconv.cli._parser import input_paths
 from skdeconv.report import versions
 
 _RECORD = "run.json"
@@ -59,7 +59,7 @@ def _earlier(out: Path) -> list[str]:
 
 
 def _refuse_to_lose(options: Namespace, names: list[str]) -> None:
-    inputs = {path.resolve() for path in _paths(vars(options))}
+    inputs = {path.resolve() for path in input_paths(options)}
     paths = [options.out / name for name in names]
     if precious := [path for path in paths if path.is_dir() or path.resolve() in inputs]:
         raise ValueError(f"The results would replace your {listing(precious)}. Choose another --out.")
@@ -67,14 +67,6 @@ def _refuse_to_lose(options: Namespace, names: list[str]) -> None:
         raise ValueError(
             f"{options.out} already holds {listing(names, 3)}. Choose another --out, or pass --overwrite."
         )
-
-
-def _paths(value: Any) -> list[Path]:
-    if isinstance(value, dict | list):
-        return [
-            path for item in (value.values() if isinstance(value, dict) else value) for path in _paths(item)
-        ]
-    return [value] if isinstance(value, Path) else []
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

@@ -1,5 +1,6 @@
 """Read the files that the options name."""
 
+import os
 import re
 import warnings
 from argparse import Namespace
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
@@ -71,10 +73,16 @@ def read_references(options: Namespace) -> list[Reference]:
         raise ValueError(
             "Put --reference-samples and --reference-log-base after the --reference they describe."
         )
-    return [_read_reference(given, options) for given in options.references]
+    paths = [given["expression"].resolve() for given in options.references]
+    if len(set(paths)) < len(paths):
+        raise ValueError("The same --reference is given twice. Give each study once.")
+    # Named from the folder that they share, so that a report tells them apart but shows no private path.
+    folder = Path(os.path.commonpath([path.parent for path in paths]))
+    names = [path.relative_to(folder).as_posix() for path in paths]
+    return [_read_reference(*pair, options) for pair in zip(names, options.references, strict=True)]
 
 
-def _read_reference(given: dict[str, Any], options: Namespace) -> Reference:
+def _read_reference(name: str, given: dict[str, Any], options: Namespace) -> Reference:
     path = given["expression"]
     with about(path, "--reference-log-base"):
         expression = read_anndata(path, log_base=given.get("log_base"))
@@ -88,7 +96,7 @@ def _read_reference(given: dict[str, Any], options: Namespace) -> Reference:
         labels = as_labels(pick_column(sheet, options.cell_type, "--cell-type", "cell.?types?|class"))
     if mixtures := [label for label in labels.dropna().unique() if _MIXTURES.fullmatch(label)]:
         warnings.warn(f"{path}: Left out {listing(mixtures)}, which is not one cell type.", stacklevel=1)
-    return Reference(str(path), expression, sheet, labels.mask(labels.isin(mixtures)))
+    return Reference(name, expression, sheet, labels.mask(labels.isin(mixtures)))
 
 
 def read_all_gene_sets(paths: list[Path]) -> dict[str, list[str]]:
@@ -112,6 +120,14 @@ def pick_column(table: pd.DataFrame, name: str | None, flag: str, usual: str = "
         cause = "It is not clear which column to use" if name is None else f"There is no column {name!r}"
         raise ValueError(f"{cause}; the columns are {listing(table.columns, 20) or 'none'}. Use {flag}.")
     return table[found[0]]
+
+
+def some_samples(adata: AnnData, wanted: pd.Series, check_scale: bool) -> Any:
+    """The wanted samples, read into memory only if others must be left out."""
+    if wanted.all():
+        return adata
+    expression = Expression(adata, check_scale=check_scale)
+    return expression.select(np.arange(expression.shape[1]))[wanted.to_numpy()]
 
 
 def as_labels(column: pd.Series) -> pd.Series:

@@ -27,6 +27,13 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def input_paths(options: argparse.Namespace) -> list[Path]:
+    """Every file that the options name."""
+    given = [value for name, value in vars(options).items() if name != "out"]
+    given += [value for reference in getattr(options, "references", []) for value in reference.values()]
+    return [value for value in [*given, *getattr(options, "gene_sets", [])] if isinstance(value, Path)]
+
+
 def _run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bulk", type=Path, help="expression: text, xlsx, GCT, series matrix, h5ad or zarr")
     add = parser.add_argument_group("reading the bulk file").add_argument
@@ -59,6 +66,7 @@ def _run(parser: argparse.ArgumentParser) -> None:
     add("--subjects", metavar="COLUMN", help="the column of people, if samples are paired or repeated")
     add("--gene-sets", type=Path, nargs="+", default=[], metavar="FILE", help="GMT files, for enrichment")
     add("--method", choices=["bayes", "cssam"], default="bayes", help="default: %(default)s")
+    add("--alternative", choices=["two-sided", "greater", "less"], default="two-sided", help="of the test")
     add("--fdr", type=_number(float, 1e-12, 1), default=0.1, metavar="RATE", help="default: %(default)s")
     add("--permutations", type=_number(int, 1, 10**6), default=1000, metavar="N", help="csSAM's (1000)")
 

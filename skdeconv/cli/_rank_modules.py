@@ -7,7 +7,7 @@ from anndata import AnnData
 
 from skdeconv.cli._console import about, collected_warnings, step
 from skdeconv.cli._folder import check_folder, staged
-from skdeconv.cli._inputs import as_labels, pick_column, read_references
+from skdeconv.cli._inputs import as_labels, pick_column, read_references, some_samples
 from skdeconv.cli._tables import storable, write_tables
 from skdeconv.io import read_gene_sets, read_samples
 from skdeconv.modules import MDIRanker, jaccard, rank_modules
@@ -18,15 +18,18 @@ def main(options: Namespace) -> None:
     if any(len(labels) < 2 for labels in options.states):
         raise ValueError("--states needs a type and then its labels, as in --states T 'CD4 T' 'CD8 T'.")
     check_folder(options)
-    with collected_warnings() as messages:
+    with collected_warnings(options) as messages:
         with step("Reading"):
             modules = read_gene_sets(options.modules)
             targets = _targets(options, list(modules)) if options.targets else None
-            references = read_references(options)
+            datasets = {
+                r.name: (some_samples(r.expression, r.labels.notna(), options.check_scale), r.labels.dropna())
+                for r in read_references(options)
+            }
         with step(f"Ranking {len(modules):,} modules"):
             ranker = rank_modules(
                 modules,
-                {reference.name: (reference.expression, reference.labels) for reference in references},
+                datasets,
                 targets,
                 states={name: labels for name, *labels in options.states},
                 method=options.method,

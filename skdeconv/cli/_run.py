@@ -33,7 +33,7 @@ _NEED_A_REFERENCE = ("cell_type", "donor", "skip_types")
 def main(options: Namespace) -> None:
     _refuse_idle_options(options)
     check_folder(options)
-    with collected_warnings() as messages:
+    with collected_warnings(options) as messages:
         with step("Reading"):
             bulk = read_bulk(options)
             bulk.obs = bulk.obs if options.samples is None else read_sheet(options.samples, bulk)
@@ -67,6 +67,7 @@ def _design(options: Namespace, sheet: pd.DataFrame) -> Design:
         method=options.method,
         control=options.control,
         case=options.case,
+        alternative=options.alternative,
         fdr=options.fdr,
         n_permutations=options.permutations,
         check_scale=options.check_scale,
@@ -101,7 +102,7 @@ def _source(options: Namespace, bulk: AnnData) -> tuple[Any, str]:
         with step("Learning a basis from the reference"):
             references = read_references(options)
             deconvolver.set_params(basis=_learn_basis(references, bulk, options))
-        files = ", ".join(given["expression"].name for given in options.references)
+        files = ", ".join(reference.name for reference in references)
         origin = f"a basis selected from {files} by specificity and a multinomial elastic net [Shannon]"
     return deconvolver.fit(bulk), origin
 

@@ -77,7 +77,7 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         Coefficients of log2 expression.
     intercept_path_ : ndarray of shape (n_lambdas, n_types)
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_genes,)
 
     Examples
     --------

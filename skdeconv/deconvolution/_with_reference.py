@@ -56,7 +56,7 @@ class WithReference(ExpressionMixin, MetaEstimatorMixin, TransformerMixin, BaseE
     estimator_ : estimator
         The fitted clone.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_genes,)
 
     Examples
     --------

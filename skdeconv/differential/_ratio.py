@@ -56,7 +56,7 @@ class RatioScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         ``gene``, ``cell_type`` and ``direction`` of the chosen genes. A gene counts once in the score,
         however many types chose it.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_genes,)
 
     Examples
     --------

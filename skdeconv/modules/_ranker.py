@@ -154,7 +154,7 @@ class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """The scores of the best modules of each type, of shape (n_samples, len(best_modules_))."""
+        """The scores of the best modules of each type, of shape (n_samples, n_best_modules)."""
         check_is_fitted(self)
         scores = _as_scores(X)
         columns, names = self._find_best(scores), self.get_feature_names_out()

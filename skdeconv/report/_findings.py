@@ -83,7 +83,7 @@ def best_modules(ranker: MDIRanker) -> list[str]:
         else:
             findings.append(
                 f"{cell_type}: the best of {counted(len(ranked), 'ranked module')} is {ranked.index[0]} "
-                f"(MDI {ranked['mdi'].iloc[0]:.2f})."
+                f"(MDI {ranked['mdi'].iloc[0]:.2f} in {counted(ranked['n_datasets'].iloc[0], 'dataset')})."
             )
     return findings
 

@@ -37,7 +37,8 @@ def test_the_ranking_is_the_librarys(study, modules, skdeconv, result):
     assert "&lt;i&gt;wrong" in Path("results/report.html").read_text(encoding="utf-8")
 
 
-def test_states_are_merged_and_targets_are_found(modules, skdeconv, result):
+def test_states_are_merged_and_targets_are_found(study, modules, skdeconv, result):
+    study.labels.mask(study.labels.index == "lung 1").rename_axis("sample").to_csv("types.csv")
     assert not skdeconv(f"{LINE} --states other brain lung")
     assert result("ranking", index_col=0).cell_type["sharp"] == "liver"
     assert "--states needs" in skdeconv(f"{LINE} --states other --overwrite")
