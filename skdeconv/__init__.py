@@ -1,22 +1,25 @@
 """Which cells are in each bulk sample, and in which cells a gene changed."""
 
-from importlib import import_module
 from importlib.metadata import version
-from typing import Any
+
+from skdeconv import datasets, enrichment, io, metrics, preprocessing
+from skdeconv.deconvolution import BasisMatrixSelector, QPDeconvolver, WithReference
+from skdeconv.differential import CellTypeSpecificDE, RatioScorer
+from skdeconv.modules import MDIRanker, ModuleScorer
 
 __version__ = version("skdeconv")
 
-_HOMES = {
-    "BasisMatrixSelector": "deconvolution",
-    "QPDeconvolver": "deconvolution",
-    "WithReference": "deconvolution",
-    "CellTypeSpecificDE": "differential",
-    "ModuleScorer": "modules",
-    "MDIRanker": "modules",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return getattr(import_module(f"skdeconv.{_HOMES[name]}"), name)
+__all__ = [
+    "BasisMatrixSelector",
+    "CellTypeSpecificDE",
+    "MDIRanker",
+    "ModuleScorer",
+    "QPDeconvolver",
+    "RatioScorer",
+    "WithReference",
+    "datasets",
+    "enrichment",
+    "io",
+    "metrics",
+    "preprocessing",
+]
