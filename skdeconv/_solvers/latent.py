@@ -100,8 +100,8 @@ class _Round:
         The loadings come from the fit that allows changes, so a change cannot pose as a factor.
         """
         model, n_terms = self.model, self.samples.terms.shape[1]
-        profiles = 1 + self.ridges.null[:, n_terms : -self.fits.score.shape[1]]
-        loadings = self.ridges.full[:, n_covariates:n_terms]
+        profiles = 1 + self.ridges.null[:, 1 + n_terms : -self.fits.score.shape[1]]
+        loadings = self.ridges.full[:, 1 + n_covariates : 1 + n_terms]
         evidence = self.fits.explained / self.variances
         unchanged = 1 / (1 + (evidence / (1.3 * np.median(evidence) + 1e-12)) ** 4)
         weights = (model.weights * (unchanged / self.variances)[:, None]).T

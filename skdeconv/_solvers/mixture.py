@@ -16,6 +16,7 @@ _OUTLIER = 3.0  # standard deviations
 _BIOLOGICAL = 0.7  # the share of the variance that is taken to arise within the types
 _PROFILE_VARIANCE, _CHANGE_VARIANCE = 2.0, 16.0  # vague priors, each over the type's mean fraction
 _WORKING_CHANGE_VARIANCE = 0.15  # a tight prior while weights are set, so that they do not follow noise
+_BEND_VARIANCE = 0.5
 _SETTLED, _MOST_STEPS = 0.3, 8
 
 
@@ -96,8 +97,11 @@ class Linearised:
 
         # Types vary independently, so a sample is noisiest where one type gives most of the gene.
         profiles = np.maximum(1 + genes.coefficients[:, n_terms : n_terms + W.shape[1]], 0) + 0.2
-        dominance = profiles**2 @ W.T**2 / (profiles @ W.T) ** 2
+        unchanged = profiles @ W.T
+        dominance = profiles**2 @ W.T**2 / unchanged**2
         dominance *= _BIOLOGICAL / dominance.mean(axis=1, keepdims=True)
+        # Arrays saturate, and a bent response would pass for a change wherever composition differs.
+        self.bend = np.log(unchanged / unchanged.mean(axis=1, keepdims=True)) ** 2
         self.counting = counting * samples.noise[1]
         self.variances = (dominance + (1 - _BIOLOGICAL)) * samples.noise[0] + self.counting
         self.weights = self.measured / self.variances
@@ -112,20 +116,24 @@ class Linearised:
         self.spread = spread + 1e-8
 
     def solve(self, *, working: bool) -> tuple[RidgeFits, np.ndarray]:
-        """The fits and their penalties, with the working prior on d or with the vague one."""
+        """The fits and their penalties, with the working or the vague prior on d. The bend comes first."""
         samples, shares = self.samples, self.samples.fractions.mean(axis=0)
         changes = np.full(shares.size, 1 / _WORKING_CHANGE_VARIANCE) if working else shares / _CHANGE_VARIANCE
         penalties = np.outer(
             self.spread, np.concatenate([samples.penalties, shares / _PROFILE_VARIANCE, changes])
         )
         penalties[:, : samples.penalties.size] = samples.penalties
-        design = samples.terms, samples.mixing, self.scales
+        penalties = np.column_stack([self.spread / _BEND_VARIANCE, penalties])
+        design = self.bend, samples.terms, samples.mixing, self.scales
         pairing = samples.pairs, self.genes.correlation
         return fit_ridges(self.responses, self.weights, *design, penalties, shares.size, *pairing), penalties
 
     def residuals(self, coefficients: np.ndarray) -> np.ndarray:
-        terms, mixing = np.hsplit(coefficients, [self.samples.terms.shape[1]])
-        return self.responses - terms @ self.samples.terms.T - (mixing @ self.samples.mixing.T) * self.scales
+        bend, terms, mixing = np.hsplit(coefficients, [1, 1 + self.samples.terms.shape[1]])
+        fitted = (
+            bend * self.bend + terms @ self.samples.terms.T + (mixing @ self.samples.mixing.T) * self.scales
+        )
+        return self.responses - fitted
 
 
 class Fits(NamedTuple):
@@ -153,7 +161,9 @@ class Fits(NamedTuple):
 
 def improve(genes: Genes, samples: Samples, *, robust: bool = True) -> Genes:
     """One Gauss-Newton step."""
-    return genes._replace(coefficients=Linearised(genes, samples, robust=robust).solve(working=True)[0].full)
+    return genes._replace(
+        coefficients=Linearised(genes, samples, robust=robust).solve(working=True)[0].full[:, 1:]
+    )
 
 
 def settle(genes: Genes, samples: Samples) -> Genes:
@@ -175,15 +185,15 @@ def settle(genes: Genes, samples: Samples) -> Genes:
 def summarise(model: Linearised) -> tuple[Fits, RidgeFits, np.ndarray]:
     """The fit under vague priors: its summary, its coefficients, and its weighted residuals."""
     ridges, penalties = model.solve(working=False)
-    n_terms, n_types = model.samples.terms.shape[1], ridges.score.shape[1]
+    n_types = ridges.score.shape[1]
     residuals = model.residuals(ridges.full) * np.sqrt(model.weights)
     first, second = (residuals[:, column] for column in model.samples.pairs.T)
     rho = model.genes.correlation[:, None] * (first * second != 0)
     whitening = ((second - rho * first) ** 2 / (1 - rho**2) - second**2).sum(axis=1)
     used = (1 - ridges.variances * penalties).sum(axis=1)
     fits = Fits(
-        1 + ridges.full[:, n_terms:-n_types],
-        ridges.variances[:, n_terms:-n_types],
+        1 + ridges.full[:, -2 * n_types : -n_types],
+        ridges.variances[:, -2 * n_types : -n_types],
         ridges.information,
         ridges.score,
         (ridges.score * ridges.full[:, -n_types:]).sum(axis=1),

@@ -9,7 +9,7 @@ _LEVELS = np.geomspace(0.02, 60, 18)
 
 
 def shrink_variances(squares: np.ndarray, df: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Variances and their degrees of freedom under a scaled inverse chi-square prior that follows the level."""
+    """Variances and their degrees of freedom, under an inverse chi-square prior that follows the level."""
     logs = np.log(squares / df + 1e-10) - digamma(df / 2) + np.log(df / 2)
     powers = np.vander(rankdata(level) / level.size, min(level.size // 50, 3) + 1)
     trend = powers @ np.linalg.lstsq(powers, logs)[0]
@@ -36,7 +36,7 @@ def mixing_weights(likelihoods: np.ndarray, pseudocount: float, n_steps: int) ->
 
 
 def shrink_profile(estimates: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The posterior mean and variance of one type's expression, under a positive prior learned from all genes."""
+    """The mean and variance of one type's expression, under a positive prior learned from all genes."""
     levels, widths = _LEVELS[:, None], (_LEVELS[:, None] / 4) ** 2
     gaps, totals = estimates - levels, variances + widths
     exponents = -(gaps**2) / totals / 2

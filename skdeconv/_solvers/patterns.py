@@ -1,10 +1,9 @@
 """Average over the patterns of which cell types changed, with weights learned from all genes.
 
-A pattern is a normal prior on the changes d: none; one type by one of a grid of folds; two types; or any
-number of types. Arrays have genes on their last axis.
+A pattern is a normal prior on the changes d: none; one type by one of a grid of folds; two types; any number
+of types; or none of the counted types. Arrays have genes on their last axis.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +15,12 @@ _AS_MARKER = np.arange(_LOG_FOLDS.size) >= 8
 NEGLIGIBLE = 0.1  # a change of less than a tenth is modelled, but counts as none
 _BROAD = np.array([(0.05, 0.5), (0.3, 0.0), (0.3, 0.95), (1.0, 0.0), (1.0, 0.95)])  # size, correlation
 _ODDS_IN_BROAD = 3.0
-_NULL_GENES, _OTHER_GENES, _EM_STEPS = 10.0, 1.0, 100
+_ELSEWHERE = np.array([0.15, 0.4, 1.0])  # sizes, relative to the gene's level
+_NULL_GENES, _EM_STEPS = 10.0, 100
 
 
 class Evidence(NamedTuple):
-    """What the data say of each gene's d: the log-likelihood is that of a t in ``2 score'd - d' information d``.
+    """What the data say of each gene's d: a t likelihood in ``2 score'd - d' information d``.
 
     Attributes
     ----------
@@ -58,25 +58,23 @@ class _Family(NamedTuple):
 
 def likelihoods(evidence: Evidence) -> np.ndarray:
     """Patterns x genes, each gene's scaled to a largest value of 1. The first pattern is no change."""
-    return _scaled(evidence, list(_families(evidence)))
+    return _scaled(evidence, _families(evidence))
 
 
 def _scaled(evidence: Evidence, families: list[_Family]) -> np.ndarray:
-    logs = np.vstack([_log_t(evidence, 0.0), *(family.log_likelihood for family in families)])
+    logs = np.vstack([_log_t(evidence, 0.0), *(f.log_likelihood for f in families), _elsewhere(evidence)])
     return np.exp(logs - logs.max(axis=0))
 
 
 def learn_weights(likelihoods: np.ndarray, n_types: int) -> np.ndarray:
-    """The prior weight of each pattern, by EM. Up and down weigh alike, and the types share half their folds."""
+    """Each pattern's prior weight, by EM. Up and down weigh alike; the types share half their folds."""
     n_singles = n_types * _LOG_FOLDS.size
     singles = slice(1, 1 + n_singles)
     down, up = likelihoods[1 : 1 + 2 * n_singles].reshape(2, n_singles, -1)
     merged = np.vstack([likelihoods[:1], (down + up) / 2, likelihoods[1 + 2 * n_singles :]])
-    sizes = [1, n_singles, n_types * (n_types - 1) // 2, len(_BROAD)]
-    weights = np.repeat(np.array([0.8, 0.1, 0.05, 0.05]) / np.maximum(sizes, 1), sizes)
-    pseudocounts = np.repeat(
-        [_NULL_GENES, *(_OTHER_GENES / np.array([_LOG_FOLDS.size, n_types, len(_BROAD)]))], sizes
-    )
+    sizes = [1, n_singles, n_types * (n_types - 1) // 2, len(_BROAD), _ELSEWHERE.size]
+    weights = np.repeat(np.array([0.8, 0.1, 0.045, 0.045, 0.01]) / np.maximum(sizes, 1), sizes)
+    pseudocounts = np.repeat([_NULL_GENES, 1 / _LOG_FOLDS.size, 1 / n_types, 0.2, 0.2], sizes)
     for _ in range(_EM_STEPS):
         counts = weights * (merged @ (1 / (weights @ merged)))
         own = counts[singles].reshape(n_types, -1)
@@ -89,7 +87,7 @@ def learn_weights(likelihoods: np.ndarray, n_types: int) -> np.ndarray:
 
 def posterior(evidence: Evidence, weights: np.ndarray) -> np.ndarray:
     """(4, n_types, n_genes): the probabilities of a rise and of a fall, and the mean and variance of d."""
-    families = list(_families(evidence))
+    families = _families(evidence)
     odds = _scaled(evidence, families) * weights[:, None]
     odds /= odds.sum(axis=0)
     totals, start = np.zeros((4, *evidence.score.shape)), 1
@@ -105,10 +103,8 @@ def posterior(evidence: Evidence, weights: np.ndarray) -> np.ndarray:
     return totals
 
 
-def _families(evidence: Evidence) -> Iterator[_Family]:
-    yield _singles(evidence)
-    yield _pairs(evidence)
-    yield _broad(evidence)
+def _families(evidence: Evidence) -> list[_Family]:
+    return [_singles(evidence), _pairs(evidence), _broad(evidence)]
 
 
 def _singles(evidence: Evidence) -> _Family:
@@ -177,6 +173,14 @@ def _broad(evidence: Evidence) -> _Family:
     changed = expit(against / 2 + np.log(_ODDS_IN_BROAD))
     types = np.repeat(np.arange(n_types)[:, None], len(_BROAD), axis=1)
     return _Family(types, log_likelihood, mean, variance, changed * (size > NEGLIGIBLE))
+
+
+def _elsewhere(evidence: Evidence) -> np.ndarray:
+    """A change that follows no fraction, as in cells that were not counted. It is credited to no type."""
+    information, score = evidence.information.sum(axis=(0, 1)), evidence.score.sum(axis=0)
+    spread = _ELSEWHERE[:, None] ** 2
+    shrinkage = 1 + information * spread
+    return _log_t(evidence, score**2 * spread / shrinkage) - np.log(shrinkage) / 2
 
 
 def _condition(

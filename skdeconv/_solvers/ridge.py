@@ -7,7 +7,7 @@ from numba import njit
 
 
 class RidgeFits(NamedTuple):
-    """The coefficients are ordered as the columns: shared, then ``scaled``, whose last ones are tested.
+    """The coefficients are ordered as the columns: own, shared, then ``scaled``, whose last ones are tested.
 
     Attributes
     ----------
@@ -31,6 +31,7 @@ class RidgeFits(NamedTuple):
 def fit_ridges(
     responses: np.ndarray,
     weights: np.ndarray,
+    own: np.ndarray,
     shared: np.ndarray,
     scaled: np.ndarray,
     scales: np.ndarray,
@@ -39,11 +40,11 @@ def fit_ridges(
     pairs: np.ndarray,
     correlations: np.ndarray,
 ) -> RidgeFits:
-    """Regress each gene's responses on the columns ``shared`` and ``scaled * scales[gene]``.
+    """Regress each gene's responses on the columns ``own[gene]``, ``shared`` and ``scaled * scales[gene]``.
 
     Parameters
     ----------
-    responses, weights, scales : ndarray of shape (n_genes, n_samples)
+    responses, weights, own, scales : ndarray of shape (n_genes, n_samples)
     shared, scaled : ndarray of shape (n_samples, any)
     penalties : ndarray of shape (n_genes, n_columns)
         Positive; each multiplies the square of its coefficient.
@@ -58,7 +59,9 @@ def fit_ridges(
         null, full, variances, np.empty((n_genes, n_tested, n_tested)), np.empty((n_genes, n_tested))
     )
     columns = np.vstack([shared.T, scaled.T])
-    arrays = map(np.ascontiguousarray, (responses, weights, columns, scales, penalties, pairs, correlations))
+    arrays = map(
+        np.ascontiguousarray, (responses, weights, own, columns, scales, penalties, pairs, correlations)
+    )
     _fit(shared.shape[1], *arrays, *fits)
     return fits
 
@@ -68,6 +71,7 @@ def _fit(
     n_shared: int,
     responses: np.ndarray,
     weights: np.ndarray,
+    own: np.ndarray,
     columns: np.ndarray,
     scales: np.ndarray,
     penalties: np.ndarray,
@@ -79,7 +83,7 @@ def _fit(
     information: np.ndarray,
     score: np.ndarray,
 ) -> None:
-    p, n = columns.shape
+    p, n = penalties.shape[1], columns.shape[1]
     first_tested = p - score.shape[1]
     # Rows padded with zeros to whole vectors keep every loop over them in SIMD registers.
     width = (p + 16) // 16 * 16
@@ -89,11 +93,12 @@ def _fit(
         for i in range(n):
             roots[0, i] = np.sqrt(weights[g, i])
             roots[1, i] = roots[0, i] * scales[g, i]
+            rows[0, i] = roots[0, i] * own[g, i]
             rows[p, i] = roots[0, i] * responses[g, i]
-        for j in range(p):
+        for j in range(p - 1):
             kind = int(j >= n_shared)
             for i in range(n):
-                rows[j, i] = columns[j, i] * roots[kind, i]
+                rows[j + 1, i] = columns[j, i] * roots[kind, i]
         rho = correlations[g]
         stretch = 1 / np.sqrt(1 - rho * rho)
         for pair in range(pairs.shape[0]):

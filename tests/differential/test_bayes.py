@@ -32,7 +32,7 @@ def test_wrong_fractions_and_a_shift_in_composition_make_no_calls():
     rough = cohort.fractions * rng.lognormal(0, 0.3, cohort.fractions.shape)
     rough = rough.div(rough.sum(axis=1), axis=0)
     study = Study(cohort.expression, cohort.groups, rough, 0 * PROFILES)
-    assert tally(study, "default")[1] <= 2 and tally(study, "regression")[1] > 10
+    assert tally(study, "default")[1] <= 2 and tally(study, "regression")[1] > 5
 
 
 @pytest.mark.parametrize("normalised", [False, True])

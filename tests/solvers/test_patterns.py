@@ -24,10 +24,13 @@ def test_likelihoods_equal_normal_densities_when_the_variance_is_known():
         s**2 * (r * np.outer(profile, profile) + np.diag(squares - r * profile**2))
         for s, r in patterns._BROAD
     ]
-    np.testing.assert_allclose(ours[-8:], pairs + [density(prior) for prior in priors], atol=1e-5)
+    elsewhere = [density(np.full((3, 3), size**2)) for size in patterns._ELSEWHERE]
+    np.testing.assert_allclose(
+        ours[-11:], pairs + [density(prior) for prior in priors] + elsewhere, atol=1e-5
+    )
 
-    only_last = np.eye(ours.size)[-1]
-    rise, fall, mean, _ = patterns.posterior(evidence, only_last)[..., 0]
+    last_broad = np.eye(ours.size)[-4]
+    rise, fall, mean, _ = patterns.posterior(evidence, last_broad)[..., 0]
     np.testing.assert_allclose(mean, priors[-1] @ np.linalg.solve(covariance + priors[-1], estimate))
     against = [density(priors[-1]) - density(priors[-1] * np.outer(kept, kept)) for kept in 1 - np.eye(3)]
     np.testing.assert_allclose(logit(rise + fall), np.log(patterns._ODDS_IN_BROAD) + against, atol=1e-6)

@@ -5,19 +5,19 @@ from skdeconv._solvers.ridge import fit_ridges
 
 def test_fits_equal_generalised_least_squares():
     rng = np.random.default_rng(0)
-    responses, weights, scales = rng.normal(size=(3, 12)), *rng.uniform(0.5, 2, (2, 3, 12))
+    responses, own, weights, scales = *rng.normal(size=(2, 3, 12)), *rng.uniform(0.5, 2, (2, 3, 12))
     shared, scaled, penalties = (
         rng.normal(size=(12, 1)),
-        rng.normal(size=(12, 4)),
+        rng.normal(size=(12, 3)),
         rng.uniform(0.1, 1, (3, 5)),
     )
     pairs, correlations = np.array([[0, 5], [7, 2]]), np.array([0, 0.4, 0.9])
-    fits = fit_ridges(responses, weights, shared, scaled, scales, penalties, 2, pairs, correlations)
+    fits = fit_ridges(responses, weights, own, shared, scaled, scales, penalties, 2, pairs, correlations)
     for g, y in enumerate(responses):
         correlation = np.eye(12)
         correlation[pairs, pairs[:, ::-1]] = correlations[g]
         precision = np.linalg.inv(correlation) * np.sqrt(np.outer(weights[g], weights[g]))
-        design = np.hstack([shared, scaled * scales[g, :, None]])
+        design = np.hstack([own[g, :, None], shared, scaled * scales[g, :, None]])
         gram, right = design.T @ precision @ design + np.diag(penalties[g]), design.T @ precision @ y
         inverse = np.linalg.inv(gram)
         np.testing.assert_allclose(fits.full[g], inverse @ right)
