@@ -68,7 +68,7 @@ def simulate(cells: pd.DataFrame, lineages: pd.Series, design: Design, seed: int
     response = case * rng.lognormal(0, design.response_spread, case.size)
     batch = (order % 4 == 0) ^ case
     batch_effect = np.outer(batch, rng.normal(0, design.batch, design.n_genes))
-    bulk = np.zeros((case.size, design.n_genes))
+    bulk: np.ndarray = np.zeros((case.size, design.n_genes))
     for share, name in zip(fractions.T, BLOOD.index, strict=True):
         real = logs[lineages == name].to_numpy()
         deviations = real - real.mean(axis=0) - real.mean(axis=1, keepdims=True) + real.mean()
@@ -104,7 +104,9 @@ def _changes(design: Design, genes: pd.Index, rng: np.random.Generator) -> pd.Da
     signs = (rng.random(shape) < design.share_changed) * np.where(rng.random(shape) < design.share_up, 1, -1)
     log_folds = pd.DataFrame(0.0, genes, BLOOD.index)
     if design.changed:
-        log_folds[list(design.changed)] += signs * rng.uniform(*np.log(design.folds), shape)
+        log_folds[list(design.changed)] += signs * rng.uniform(
+            np.log(design.folds[0]), np.log(design.folds[1]), shape
+        )
     return log_folds
 
 

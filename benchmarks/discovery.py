@@ -90,7 +90,7 @@ def tally(study: Study, method: str) -> tuple[int, int]:
     """True calls, which have the right gene, type and sign, and false ones."""
     called = calls(study, method)
     true = int((called * study.truth[called.columns] > 0).to_numpy().sum())
-    return true, np.count_nonzero(called) - true
+    return true, int(np.count_nonzero(called)) - true
 
 
 def print_row(cells: Iterable[object]) -> None:

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from skdeconv._solvers.anchor import anchor, content_in
 from skdeconv._solvers.mixture import Genes, Linearised, Samples, improve, summarise
 from skdeconv._solvers.moderation import shrink_correlations, shrink_variances
 
 _ROUNDS, _MOST_FACTORS = 3, 12
-_CONTENT_VARIANCE = 0.25  # of a type's RNA content, relative to the mean
 _FRACTION_ERROR = 0.3  # the prior's relative standard deviation; many genes outweigh it
-_FACTOR_SHRINKAGE = 40.0  # in samples: how far the given fractions are trusted to be free of the factors
 
 
 def learn_samples(genes: Genes, level: np.ndarray, samples: Samples) -> Samples:
@@ -83,9 +82,9 @@ class _Round:
 
         amounts, factors = samples.fractions + step[:, :n_types], factors + step[:, n_types:]
         totals = amounts.sum(axis=1).clip(0.5, 2)
-        depth = samples.depth * totals
-        fractions, content = _anchor(amounts / totals[:, None], factors, given, depth, samples.side)
-        depth *= content
+        estimated, depth = amounts / totals[:, None], samples.depth * totals
+        fractions, scale = anchor(estimated, factors, given, content_in(1 / depth, estimated, samples.side))
+        depth *= scale
         return replace(
             samples,
             fractions=fractions,
@@ -133,49 +132,3 @@ class _Round:
         ratio = (observed + 5) / (shares.sum(axis=1) * (1 - leverage) + 5)
         noise = samples.noise * ratio**0.7
         return np.maximum(noise / np.exp(np.log(noise).mean(axis=1, keepdims=True)), 0.5)
-
-
-def _anchor(
-    estimated: np.ndarray, factors: np.ndarray, given: np.ndarray, depth: np.ndarray, side: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mixtures of the estimated fractions that best match the given ones, and each sample's new scale.
-
-    Expression fixes the span of the fractions, but neither which direction is which type nor how much RNA a
-    type holds. The given fractions do, as ``(estimated M + factors N) / (estimated . content)``.
-    """
-    n_samples, n_types = given.shape
-    # Start from the content that makes depth independent of composition within the groups.
-    design, target = np.column_stack([estimated, side]), (1 / depth) / (1 / depth).mean() - 1
-    spread = (
-        np.var(target - design @ np.linalg.lstsq(design, target)[0])
-        * n_samples
-        / max(n_samples - n_types - 1, 1)
-    )
-    ridge = np.diag(np.append(np.full(n_types, spread / _CONTENT_VARIANCE + 1e-9), 1e-9))
-    start = 1 + np.linalg.solve(design.T @ design + ridge, design.T @ target)[:-1]
-
-    columns, shares, content = np.hstack([estimated, factors]), given.mean(axis=0), start
-    penalty = np.diag(np.append(np.full(n_types, 1e-9), np.full(factors.shape[1], _FACTOR_SHRINKAGE)))
-    fitted = columns @ np.linalg.lstsq(columns, given)[0]
-    for _ in range(3):
-        scale = (estimated @ content).clip(0.2, 5)[:, None]
-        rough, scaled = fitted.clip(0, 1).T, columns / scale
-        weights = 1 / (rough * (1 - rough) + (0.3 * shares * (1 - shares))[:, None] + 1e-9) ** 2
-        weights /= weights.mean(axis=1, keepdims=True)
-        weighted = scaled.T * weights[:, None]
-        solver = np.linalg.solve(weighted @ scaled + penalty, weighted)
-        fitted = scaled @ np.einsum("kci,ik->ck", solver, given)
-
-        # One Gauss-Newton step on the content, which shows only in the curvature of that relation.
-        errors, slopes = (given - fitted).T, -fitted.T[:, :, None] * scaled[:, :n_types]
-        slopes -= scaled @ (solver @ slopes)
-        weights /= (weights * errors**2).sum(axis=1, keepdims=True) / max(n_samples - n_types - 1, 1) + 1e-8
-        gram = (
-            np.einsum("ki,kia,kib->ab", weights, slopes, slopes, optimize=True)
-            + np.eye(n_types) / _CONTENT_VARIANCE
-        )
-        content = content + np.linalg.solve(
-            gram, np.einsum("ki,kia->a", weights * errors, slopes) + (start - content) / _CONTENT_VARIANCE
-        )
-    fitted = fitted.clip(1e-9)
-    return fitted / fitted.sum(axis=1, keepdims=True), scale[:, 0] * fitted.sum(axis=1)

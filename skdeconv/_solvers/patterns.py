@@ -4,7 +4,7 @@ A pattern is a normal prior on the changes d: none; one type by one of a grid of
 of types; or none of the counted types. Arrays have genes on their last axis.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, ndtr
@@ -43,7 +43,8 @@ class Evidence(NamedTuple):
     case_share: float
 
     def take(self, genes: slice) -> "Evidence":
-        return self._make([*(np.ascontiguousarray(field[..., genes]) for field in self[:-2]), *self[-2:]])
+        by_gene: dict[str, Any] = {name: getattr(self, name)[..., genes].copy() for name in self._fields[:-2]}
+        return self._replace(**by_gene)
 
 
 class _Family(NamedTuple):

@@ -62,7 +62,7 @@ def fit_ridges(
     arrays = map(
         np.ascontiguousarray, (responses, weights, own, columns, scales, penalties, pairs, correlations)
     )
-    _fit(shared.shape[1], *arrays, *fits)
+    _fit(shared.shape[1], *[*arrays, *fits])
     return fits
 
 

@@ -11,7 +11,7 @@ from skdeconv._expression import as_names, listing
 
 _CONTROL_WORDS = {
     *("control", "controls", "ctrl", "ctl", "healthy", "hc", "normal", "untreated", "unstimulated"),
-    *("placebo", "vehicle", "mock", "baseline", "wt", "wildtype", "wild type", "false"),
+    *("placebo", "vehicle", "mock", "baseline", "wt", "wildtype", "wild type", "stable", "false"),
 }
 _MOST_GROUPS, _MOST_CODES = 50, 12
 

@@ -103,7 +103,7 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
     cases_ : list of labels
     deconvolver_ : estimator or None
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_genes,)
 
     Examples
     --------

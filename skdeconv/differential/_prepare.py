@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import nnls
 
+from skdeconv._solvers.anchor import content_in
 from skdeconv._solvers.mixture import FLOOR, Genes, Samples
 from skdeconv.differential._design import Contrast
 
@@ -52,6 +53,7 @@ def prepare(X: np.ndarray, W: np.ndarray, contrast: Contrast) -> Prepared:
     depth = _depths(X[:, guides]) if guides.size >= FEWEST_GENES_FOR_DEPTH else np.ones(len(X))
     W = np.maximum(W, 1e-9)  # a type may be absent from one contrast of several
     W, covariates = W / W.sum(axis=1, keepdims=True), contrast.covariates
+    depth /= (W @ content_in(depth, W, contrast.case - contrast.case.mean())).clip(0.2, 5)
     units, unit_of = np.unique(2 * contrast.subjects + contrast.case, return_inverse=True)
     if units.size < len(X):
         # A mean of mixtures is the mixture at the mean fractions, and subjects are independent.

@@ -132,8 +132,8 @@ def test_an_evident_control_is_chosen(labels, name):
 
 def test_a_guessed_control_is_announced():
     with pytest.warns(UserWarning, match="measured from 'ACR'"):
-        de = fit("cssam", y=Y.map({"control": "Stable", "case": "ACR"}), control=None)
-    assert set(de.results_.contrast) == {"Stable vs ACR"}
+        de = fit("cssam", y=Y.map({"control": "NR", "case": "ACR"}), control=None)
+    assert set(de.results_.contrast) == {"NR vs ACR"}
 
 
 def test_each_of_several_groups_is_compared_with_the_control(method):
