@@ -1,6 +1,6 @@
 """False discoveries and power of CellTypeSpecificDE, beside csSAM and a plain interaction regression.
 
-Usage: python benchmarks/discovery.py [simulated] [shuffled] [interferon] [--data FOLDER] [--repeats N]
+Usage: python benchmarks/discovery.py [simulated] [shuffled] [mixtures] [interferon] [--data DIR] [--repeats N]
 """
 
 import argparse
@@ -28,8 +28,10 @@ DESIGNS = {
     "Error 0.4": Design(error=0.4),
     "Biased fractions": Design(bias=0.6),
     "Monocytes not reported": Design(unreported=("Monocyte",)),
+    "Monocytes change, but are not reported": Design(unreported=("Monocyte",), changed=("Monocyte", "B")),
     "Counts, cases a third as deep": Design(depth=200, case_depth=1 / 3),
     "Median count 3, cases three times as deep": Design(depth=3, case_depth=3),
+    "Median count 5, 80 controls, 8 cases a quarter as deep": Design(sizes=(80, 8), depth=5, case_depth=0.25),
     "Folds 1.2 to 1.8, 50 a group": Design(folds=(1.2, 1.8), sizes=(50, 50)),
     "NK cells alone change": Design(changed=("NK",)),
     "T and NK cells change together": Design(changed=("CD4 T", "CD8 T", "NK"), together=True),
@@ -37,8 +39,10 @@ DESIGNS = {
     "30% of genes change": Design(share_changed=0.3),
     "30% rise, in neutrophils": Design(share_changed=0.3, share_up=1, changed=("Neutrophil",)),
     "Cases respond unevenly, in monocytes": Design(response_spread=0.6, changed=("Monocyte",), share_up=1),
+    "About 8 genes change, in neutrophils": Design(changed=("Neutrophil",), share_changed=0.004),
     "200 genes": Design(n_genes=200),
     "Confounded batch": Design(batch=0.3),
+    "Confounded batch, in CD4 T cells only": Design(batch=0.7, batch_in="CD4 T"),
     "Hidden factors and outliers": Design(hidden=0.1, outliers=0.005),
     "Paired": Design(pairing="paired"),
     "16 donors a group, three times each": Design(pairing="repeated", sizes=(48, 48)),
@@ -126,6 +130,23 @@ def shuffled(data: Data, repeats: int) -> None:
         print_row([name, *(f"{np.count_nonzero(n)} of {len(n)}, {n.max()}" for n in np.transpose(found))])
 
 
+def mixtures(data: Data, repeats: int) -> None:
+    """Rat tissues mixed in known shares, split by composition: nothing differs within a tissue."""
+    W = data.table("mixtures/rat/proportions.tsv")
+    W = W[W.max(axis=1) < 1]
+    X, found = data.expression("mixtures/rat").loc[W.index], []
+    for rng in map(np.random.default_rng, range(1000, 1000 + 3 * repeats)):
+        genes = X.iloc[:, rng.choice(X.shape[1], 2000, replace=False)]
+        richer = (W[rng.choice(W.columns)].rank() + rng.normal(0, 6, len(W))).rank() > len(W) / 2
+        study = Study(
+            genes, richer.map({True: "case", False: "control"}), W, pd.DataFrame(0, genes.columns, W.columns)
+        )
+        found.append([tally(study, method)[1] for method in METHODS])
+    print_row(
+        f"{method}: {n:.1f} false calls" for method, n in zip(METHODS, np.mean(found, axis=0), strict=True)
+    )
+
+
 def interferon(data: Data, repeats: int) -> None:
     cells = ad.read_h5ad(data.path / "single_cell" / "kang.h5ad")
     hallmarks = [
@@ -155,7 +176,7 @@ def interferon(data: Data, repeats: int) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (simulated, shuffled, interferon)}
+    parts = {part.__name__: part for part in (simulated, shuffled, mixtures, interferon)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path, default=DEFAULT_FOLDER)

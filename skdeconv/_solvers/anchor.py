@@ -6,7 +6,7 @@ holds, since that can be traded against each sample's depth.
 
 import numpy as np
 
-_CONTENT_VARIANCE = 0.25  # of a type's RNA content, relative to the mean
+_CONTENT_VARIANCE = 0.1  # of a type's RNA content, relative to the mean
 _FACTOR_SHRINKAGE = 40.0  # in samples: how far the estimates are trusted to be free of the hidden factors
 
 
