@@ -122,7 +122,7 @@ def shuffled(data: Data, repeats: int) -> None:
         if name == "newman":  # 12 samples allow three types
             W = W[["Neutrophil", "Monocyte"]].assign(Other=1 - W.Neutrophil - W.Monocyte)
         X, W, found = X.loc[:, (X > 0).mean() > 0.5], W.div(W.sum(axis=1), axis=0), []
-        for rng in map(np.random.default_rng, range(1000, 1000 + 4 * repeats)):
+        for rng in map(np.random.default_rng, range(1000, 1000 + 2 * repeats)):
             genes = X.iloc[:, rng.choice(X.shape[1], 2000, replace=False)]
             y = pd.Series(rng.permutation(np.resize(["control", "case"], len(X))), X.index)
             study = Study(genes, y, W, pd.DataFrame(0, genes.columns, W.columns))
@@ -135,7 +135,7 @@ def mixtures(data: Data, repeats: int) -> None:
     W = data.table("mixtures/rat/proportions.tsv")
     W = W[W.max(axis=1) < 1]
     X, found = data.expression("mixtures/rat").loc[W.index], []
-    for rng in map(np.random.default_rng, range(1000, 1000 + 3 * repeats)):
+    for rng in map(np.random.default_rng, range(1000, 1000 + 2 * repeats)):
         genes = X.iloc[:, rng.choice(X.shape[1], 2000, replace=False)]
         richer = (W[rng.choice(W.columns)].rank() + rng.normal(0, 6, len(W))).rank() > len(W) / 2
         study = Study(
@@ -158,21 +158,22 @@ def interferon(data: Data, repeats: int) -> None:
     )
     print_row(
         [
-            "Samples a group, error",
+            "Samples a group, error, donors given",
             *(f"{m}: of {len(wanted)} up in monocytes, monocyte calls, other calls" for m in METHODS),
         ]
     )
-    for size, error in [(24, 0.0), (24, 0.2), (8, 0.2)]:
+    for size, error, paired in [(24, 0.0, False), (24, 0.2, False), (8, 0.2, True), (24, 0.2, True)]:
         counts = []
         for seed in range(1000, 1000 + repeats):
             study = mix_donors(cells, ["Monocyte"], seed, n_per_group=size, error=error)
+            study = study if paired else replace(study, extras={})
             for called in (calls(study, method) for method in METHODS):
                 inside = np.count_nonzero(called.Monocyte)
                 counts.append(
                     [(called.Monocyte[wanted] > 0).sum(), inside, np.count_nonzero(called) - inside]
                 )
         means = np.reshape(counts, (repeats, len(METHODS), 3)).mean(axis=0)
-        print_row([f"{size}, {error}", *(", ".join(f"{n:.0f}" for n in row) for row in means)])
+        print_row([f"{size}, {error}, {paired}", *(", ".join(f"{n:.0f}" for n in row) for row in means)])
 
 
 if __name__ == "__main__":
@@ -180,7 +181,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path, default=DEFAULT_FOLDER)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=10)
     arguments = parser.parse_args()
     for part in arguments.parts:
         parts[part](Data(arguments.data), arguments.repeats)

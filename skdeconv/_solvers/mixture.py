@@ -166,7 +166,7 @@ def improve(genes: Genes, samples: Samples, *, robust: bool = True) -> Genes:
     )
 
 
-def settle(genes: Genes, samples: Samples) -> Genes:
+def _settle(genes: Genes, samples: Samples) -> Genes:
     """Fit from a flat start, until a step changes no mean by much."""
     n_terms = samples.terms.shape[1]
     flat = np.zeros((len(genes.values), n_terms + samples.mixing.shape[1]))
@@ -201,3 +201,13 @@ def summarise(model: Linearised) -> tuple[Fits, RidgeFits, np.ndarray]:
         np.maximum(model.n_measured - used, 0.5),
     )
     return fits, ridges, residuals
+
+
+def fits_of(genes: Genes, samples: Samples) -> Fits:
+    """Fit the genes from a flat start."""
+    return summarise(Linearised(_settle(genes, samples), samples))[0]
+
+
+def residuals_of(genes: Genes, samples: Samples) -> np.ndarray:
+    """The weighted residuals of that fit."""
+    return summarise(Linearised(_settle(genes, samples), samples))[2]

@@ -9,14 +9,14 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from skdeconv._solvers.latent import learn_samples, pair_correlations
-from skdeconv._solvers.mixture import Fits, Genes, Linearised, Samples, settle, summarise
-from skdeconv._solvers.moderation import null_inflation, shrink_profile, shrink_variances
+from skdeconv._solvers.mixture import Fits, fits_of, residuals_of
 from skdeconv._solvers.patterns import NEGLIGIBLE, Evidence, learn_weights, likelihoods, posterior
 from skdeconv.differential._design import Contrast
+from skdeconv.differential._evidence import FEWEST_GENES, weigh
 from skdeconv.differential._findings import ALTERNATIVES, Findings
 from skdeconv.differential._prepare import Prepared, prepare
 
-_FEWEST_GENES, _GENES_FOR_A_TYPE = 50, 5
+_GENES_FOR_A_TYPE = 5
 _UNKNOWN_DOUBT = 0.2
 _ERRORS_TO_ATTRIBUTE = 2.5
 _VALUES_IN_A_BLOCK = 2**15
@@ -48,10 +48,12 @@ def find_by_bayes(
         return Parallel(n_jobs, prefer="threads")(tasks)
 
     if len(data.samples.pairs):
-        residuals = np.vstack(in_blocks(_residuals, data.genes, n_samples, data.samples))
+        residuals = np.vstack(in_blocks(residuals_of, data.genes, n_samples, data.samples))
         data = replace(data, correlation=pair_correlations(residuals, data.samples))
-    fits = Fits(*map(np.concatenate, zip(*in_blocks(_fit, data.genes, n_samples, data.samples), strict=True)))
-    evidence, noise = _weigh(fits, data, doubt)
+    fits = Fits(
+        *map(np.concatenate, zip(*in_blocks(fits_of, data.genes, n_samples, data.samples), strict=True))
+    )
+    evidence, noise = weigh(fits, data, doubt, contrast.covariates.shape[1])
     weights = learn_weights(np.hstack(in_blocks(likelihoods, evidence.take, 8 * n_types)), n_types)
     rise, fall, change, variance = np.dstack(in_blocks(posterior, evidence.take, 8 * n_types, weights))
 
@@ -67,7 +69,7 @@ def find_by_bayes(
 def _correct(data: Prepared) -> tuple[Prepared, float]:
     """The samples as the genes show them, and the relative distance by which that moved the fractions."""
     given = data.samples.fractions
-    if data.guides.size < (needed := max(_FEWEST_GENES, _GENES_FOR_A_TYPE * given.shape[1])):
+    if data.guides.size < (needed := max(FEWEST_GENES, _GENES_FOR_A_TYPE * given.shape[1])):
         warnings.warn(
             f"Only {data.guides.size} genes are well expressed, and {needed} are needed to correct the "
             "fractions, so they are taken as exact. Pass all the genes that were measured.",
@@ -77,43 +79,6 @@ def _correct(data: Prepared) -> tuple[Prepared, float]:
     samples = learn_samples(data.genes(data.guides), data.level[data.guides], data.samples)
     moved = ((samples.fractions - given) ** 2).sum(axis=0) / (samples.fractions**2).sum(axis=0)
     return replace(data, samples=samples), float(np.sqrt(np.median(moved)))
-
-
-def _fit(genes: Genes, samples: Samples) -> Fits:
-    return summarise(Linearised(settle(genes, samples), samples))[0]
-
-
-def _residuals(genes: Genes, samples: Samples) -> np.ndarray:
-    return summarise(Linearised(settle(genes, samples), samples))[2]
-
-
-def _weigh(fits: Fits, data: Prepared, doubt: float) -> tuple[Evidence, np.ndarray]:
-    """The fits in units of each gene's noise plus what the model cannot know; and that noise alone."""
-    shares = data.samples.fractions.mean(axis=0)
-    noise, df = shrink_variances(fits.unexplained, fits.df, data.level)
-    by_type = map(shrink_profile, fits.profile.T, fits.profile_variance.T * noise)
-    profile, uncertainty = np.stack(list(by_type), axis=1)
-    profile *= np.maximum(fits.profile @ shares, 1e-3) / (shares @ profile)
-
-    explained_alone = fits.score**2 / np.maximum(fits.information.diagonal(axis1=1, axis2=2), 1e-12)
-    if noise.size >= _FEWEST_GENES:
-        noise = noise * null_inflation(explained_alone / noise[:, None])
-    # Part of a strong change in one type looks like a change in others, since the fractions stay slightly
-    # wrong and, in a small study, follow the donors' responses by chance.
-    spare = np.maximum(fits.df, 3)
-    leak = 0.001 + doubt * (0.02 + 0.8 / np.maximum(spare, 20)) + 0.25 / spare**2
-    variance = noise + leak * explained_alone.max(axis=1)
-    evidence = Evidence(
-        information=fits.information.T / variance,
-        score=fits.score.T / variance,
-        profile=profile,
-        profile_variance=uncertainty + 15 * leak * profile**2,
-        explained=fits.explained / variance,
-        df=df,
-        shares=shares,
-        case_share=float(np.mean(data.samples.side > 0)),
-    )
-    return evidence, noise
 
 
 def _rates(errors: np.ndarray, alternative: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

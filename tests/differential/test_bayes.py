@@ -111,6 +111,12 @@ def test_twice_the_power_of_cssam_on_donors_simulated_from_sorted_cells(shared, 
     assert true >= 2 * tally(study, "csSAM")[0] and false <= 0.15 * (true + false)
 
 
+def test_a_few_strong_responders_do_not_move_the_change_to_another_type(shared):
+    design = Design(response_spread=0.5, changed=("Neutrophil",))
+    true, false = tally(simulate(*shared.reference("linsley"), design, seed=3), "default")
+    assert true >= 40 and false <= 0.15 * true
+
+
 def test_interferon_genes_are_found_in_the_treated_monocytes(shared):
     study = mix_donors(ad.read_h5ad(shared.path / "single_cell/kang.h5ad"), ["Monocyte"], seed=0, error=0.2)
     calls = (
