@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from containers import annotated
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
@@ -67,6 +68,15 @@ def assert_same(result, expected):
     np.testing.assert_allclose(
         result.to_numpy(dtype=float), expected.to_numpy(dtype=float), rtol=1e-6, atol=1e-7
     )
+
+
+@pytest.mark.parametrize("name", ["deconvolver", "pipeline", "de", "scorer", "ranker"])
+def test_a_pipeline_scores_the_same_with_metadata_routing_on(name):
+    estimator, X, y = CASES[name]
+    pipe = make_pipeline(clone(estimator)).fit(X, y)
+    expected = pipe.score(X, y)
+    with config_context(enable_metadata_routing=True):
+        assert pipe.score(X, y) == expected
 
 
 class ToyFractions(BaseEstimator):

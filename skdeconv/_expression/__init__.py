@@ -4,6 +4,7 @@ from skdeconv._expression._estimator import ExpressionMixin, fitted_columns, no_
 from skdeconv._expression._matrix import Expression
 from skdeconv._expression._names import align, as_names, gene_keys, listing, match_genes
 from skdeconv._expression._picker import merge_duplicates
+from skdeconv._expression._scale import looks_logged
 from skdeconv._expression._unlog import unlog
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "fitted_columns",
     "gene_keys",
     "listing",
+    "looks_logged",
     "match_genes",
     "merge_duplicates",
     "no_shared_genes",

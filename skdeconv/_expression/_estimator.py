@@ -1,6 +1,6 @@
 """What an estimator remembers of the genes that it was fitted on."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import Tags
@@ -11,6 +11,10 @@ from skdeconv._expression._names import as_names, listing, match_genes
 
 class ExpressionMixin:
     """Tags of an estimator that reads expression: non-negative, perhaps sparse, NaN for not measured."""
+
+    # With metadata routing on, Pipeline.score hands on sample_weight=None and fails unless its last step
+    # knows the name. None as the request still refuses real weights.
+    __metadata_request__score: ClassVar = {"sample_weight": None}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()  # type: ignore[misc]

@@ -62,7 +62,7 @@ class Expression:
         in_memory = isinstance(self._values, np.ndarray)
         step = -(-n_samples // _ROWS_TO_JUDGE_SCALE) if in_memory and n_samples else 1
         rows = slice(0, min(n_samples, step * _ROWS_TO_JUDGE_SCALE), step)
-        judge = partial(_judge, list(as_names(self.index[rows])), self._log_base is not None, check_scale)
+        judge = partial(_judge, list(as_names(self.index[rows])), self._log_base, check_scale)
         if n_samples:
             list(map_rows(take_rows(self._values, rows), judge, width=1))
 
@@ -156,7 +156,7 @@ class Expression:
         return align(values, self.index, what)
 
 
-def _judge(names: list[str], declared_log: bool, check_scale: bool, block: Any, rows: slice) -> None:
+def _judge(names: list[str], declared_log: float | None, check_scale: bool, block: Any, rows: slice) -> None:
     check_sample(as_floats(block), names[rows], declared_log, check_scale)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
+from anndata import AnnData, Raw
 from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
 from sklearn.utils import check_array
@@ -23,6 +23,8 @@ def unwrap(X: Any) -> tuple[Any, pd.Index | None, pd.Index | None, float | None]
         base = (X.uns["log1p"].get("base") or np.e) if "log1p" in X.uns else None
         in_memory = isinstance(values, np.ndarray) or sparse.issparse(values)
         return _checked(values) if in_memory else values, X.obs_names, X.var_names, base
+    if isinstance(X, Raw):
+        raise TypeError("adata.raw has no sample names or note of a log. Pass adata.raw.to_adata().")
     if isinstance(X, pd.DataFrame):
         return _checked(_frame_values(X)), X.index, X.columns, None
     return X if is_dask(X) else _checked(X), None, None, None

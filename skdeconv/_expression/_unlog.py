@@ -9,8 +9,10 @@ from anndata import AnnData
 from scipy import sparse
 
 from skdeconv._expression._picker import as_floats
-from skdeconv._expression._scale import LARGEST_LOG
+from skdeconv._expression._scale import LARGEST_LOG, evident_base
 from skdeconv._expression._storage import is_dask, map_rows, take_rows, unwrap
+
+_ROWS_TO_JUDGE_BASE = 8
 
 
 def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
@@ -23,7 +25,8 @@ def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
     base : float, default=2
     offset : float, optional
         The number that was added before the log. By default it is 1 if the smallest value is exactly 0,
-        the mark of ``log(x + 1)``, and otherwise 0, as for array intensities.
+        the mark of ``log(x + 1)``, or if that makes every sample sum to 10,000 or a million. Otherwise it
+        is 0, as for array intensities.
 
     Returns
     -------
@@ -44,8 +47,14 @@ def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
             f'uns["log1p"] declares a log to base {declared:.4g}, not {base:.4g}. Estimators undo a '
             "declared log themselves, so pass this AnnData as it is."
         )
+    evident = next(map_rows(take_rows(values, slice(0, _ROWS_TO_JUDGE_BASE)), _evident_base, width=1))
+    if evident is not None and not np.isclose(evident, base, rtol=1e-3):
+        raise ValueError(
+            f"These are logs to base {'e' if evident == np.e else evident}, not {base:.4g}: only that base "
+            "gives every sample the same round total. Pass it instead."
+        )
     if offset is None:
-        offset = float(min(map_rows(values, _lowest, width=1)) == 0)
+        offset = float(evident is not None or min(map_rows(values, _lowest, width=1)) == 0)
     if is_dask(values):
         values = values.map_blocks(_power, base, offset, meta=_power(values._meta, base, offset))
     else:
@@ -56,6 +65,10 @@ def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
     if isinstance(X, pd.DataFrame):
         return pd.DataFrame(values.toarray() if sparse.issparse(values) else values, samples, genes)
     return values
+
+
+def _evident_base(block: Any, rows: slice) -> float | None:
+    return evident_base(as_floats(block)) if block.shape[0] > 1 else None  # one total may be round by chance
 
 
 def _lowest(block: Any, rows: slice) -> float:
@@ -72,15 +85,15 @@ def _power(block: Any, base: float, offset: float) -> Any:
         linear = sparse.csr_matrix(block, copy=True)
         linear.data = _power(block.data, base, offset)
         return linear
-    if (top := np.fmax.reduce(block, axis=None, initial=0)) * np.log2(base) > 2 * LARGEST_LOG:
+    if (top := np.fmax.reduce(block, axis=None, initial=0)) * np.log2(base) > LARGEST_LOG:
         raise ValueError(
-            f"Values up to {top:.4g} cannot be logs to base {base:.4g}. If they are already linear, "
-            "use them as they are."
+            f"Values up to {top:.4g} cannot be logs to base {base:.4g}. Check the base; if they are "
+            "already linear, use them as they are."
         )
     linear = float(base) ** block - offset
     # Stored logs are rounded, so log(0 + offset) may come back a hair under zero.
     if np.fmin.reduce(linear, axis=None, initial=0) < -0.01 * offset:
         raise ValueError(
-            f"Some values are below log({offset}), so {offset} was not the offset. Try offset=0."
+            f"Some values are below log({offset}), so {offset} was not the offset. Try an offset of 0."
         )
     return np.maximum(linear, 0)

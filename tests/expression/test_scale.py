@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from skdeconv._expression import Expression
+from skdeconv._expression import Expression, unlog
 
 rng = np.random.default_rng(0)
 LINEAR = pd.DataFrame(rng.lognormal(3, 2, (100, 400))).add_prefix("g").rename(index="s{}".format)
@@ -44,6 +44,35 @@ def test_small_linear_values_are_accepted(values):
 def test_a_stale_log1p_note_is_refused():
     with pytest.raises(ValueError, match="stale"):
         Expression(ad.AnnData(LINEAR.round(), uns={"log1p": {"base": None}}))
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_seurats_log_is_refused_despite_its_long_tail_and_its_base_is_named(container):
+    values = np.random.default_rng(1).lognormal(0, 3, (4, 20_000))
+    logged = container(np.log1p(1e4 * values / values.sum(axis=1, keepdims=True)))
+    with pytest.raises(ValueError, match=r"looks logged.*base=numpy\.e"):
+        Expression(logged)
+    with pytest.raises(ValueError, match="base e, not 2"):
+        unlog(logged, base=2)
+    np.testing.assert_allclose(Expression(unlog(logged, base=np.e)).dense().sum(axis=1), 1e4)
+
+
+def test_base_10_is_refused_for_logs_to_base_2():
+    with pytest.raises(ValueError, match="Check the base"):
+        unlog(np.log2(LINEAR + 1), base=10)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+def test_scanpys_log_of_logged_arrays_is_refused(container):
+    with pytest.raises(ValueError, match="logged twice"):
+        Expression(ad.AnnData(container(np.log1p(np.log2(LINEAR + 1))), uns={"log1p": {}}))
+
+
+def test_raw_is_refused_with_the_remedy():
+    adata = ad.AnnData(LINEAR)
+    adata.raw = adata.copy()
+    with pytest.raises(TypeError, match="to_adata"):
+        Expression(adata.raw)
 
 
 def test_a_declared_base_is_respected():
