@@ -1,5 +1,6 @@
 """Differences in composition between groups."""
 
+import re
 from numbers import Integral
 from typing import Any
 
@@ -14,6 +15,7 @@ from skdeconv.differential._design import choose_groups, contrast_name, one_colu
 
 _FEWEST_FOR_NORMAL = 50  # R's limit for exact tests
 _MOST_TYPES, _MOST_TIMES = 1000, 100
+_NUMBERED = re.compile(r"(\D*?)((?:(?<=\s)-|^-)?\d+(?:\.\d+)?)(\D*)")  # "day 7", "day -1", "T-2" or "24h"
 _DIGITS = 12
 _VALUES_IN_A_BATCH = 2**20
 
@@ -44,8 +46,8 @@ def compare_composition(
     control, case : optional
         As for :class:`CellTypeSpecificDE`. Each case group is compared with the control.
     time : array-like of shape (n_samples,), optional
-        Compare within each time point. Numbers and categoricals keep their order, and text the order in
-        which it first appears.
+        Compare within each time point. Numbers and categoricals keep their order, labels such as "day 7" go
+        by their number, and other text by its first appearance.
     subjects : array-like of shape (n_samples,), optional
         A subject's repeats within a group are averaged. If at least half of the subjects are in both groups,
         those pairs get the signed-rank test. Otherwise the subjects in one group only get the rank-sum test.
@@ -104,7 +106,7 @@ def compare_composition(
 
 
 def in_order(time: Any) -> pd.Series:
-    """Time points as a Series that sorts by time: text becomes a categorical, in order of appearance."""
+    """Time points as a Series that sorts by time: text goes by its number, or else its appearance."""
     time = one_column(time, "time").infer_objects()
     if time.nunique() > min(_MOST_TIMES, len(time) / 2):
         raise ValueError(
@@ -115,7 +117,11 @@ def in_order(time: Any) -> pd.Series:
         return time.cat.remove_unused_categories().cat.as_ordered()
     if time.dtype.kind in "biufMm":
         return time
-    return time.astype(pd.CategoricalDtype(time.unique(), ordered=True))
+    labels = list(time.unique())
+    parts = {label: found for label in labels if (found := _NUMBERED.fullmatch(str(label)))}
+    if len(parts) == len(labels) and len({found.group(1, 3) for found in parts.values()}) == 1:
+        labels.sort(key=lambda label: float(parts[label][2]))
+    return time.astype(pd.CategoricalDtype(labels, ordered=True))
 
 
 def _checked(proportions: Any) -> pd.DataFrame:

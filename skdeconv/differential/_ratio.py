@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
@@ -109,6 +110,11 @@ class RatioScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
             raise ValueError(f'mean must be "arithmetic" or "geometric", not {self.mean!r}.')
         expression = Expression(X, check_scale=self.check_scale)
         is_table = isinstance(self.de, pd.DataFrame)
+        if y is None and not (is_table or isinstance(self.de, FrozenEstimator)):
+            raise ValueError(
+                "RatioScorer fits an estimator anew, which requires y to be passed, but the target y is "
+                "None. To use the genes that it found already, pass de.results_."
+            )
         results = self._of_cell_types(
             read_results(self.de if is_table else clone(self.de).fit(X, y, **fit_params))
         )

@@ -1,6 +1,5 @@
 """Significance analysis of microarrays (SAM) on whole tissue."""
 
-import warnings
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -16,7 +15,8 @@ from skdeconv.differential._design import choose_groups, contrast_name, one_colu
 
 _FEWEST_GENES_FOR_SEARCH = 500
 _VALUES_IN_A_BATCH = 2**20
-_MOST_UNEVEN = 3
+_FEWEST_SHARED_GENES = 50
+_MOST_UNEVEN = 1.2
 
 
 def whole_tissue_sam(
@@ -27,6 +27,7 @@ def whole_tissue_sam(
     case: Any = None,
     s0: float | None = None,
     pseudocount: float = 1.0,
+    normalize: bool = True,
     n_permutations: int = 200,
     check_scale: bool = True,
     random_state: Any = 0,
@@ -41,7 +42,7 @@ def whole_tissue_sam(
     Parameters
     ----------
     X : array, DataFrame or AnnData of shape (n_samples, n_genes)
-        Normalised expression of independent samples, on the linear scale.
+        Expression of independent samples, on the linear scale.
     y : array-like of shape (n_samples,)
         Each sample's group.
     control, case : optional
@@ -51,6 +52,9 @@ def whole_tissue_sam(
         or the 5th percentile under 500 genes.
     pseudocount : float, default=1
         Use 0 to get back exactly the logs of array intensities.
+    normalize : bool, default=True
+        Whether to scale the samples to one depth, by the median of their ratios, if depths differ by over
+        a fifth. A panel of under 500 genes is never scaled.
     n_permutations : int, default=200
     check_scale : bool, default=True
         Whether to refuse expression that looks logged.
@@ -81,7 +85,7 @@ def whole_tissue_sam(
     control, cases = choose_groups(groups, control, case)
     if small := [group for group in (control, *cases) if groups.isin([group]).sum() < 2]:
         raise ValueError(f"The groups {listing(small)} have one sample, but SAM needs two. Drop them.")
-    logs = _logs(expression, pseudocount)
+    logs = _logs(expression, pseudocount, normalize)
     genes = pd.RangeIndex(expression.shape[1]) if expression.genes is None else expression.genes
     seed = check_random_state(random_state).randint(2**31 - 1)
     permute = partial(sum_over_permutations, n_permutations=n_permutations, seed=seed, n_jobs=n_jobs)
@@ -99,18 +103,27 @@ def whole_tissue_sam(
     return pd.concat(tables, ignore_index=True)
 
 
-def _logs(expression: Expression, pseudocount: float) -> np.ndarray:
+def _logs(expression: Expression, pseudocount: float, normalize: bool) -> np.ndarray:
     values = expression.dense()
     if pseudocount == 0 and (values == 0).any():
         raise ValueError("X holds zeros, which have no log. Use a pseudocount above 0.")
-    totals = np.nansum(values, axis=1)
-    if values.shape[1] >= _FEWEST_GENES_FOR_SEARCH and totals.max() > _MOST_UNEVEN * totals.min():
-        warnings.warn(
-            f"The samples' totals run from {totals.min():.3g} to {totals.max():.3g}, but SAM takes them as "
-            "normalised. If these are raw counts, scale them to a common depth first.",
-            stacklevel=3,
-        )
+    if normalize:
+        values /= _depths(values)[:, None]
     return np.log2(np.add(values, pseudocount, out=values), out=values)
+
+
+def _depths(values: np.ndarray) -> np.ndarray:
+    """Each sample's median ratio to the geometric mean, or 1 for all if they are normalised already."""
+    if values.shape[1] < _FEWEST_GENES_FOR_SEARCH:  # most genes of a panel may truly change
+        return np.ones(len(values))
+    if (shared := (values > 0).all(axis=0)).sum() < _FEWEST_SHARED_GENES:
+        raise ValueError(
+            f"Only {shared.sum()} genes are above 0 in every sample, too few to compare depths. Drop failed "
+            "samples, or normalise X and pass normalize=False."
+        )
+    logs = np.log(values[:, shared])
+    depths = np.exp(np.median(logs - logs.mean(axis=0), axis=1))
+    return depths if depths.max() > _MOST_UNEVEN * depths.min() else np.ones(len(values))
 
 
 def _test(logs: np.ndarray, is_case: np.ndarray, s0: float | None, permute: Any, n: int) -> pd.DataFrame:

@@ -61,7 +61,8 @@ def fit_time_course(
     y : array-like of shape (n_samples,)
         Each sample's group.
     time : array-like of shape (n_samples,)
-        Numbers and categoricals keep their order, and text the order in which it first appears.
+        Numbers and categoricals keep their order, labels such as "day 7" go by their number, and other
+        text by its first appearance.
     proportions, covariates, subjects : optional
         As for :meth:`CellTypeSpecificDE.fit`, for all samples.
 

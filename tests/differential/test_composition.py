@@ -98,3 +98,12 @@ def test_a_group_absent_at_one_time_gives_no_test():
 def test_bad_input_is_refused(changes, message):
     with pytest.raises(ValueError, match=message):
         compare_composition(**{"proportions": W, "groups": Y} | changes)
+
+
+@pytest.mark.parametrize(
+    "order", [["day -1", "day 2", "day 10"], ["T-1", "T-2", "T-10"], ["0.5h", "6h", "24h"]]
+)
+def test_numbered_times_go_by_their_number_whatever_the_order_of_samples(order):
+    shares = np.random.default_rng(0).dirichlet([5, 5], 24)
+    table = compare_composition(shares, ["control", "case"] * 12, time=np.repeat(order[::-1], 8))
+    assert table.time.unique().tolist() == order

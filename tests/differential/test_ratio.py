@@ -81,6 +81,8 @@ def test_separates_a_new_cohort_on_a_biased_smaller_panel():
     assert roc_auc_score(cohort.groups[1::2] == "case", scorer.transform(panel).ratio) > 0.95
     frozen = FrozenEstimator(de.fit(train, cohort.groups, proportions=cohort.fractions))
     pd.testing.assert_frame_equal(RatioScorer(frozen).fit(train).genes_, scorer.genes_)
+    with pytest.raises(ValueError, match=r"pass de\.results_"):
+        RatioScorer(frozen.estimator).fit(train)
 
 
 def test_a_panel_without_one_direction_is_refused():

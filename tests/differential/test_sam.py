@@ -76,10 +76,20 @@ def test_constant_genes_are_never_called_and_gaps_are_not_tested():
     assert table.loc["gap", ["statistic", "fdr"]].isna().all()
 
 
-def test_uneven_depth_is_pointed_out():
-    cohort = make_cohort(n_per_group=3)
-    with pytest.warns(UserWarning, match="common depth"):
-        whole_tissue_sam(cohort.expression.mul([1, 1, 1, 1, 1, 9], axis=0), cohort.groups)
+def test_a_group_that_was_sequenced_deeper_gives_no_calls():
+    cohort = make_cohort(n_changed=0)
+    deeper = cohort.expression.mul(np.where(cohort.groups == "case", 1.5, 1), axis=0)
+    assert (whole_tissue_sam(deeper, cohort.groups).fdr <= 0.1).sum() < 5
+    assert (whole_tissue_sam(deeper, cohort.groups, normalize=False).fdr <= 0.1).sum() > 500
+    with pytest.raises(ValueError, match="Drop failed samples"):
+        whole_tissue_sam(deeper.mul(deeper.index != "S001", axis=0), cohort.groups)
+
+
+def test_normalised_arrays_are_left_as_they_are(shared):
+    values, groups = shared.expression("cohorts/kidney"), shared.table("cohorts/kidney/samples.tsv").group
+    options = {"control": "Stable", "n_permutations": 1}
+    expected = whole_tissue_sam(values, groups, normalize=False, **options)
+    pd.testing.assert_frame_equal(whole_tissue_sam(values, groups, **options), expected)
 
 
 @pytest.mark.parametrize(
