@@ -4,9 +4,10 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from io import TextIOWrapper
 
-from skdeconv.cli._console import as_flags
 from skdeconv.cli._parser import make_parser
+from skdeconv.cli._wording import as_flags
 
 __all__ = ["main"]
 
@@ -14,6 +15,8 @@ __all__ = ["main"]
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A failure is one message on standard error."""
     options = make_parser().parse_args(arguments)
+    if isinstance(sys.stdout, TextIOWrapper):  # a log file on Windows has no Greek for gamma-delta T cells
+        sys.stdout.reconfigure(errors="backslashreplace")
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too cleans up
     try:
         # Imported late, so that --help does not wait for matplotlib.
@@ -24,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         if options.traceback:
             raise
-        print(f"skdeconv: error: {_message(error)}", file=sys.stderr)
+        print(f"skdeconv: error: {as_flags(_message(error), options)}", file=sys.stderr)
         return 1
     finally:
         signal.signal(signal.SIGTERM, previous)
@@ -37,5 +40,5 @@ def _message(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "There is not enough memory. An h5ad or zarr file is read in blocks, and needs less."
     if isinstance(error, ValueError | OSError):
-        return as_flags(str(error))
+        return str(error)
     return f"{type(error).__name__}: {error}. Run again with --traceback to see where this happened."

@@ -40,7 +40,7 @@ def analyse(bulk: AnnData, source: Any, origin: str, design: Design | None, seed
 
 def _compare(analysis: Analysis, design: Design, bulk: AnnData) -> None:
     de, used = design.de, design.groups.notna() & analysis.fractions.notna().any(axis=1)
-    fractions, groups = analysis.fractions[used], design.groups[used]
+    fractions, groups = analysis.compared_fractions()[used], design.groups[used]
     with step("Testing each gene in each cell type"):
         X = some_samples(bulk, used, de.check_scale)
         de.fit(X, groups, proportions=fractions, covariates=design.covariates, subjects=design.subjects)

@@ -1,6 +1,5 @@
-"""Progress, warnings and errors, in the words of the command line."""
+"""Progress and warnings on the terminal."""
 
-import re
 import sys
 import threading
 import time
@@ -11,39 +10,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from skdeconv.cli._parser import input_paths
+from skdeconv.cli._wording import as_flags
 
 _SECONDS_BETWEEN_SIGNS = 10
-_OPTION = re.compile(
-    r"\b(log_base|log_offset|genes_in|gene_column|columns|sheet|layer|decimal|encoding|control|case|subjects"
-    r"|method|min_genes)=(?:\[([^]]*)\])?"
-)
-_PHRASES = {
-    r"Convert it with \S+unlog\(X, base=2\), or read it with": "Pass",
-    r"with \S+unlog\(X, base=2\)": "with log_base=2",
-    r"check_scale=False": "--no-check-scale",
-    r"skdeconv\.preprocessing\.collapse_probes": "--probes",
-    r"Transpose it with \.T": "Say where they are in the file with --genes-in",
-    r" See coverage_\.": "",
-    r"diagnose\(X\) gives the figures.*": "The table of fit quality gives the figures.",
-}
-
-
-def as_flags(message: str) -> str:
-    """A library's message, with the remedies that it names in Python spelled as options."""
-    for phrase, wording in _PHRASES.items():
-        message = re.sub(phrase, wording, message)
-    message = _OPTION.sub(lambda found: f"--{found[1].replace('_', '-')} {found[2] or ''}", message)
-    return re.sub(r"(--[a-z-]+) (?=[ .,](?:\s|$)| )", r"\1", message)
 
 
 @contextmanager
-def about(path: Path, log_flag: str = "--log-base") -> Iterator[None]:
-    """Name the file in an error about its content, and the option that gives its log base."""
+def about(path: Path) -> Iterator[None]:
+    """Name the file in an error about its content."""
     try:
         yield
     except ValueError as error:
-        message = as_flags(str(error)).replace("--log-base", log_flag)
-        raise ValueError(message if str(path) in message else f"{path}: {message}") from error
+        if str(path) in str(error):
+            raise
+        raise ValueError(f"{path}: {error}") from error
 
 
 @contextmanager
@@ -69,7 +49,7 @@ def collected_warnings(options: Namespace) -> Iterator[list[str]]:
     messages: list[str] = []
 
     def keep(message: Warning | str, category: type[Warning], *where: object, **more: object) -> None:
-        text = as_flags(str(message))
+        text = as_flags(str(message), options)
         for path in input_paths(options):  # reports are passed on, so they name no folders
             text = text.replace(str(path), path.name)
         if issubclass(category, UserWarning) and text not in messages:

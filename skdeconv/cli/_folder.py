@@ -39,7 +39,7 @@ def staged(options: Namespace) -> Iterator[Path]:
     with TemporaryDirectory(prefix=".incomplete-", dir=out) as name:
         yield (stage := Path(name))
         new = sorted(path.name for path in stage.iterdir())
-        given = {key: value for key, value in vars(options).items() if value not in (None, [])}
+        given = {key: value for key, value in vars(options).items() if value not in (None, [], {})}
         record = {"options": given, "versions": versions(), "files": [*new, _RECORD]}
         (stage / _RECORD).write_text(json.dumps(record, indent=2, default=str), encoding="utf-8")
         old = sorted({*_earlier(out), *(name for name in [*new, _RECORD] if os.path.lexists(out / name))})

@@ -4,6 +4,7 @@ import os
 import re
 import warnings
 from argparse import Namespace
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,23 +12,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 from skdeconv._expression import Expression, align, as_names, listing
 from skdeconv.cli._console import about
-from skdeconv.io import read_anndata, read_gene_sets, read_samples
+from skdeconv.cli._parser import READING
+from skdeconv.io import (
+    read_anndata,
+    read_fractions,
+    read_gene_sets,
+    read_mapping,
+    read_samples,
+    read_signature,
+)
 from skdeconv.preprocessing import collapse_probes
 
-_READING = (
-    "log_base",
-    "log_offset",
-    "genes_in",
-    "gene_column",
-    "columns",
-    "sheet",
-    "layer",
-    "decimal",
-    "encoding",
-)
+_LARGEST_TOTAL = 1.1
 _MIXTURES = re.compile(r"(?i)(whole[ _-]?blood|pbmcs?|bulk|mix|mixed|mixture|unsorted)")
 
 
@@ -42,22 +42,46 @@ class Reference:
 
 
 def read_bulk(options: Namespace) -> AnnData:
-    bulk = read_anndata(options.bulk, **{name: getattr(options, name) for name in _READING})
     with about(options.bulk):
+        bulk = read_anndata(options.bulk, **{name: getattr(options, name) for name in READING})
+        if options.clip_negative:
+            values = bulk.X[:]
+            values = values.maximum(0) if sparse.issparse(values) else np.maximum(values, 0)
+            bulk = AnnData(values, bulk.obs, bulk.var, bulk.uns)
         Expression(bulk, check_scale=options.check_scale)
         if not bulk.obs_names.is_unique:
             repeated = bulk.obs_names[bulk.obs_names.duplicated()].unique()
             raise ValueError(f"The samples {listing(repeated)} occur twice. Give each a name of its own.")
-        if options.probes is None:
-            return bulk
-        table = read_probes(options.probes)
-        return AnnData(collapse_probes(bulk, table, check_scale=options.check_scale), bulk.obs)
+    if options.probes is None:
+        return bulk
+    if (genes := read_mapping(options.probes, bulk.var_names)).empty:
+        raise ValueError(f"{options.probes} gives no probe a gene. Fill in its column of symbols.")
+    return AnnData(collapse_probes(bulk, genes, check_scale=options.check_scale), bulk.obs)
 
 
-def read_probes(path: Path) -> pd.Series:
-    table = read_samples(path)
-    with about(path):
-        return pick_column(table, None, "a table of two columns", "symbol|gene.?symbol|gene.?name|gene")
+def read_measured(options: Namespace, samples: pd.Index) -> pd.DataFrame:
+    measured = align(read_fractions(options.fractions, samples=samples), samples, str(options.fractions))
+    measured = measured.drop(columns=skipped(options, measured.columns))
+    if (total := measured.sum(axis=1).median()) > _LARGEST_TOTAL:
+        raise ValueError(
+            f"{options.fractions}: The fractions of a typical sample sum to {total:.0%}, so some of "
+            f"{listing(measured.columns, 20)} overlap. Leave those out with --skip-types."
+        )
+    return measured
+
+
+def read_basis(options: Namespace) -> pd.DataFrame:
+    with about(options.signature):
+        basis = read_signature(options.signature, log_base=options.signature_log_base)
+        Expression(basis.T, check_scale=options.check_scale)
+    return basis.drop(columns=skipped(options, basis.columns))
+
+
+def skipped(options: Namespace, types: Iterable[str]) -> list[str]:
+    """The types to leave out, which must be among ``types``."""
+    if unknown := [name for name in options.skip_types if name not in set(types)]:
+        raise ValueError(f"--skip-types names {listing(unknown)}, but the types are {listing(types, 30)}.")
+    return options.skip_types
 
 
 def read_sheet(path: Path | None, expression: AnnData) -> pd.DataFrame:
@@ -70,9 +94,7 @@ def read_sheet(path: Path | None, expression: AnnData) -> pd.DataFrame:
 
 def read_references(options: Namespace) -> list[Reference]:
     if not all("expression" in given for given in options.references):
-        raise ValueError(
-            "Put --reference-samples and --reference-log-base after the --reference they describe."
-        )
+        raise ValueError("Put --reference-samples and the like after the --reference that they describe.")
     paths = [given["expression"].resolve() for given in options.references]
     if len(set(paths)) < len(paths):
         raise ValueError("The same --reference is given twice. Give each study once.")
@@ -84,8 +106,8 @@ def read_references(options: Namespace) -> list[Reference]:
 
 def _read_reference(name: str, given: dict[str, Any], options: Namespace) -> Reference:
     path = given["expression"]
-    with about(path, "--reference-log-base"):
-        expression = read_anndata(path, log_base=given.get("log_base"))
+    with about(path):
+        expression = read_anndata(path, log_base=given.get("log_base"), layer=given.get("layer"))
         Expression(expression, check_scale=options.check_scale)
     sheet = read_sheet(given.get("samples"), expression)
     with about(given.get("samples", path)):

@@ -8,6 +8,18 @@ from typing import Any
 
 from skdeconv import __version__
 
+READING = (
+    "log_base",
+    "log_offset",
+    "genes_in",
+    "gene_column",
+    "columns",
+    "sheet",
+    "layer",
+    "decimal",
+    "encoding",
+)
+
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -46,6 +58,7 @@ def _run(parser: argparse.ArgumentParser) -> None:
     add("--layer", metavar="NAME", help="the layer of an h5ad or zarr file")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if numbers are ambiguous")
     add("--encoding", metavar="NAME", help="the encoding of a text file, if it is unusual")
+    add("--clip-negative", action="store_true", help="read background-subtracted values below 0 as 0")
     add("--probes", type=Path, metavar="FILE", help="a table of probes or other ids, and their genes")
 
     group = parser.add_argument_group("cell fractions (by default from the bundled basis of human blood)")
@@ -54,8 +67,9 @@ def _run(parser: argparse.ArgumentParser) -> None:
     source.add_argument("--signature", type=Path, metavar="FILE", help="genes x types, as for CIBERSORT")
     _references(source, group)
     add = group.add_argument
+    add("--signature-log-base", type=_log_base, metavar="BASE", help="if the signature holds logs")
     add("--donor", metavar="COLUMN", help="the column of the reference's donors")
-    add("--skip-types", nargs="+", default=[], metavar="TYPE", help="types to leave out of the reference")
+    add("--skip-types", nargs="+", default=[], metavar="TYPE", help="types to leave out of your file")
 
     add = parser.add_argument_group("comparing groups").add_argument
     add("--samples", type=Path, metavar="FILE", help="a sample sheet or CLS file")
@@ -64,6 +78,7 @@ def _run(parser: argparse.ArgumentParser) -> None:
     add("--case", nargs="+", metavar="GROUP", help="the groups to compare with it (default: all others)")
     add("--covariates", nargs="+", default=[], metavar="COLUMN", help="columns such as age, sex and batch")
     add("--subjects", metavar="COLUMN", help="the column of people, if samples are paired or repeated")
+    _coarser(add, "--merge", "types to compare as one, as in --merge T 'CD4 T' 'CD8 T'")
     add("--gene-sets", type=Path, nargs="+", default=[], metavar="FILE", help="GMT files, for enrichment")
     add("--method", choices=["bayes", "cssam"], default="bayes", help="default: %(default)s")
     add("--alternative", choices=["two-sided", "greater", "less"], default="two-sided", help="of the test")
@@ -78,16 +93,13 @@ def _rank_modules(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("ranking").add_argument
     add("--targets", type=Path, metavar="FILE", help="each module's cell type (default: what it marks best)")
     add("--target-column", metavar="COLUMN", help="the column of cell types in that table")
-    add(
-        "--states",
-        nargs="+",
-        action="append",
-        default=[],
-        metavar=("TYPE", "LABEL"),
-        help="labels that count as one type, as in --states T 'CD4 T' 'CD8 T'; repeat for each type",
-    )
+    _coarser(add, "--states", "labels that count as one type, as in --states T 'CD4 T' 'CD8 T'")
     add("--method", choices=["mean", "geometric"], default="mean", help="default: %(default)s")
     add("--min-genes", type=_number(int, 1, 10**6), metavar="N", help="genes that a module needs")
+
+
+def _coarser(add: Any, flag: str, about: str) -> None:
+    add(flag, nargs="+", action=_Members, default={}, metavar=("TYPE", "MEMBER"), help=f"{about}; repeatable")
 
 
 def _references(source: Any, group: Any, required: bool = False) -> None:
@@ -99,6 +111,8 @@ def _references(source: Any, group: Any, required: bool = False) -> None:
     add("--reference-samples", const="samples", help="the sheet of the reference named before it", **files)
     about = "the log base of the reference named before it"
     add("--reference-log-base", const="log_base", type=_log_base, metavar="BASE", help=about, **shared)
+    about = "the layer, or raw, of the h5ad or zarr reference named before it"
+    add("--reference-layer", const="layer", metavar="NAME", help=about, **shared)
     add("--cell-type", metavar="COLUMN", help="the column of cell types in the references' sheets")
 
 
@@ -120,6 +134,21 @@ class _PerReference(argparse.Action):
             references.append({})
         references[-1][self.const] = value
         namespace.references = references
+
+
+class _Members(argparse.Action):
+    """Gathers each type and the members that follow it into a dict."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, value: Any, flag: Any = None) -> None:
+        name, *members = value
+        if not members:
+            parser.error(f"{flag} needs a type and then its members, as in {flag} T 'CD4 T' 'CD8 T'")
+        types = getattr(namespace, self.dest)
+        if self.dest == "merge" and (
+            twice := set(members) & {m for others in types.values() for m in others}
+        ):
+            parser.error(f"--merge puts {min(twice)!r} into two types, and its cells would count twice")
+        setattr(namespace, self.dest, types | {name: [*types.get(name, []), *members]})
 
 
 def _number(kind: type, least: float, most: float) -> Callable[[str], Any]:

@@ -2,26 +2,23 @@
 
 from argparse import Namespace
 
-import pandas as pd
 from anndata import AnnData
 
-from skdeconv.cli._console import about, collected_warnings, step
+from skdeconv.cli._console import collected_warnings, step
 from skdeconv.cli._folder import check_folder, staged
-from skdeconv.cli._inputs import as_labels, pick_column, read_references, some_samples
+from skdeconv.cli._inputs import read_references, some_samples
 from skdeconv.cli._tables import storable, write_tables
-from skdeconv.io import read_gene_sets, read_samples
+from skdeconv.io import read_gene_sets, read_mapping
 from skdeconv.modules import MDIRanker, jaccard, rank_modules
 from skdeconv.report import best_modules, ranking_report
 
 
 def main(options: Namespace) -> None:
-    if any(len(labels) < 2 for labels in options.states):
-        raise ValueError("--states needs a type and then its labels, as in --states T 'CD4 T' 'CD8 T'.")
     check_folder(options)
     with collected_warnings(options) as messages:
         with step("Reading"):
             modules = read_gene_sets(options.modules)
-            targets = _targets(options, list(modules)) if options.targets else None
+            targets = options.targets and read_mapping(options.targets, modules, column=options.target_column)
             datasets = {
                 r.name: (some_samples(r.expression, r.labels.notna(), options.check_scale), r.labels.dropna())
                 for r in read_references(options)
@@ -31,7 +28,7 @@ def main(options: Namespace) -> None:
                 modules,
                 datasets,
                 targets,
-                states={name: labels for name, *labels in options.states},
+                states=options.states,
                 method=options.method,
                 min_genes=options.min_genes,
                 check_scale=options.check_scale,
@@ -47,14 +44,6 @@ def main(options: Namespace) -> None:
             (folder / "report.html").write_text(page, encoding="utf-8")
         print("", *(f"- {finding}" for finding in best_modules(ranker)), "", sep="\n")
         print(f"Open {options.out / 'report.html'}")
-
-
-def _targets(options: Namespace, modules: list[str]) -> pd.Series:
-    table = read_samples(options.targets, samples=modules)
-    with about(options.targets):
-        return as_labels(
-            pick_column(table, options.target_column, "--target-column", "target.*|cell.?type")
-        ).dropna()
 
 
 def _annotated(ranker: MDIRanker) -> AnnData:

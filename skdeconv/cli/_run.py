@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from skdeconv._expression import Expression, align, as_names, listing
+from skdeconv._expression import Expression, as_names, listing
 from skdeconv.cli._analysis import analyse, save
 from skdeconv.cli._console import about, collected_warnings, step
 from skdeconv.cli._folder import check_folder
@@ -17,17 +17,19 @@ from skdeconv.cli._inputs import (
     as_labels,
     pick_column,
     read_all_gene_sets,
+    read_basis,
     read_bulk,
+    read_measured,
     read_references,
     read_sheet,
+    skipped,
 )
 from skdeconv.deconvolution import BasisMatrixSelector, QPDeconvolver
 from skdeconv.differential import CellTypeSpecificDE
-from skdeconv.io import read_fractions, read_signature
 from skdeconv.report import Design
 
-_NEED_GROUPS = ("control", "case", "covariates", "subjects", "gene_sets")
-_NEED_A_REFERENCE = ("cell_type", "donor", "skip_types")
+_NEED_GROUPS = ("control", "case", "covariates", "subjects", "merge", "gene_sets")
+_NEED_A_REFERENCE = ("cell_type", "donor")
 
 
 def main(options: Namespace) -> None:
@@ -45,9 +47,12 @@ def main(options: Namespace) -> None:
 
 
 def _refuse_idle_options(options: Namespace) -> None:
+    own_types = options.references or options.signature or options.fractions
     for names, given, remedy in [
         (_NEED_GROUPS, options.samples or options.group, "groups to compare. Give --samples or --group"),
         (_NEED_A_REFERENCE, options.references, "a reference. Give --reference"),
+        (["skip_types"], own_types, "types of your own. Give --reference, --signature or --fractions"),
+        (["signature_log_base"], options.signature, "a signature. Give --signature"),
     ]:
         if not given and (idle := next((name for name in names if getattr(options, name)), None)):
             raise ValueError(f"--{idle.replace('_', '-')} needs {remedy}.")
@@ -75,7 +80,7 @@ def _design(options: Namespace, sheet: pd.DataFrame) -> Design:
         n_jobs=-1,
     )
     table = pd.concat(covariates, axis=1) if covariates else None
-    return Design(de, groups, table, subjects, read_all_gene_sets(options.gene_sets))
+    return Design(de, groups, table, subjects, read_all_gene_sets(options.gene_sets), options.merge)
 
 
 def _warn_of_repeats(sheet: pd.DataFrame) -> None:
@@ -91,13 +96,12 @@ def _warn_of_repeats(sheet: pd.DataFrame) -> None:
 def _source(options: Namespace, bulk: AnnData) -> tuple[Any, str]:
     """Measured fractions or a fitted deconvolver, and where it comes from, in words."""
     if options.fractions:
-        measured = read_fractions(options.fractions, samples=bulk.obs_names)
-        return align(measured, bulk.obs_names, str(options.fractions)), options.fractions.name
+        return read_measured(options, bulk.obs_names), options.fractions.name
     deconvolver = QPDeconvolver(basis="blood", check_scale=options.check_scale)
     origin = "the bundled basis of human blood"
     if options.signature:
         origin = f"the signature matrix {options.signature.name}"
-        deconvolver.set_params(basis=read_signature(options.signature))
+        deconvolver.set_params(basis=read_basis(options))
     elif options.references:
         with step("Learning a basis from the reference"):
             references = read_references(options)
@@ -109,9 +113,7 @@ def _source(options: Namespace, bulk: AnnData) -> tuple[Any, str]:
 
 def _learn_basis(references: list[Reference], bulk: AnnData, options: Namespace) -> pd.DataFrame:
     labels = pd.concat([reference.labels for reference in references], ignore_index=True)
-    if unknown := [name for name in options.skip_types if name not in set(labels)]:
-        types = listing(labels.dropna().unique(), 30)
-        raise ValueError(f"--skip-types names {listing(unknown)}, but the types are {types}.")
+    labels = labels.mask(labels.isin(skipped(options, labels.dropna().unique())))
     extras: dict[str, Any] = {"genes": as_names(bulk.var_names)}
     if options.donor:
         extras["donors"] = np.concatenate(
@@ -123,4 +125,4 @@ def _learn_basis(references: list[Reference], bulk: AnnData, options: Namespace)
         X = pd.concat([pd.DataFrame(s.dense(), columns=s.genes) for s in studies], ignore_index=True)
         extras["studies"] = np.repeat([r.name for r in references], [s.shape[0] for s in studies])
     selector = BasisMatrixSelector(n_jobs=-1, check_scale=options.check_scale)
-    return selector.fit(X, labels.mask(labels.isin(options.skip_types)).to_numpy(), **extras).basis_
+    return selector.fit(X, labels.to_numpy(), **extras).basis_

@@ -3,6 +3,7 @@
 from skdeconv.io._expression import read_anndata, read_expression, read_signature
 from skdeconv.io._fractions import read_fractions
 from skdeconv.io._gene_sets import read_gene_sets
+from skdeconv.io._mapping import read_mapping
 from skdeconv.io._samples import read_cls, read_samples
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "read_expression",
     "read_fractions",
     "read_gene_sets",
+    "read_mapping",
     "read_samples",
     "read_signature",
 ]

@@ -272,9 +272,9 @@ def _gene_axis(matrix: Matrix) -> Axis:
     if n_rows >= 1000 or not (names_samples(header[0]) or (is_wide and len(names) >= 20)):
         return "rows"
     raise matrix.body.error(
-        f"The genes may be the rows ({listing(rows, 2)}) or the columns ({listing(names, 2)}). Pass "
-        'genes_in="rows" or genes_in="columns", or write \'gene\' in the first cell above rows of genes and '
-        "'sample' above rows of samples."
+        f"The genes may be the rows ({listing(rows, 2)}) or the columns ({listing(names, 2)}). Write "
+        "'gene' in the first cell above rows of genes and 'sample' above rows of samples, or pass "
+        'genes_in="rows" or genes_in="columns".'
     )
 
 
@@ -285,8 +285,8 @@ def _sample_columns(matrix: Matrix, options: _Options) -> list[int]:
     columns = matrix.value_columns(annotations(matrix.header) | named)
     if len(found := units(matrix.header)) > 1:
         raise matrix.body.error(
-            f"The columns {listing(found)} are measures of one sample, not samples. Pick one, as in "
-            f"columns=[{found[0]!r}], and join the samples with pandas.concat."
+            f"The columns {listing(found)} are measures of one sample, not samples. Make one table with "
+            f"a column for each sample, or pick a measure, as in columns=[{found[0]!r}]."
         )
     return columns
 

@@ -130,7 +130,7 @@ def _sample_axis(values: pd.DataFrame, corner: str, table: Table) -> str:
     raise table.error(
         f"The samples may be the rows ({listing(values.index, 2)}) or the columns "
         f"({listing(values.columns, 2)}). "
-        'Pass samples_in="rows" or samples_in="columns", or write \'sample\' above the names of the samples.'
+        'Write \'sample\' above the names of the samples, or pass samples_in="rows" or "columns".'
     )
 
 
@@ -145,8 +145,8 @@ def _as_fractions(values: pd.DataFrame, percent: bool | None, has_sign: bool, ta
     elif percent is None and marked.any() and abs(values.sum(axis=1).median() - 1) > 0.15:
         # A spreadsheet stores 60% as 0.6 under the same header, whereas rare types truly stay below 1%.
         raise table.error(
-            f"The header {values.columns[marked][0]!r} says percent, but no value passes 1. Pass "
-            "percent=True if 0.5 means 0.5%, or percent=False if it means 50%."
+            f"The header {values.columns[marked][0]!r} says percent, but no value passes 1. Write each "
+            "value with its percent sign, or pass percent=True if 0.5 means 0.5% and False if it means 50%."
         )
     values = values / 100 if percent else values
     if (outside := ((values < -1e-6) | (values > _ROUNDING)).any()).any():
@@ -172,6 +172,6 @@ def _refuse_mixed_units(values: pd.DataFrame, marked: np.ndarray, table: Table) 
     if values.shape[1] > 1 and totals.median() < 30 and not marked.any():
         raise table.error(
             f"The values pass 1 but sum to only about {totals.median():.3g} in a sample, so they may be "
-            "cell counts. Divide counts by each sample's total, or pass percent=True if they are "
-            "percentages."
+            "cell counts. Divide counts by each sample's total. If they are percentages, add % to each "
+            "header, or pass percent=True."
         )

@@ -84,8 +84,8 @@ class Matrix:
             raise ValueError(f'decimal must be "." or ",", not {decimal!r}.')
         if not columns:
             raise self.body.error(
-                f"None of the columns {listing(self.header)} holds measurements. If some do, list them in "
-                "columns=."
+                f"None of the columns {listing(self.header)} holds measurements. If some do, rename them, or "
+                "list them in columns=."
             )
         sampled = (cell for j in spread(columns, 2000) for cell in self._sample[j])
         decimal = decimal or decimal_mark(self.body, sampled)

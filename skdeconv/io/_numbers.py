@@ -94,5 +94,5 @@ def decimal_mark(table: Table, cells: Iterable[str]) -> str:
     raise table.error(
         f"{unsure[0]!r} may be {unsure[0].replace(mark, '')} or have three decimals, and no other value "
         "tells. "
-        'Pass decimal="." or decimal=",", or save the numbers without thousands separators.'
+        'Save the numbers without thousands separators, or pass decimal="." or decimal=",".'
     )

@@ -82,12 +82,12 @@ def read_samples(
         obs = gct_parts(table)[2] if is_gct(table) else series_samples(table)
         text = pd.concat([obs.index.to_series(name=""), obs], axis=1).reset_index(drop=True)
     else:
-        text, table = _sheet(table, samples)
+        text, table = sheet_cells(table, samples)
     text = text.drop_duplicates()
     return typed(by_sample(text, sample_column(text, id_column, samples, path), table)[0], table)
 
 
-def _sheet(table: Table, samples: pd.Index | None) -> tuple[pd.DataFrame, Table]:
+def sheet_cells(table: Table, samples: pd.Index | None) -> tuple[pd.DataFrame, Table]:
     """The cells under the header, and the table of those rows."""
     rows = [table.cells(i) for i in range(len(table))]
     sizes = [sum(map(bool, cells)) for cells in rows]
@@ -96,7 +96,7 @@ def _sheet(table: Table, samples: pd.Index | None) -> tuple[pd.DataFrame, Table]
     header = rows[start][: n_filled(rows[start])]
     body = [i for i in range(start + 1, len(rows)) if not _is_note(rows[i], usual, samples)]
     if not body:
-        raise table.error("There is a header but no samples. Add a row for each sample.")
+        raise table.error("There is a header but no samples or other rows. Add them under it.")
     if samples is not None and sum(name in samples for name in header) > 1:
         raise table.error(
             "The samples are the columns. Transpose the sheet to have a row for each sample.", start

@@ -10,10 +10,12 @@ import pandas as pd
 from anndata import AnnData
 from anndata.io import read_elem, sparse_dataset
 
-from skdeconv._expression import as_names, listing
+from skdeconv._expression import as_names, listing, looks_logged
 from skdeconv.io._genes import undo_dates
 from skdeconv.io._labels import gene_names
 from skdeconv.io._table import starts_with
+
+_FIRST_ROWS, _FIRST_VALUES = 64, 10**6
 
 
 def is_store(path: Path) -> bool:
@@ -61,9 +63,10 @@ def open_store(path: Path, layer: str | None, gene_column: str | None) -> AnnDat
             raise ValueError(f"{path} has no {layer or 'X'!r}. Pass one of {listing(places, 10)} as layer=.")
         stored = root[place]
         var = read_elem(root["raw/var" if place == "raw/X" else "var"])
-        # The note does not say which matrix was logged, and by convention it is X.
-        uns = {"log1p": read_elem(root["uns/log1p"])} if place == "X" and _has(root, "uns/log1p") else {}
         values = stored if hasattr(stored, "shape") else sparse_dataset(stored)
+        # The note does not say which matrix was logged: by convention X, and any copy made of it since.
+        is_logged = _has(root, "uns/log1p") and (place == "X" or _starts_logged(stored))
+        uns = {"log1p": read_elem(root["uns/log1p"])} if is_logged else {}
         adata = AnnData(values, read_elem(root["obs"]), var, uns)
     text = as_text(var)
     names = undo_dates(gene_names(text, gene_column, path), path) if len(var) else []
@@ -71,6 +74,11 @@ def open_store(path: Path, layer: str | None, gene_column: str | None) -> AnnDat
         adata.var[var.index.name or "id"] = var.index
         adata.var_names = pd.Index(names, dtype=object)
     return adata
+
+
+def _starts_logged(stored: Any) -> bool:
+    first = stored[:_FIRST_ROWS] if hasattr(stored, "shape") else stored["data"][:_FIRST_VALUES]
+    return looks_logged(first)
 
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:

@@ -106,7 +106,7 @@ def _choose(path: Path, sheets: dict[str, _Sheet], topic: str | None) -> str:
         titles = [title for title in titles if test(title)] or titles
     if len(titles) > 1 and any(sheets[titles[0]].lines):
         raise ValueError(
-            f"{path} has tables on several sheets: {listing(titles, 10)}. Name one, as in "
-            f"sheet={titles[0]!r}, or save it as a file of its own."
+            f"{path} has tables on several sheets: {listing(titles, 10)}. Save one as a file of its "
+            f"own, or name it, as in sheet={titles[0]!r}."
         )
     return titles[0]

@@ -47,9 +47,13 @@ def given_targets(targets: Any, modules: pd.Index) -> pd.Series:
         raise TypeError(
             f"targets must be a dict or Series from module to cell type, or one type, not {type(targets)}."
         )
+    if isinstance(targets, pd.Series) and not targets.index.is_unique:
+        targets = (
+            targets.groupby(level=0, sort=False).unique().map(lambda t: t[0] if len(t) == 1 else list(t))
+        )
     given = dict(zip(as_names(targets.keys()), (target for _, target in targets.items()), strict=True))
     if several := [name for name, target in given.items() if pd.api.types.is_list_like(target)]:
-        raise TypeError(
+        raise ValueError(
             f"targets gives several cell types for {listing(several)}. Give each module one, and list the "
             "labels that count as it in states, as in states={'T': ['CD4 T', 'CD8 T']}."
         )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from skdeconv.datasets import Cohort
 from skdeconv.differential import CellTypeSpecificDE
-from skdeconv.metrics import agreement
+from skdeconv.metrics import agreement, merge_types
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Design:
     covariates: pd.DataFrame | None = None
     subjects: pd.Series | None = None
     gene_sets: dict[str, list[str]] = field(default_factory=dict)
+    merge: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass
@@ -47,6 +48,12 @@ class Analysis:
     @property
     def de(self) -> Any:
         return None if self.design is None else self.design.de
+
+    def compared_fractions(self) -> pd.DataFrame:
+        """The fractions, with each merged type in the place of its members."""
+        merge = {} if self.design is None else self.design.merge
+        members = [member for members in merge.values() for member in members]
+        return merge_types(self.fractions, merge).drop(columns=[m for m in members if m not in merge])
 
     def ordered_groups(self) -> pd.Series:
         """Every sample's group, as categories that start with the control."""

@@ -41,4 +41,18 @@ def test_states_are_merged_and_targets_are_found(study, modules, skdeconv, resul
     study.labels.mask(study.labels.index == "lung 1").rename_axis("sample").to_csv("types.csv")
     assert not skdeconv(f"{LINE} --states other brain lung")
     assert result("ranking", index_col=0).cell_type["sharp"] == "liver"
-    assert "--states needs" in skdeconv(f"{LINE} --states other --overwrite")
+    with pytest.raises(SystemExit):
+        skdeconv(f"{LINE} --states other --overwrite")
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("sharp,liver\nsharp,lung", "several cell types for 'sharp'"),
+        ("sharp,hepatocyte", "as in --states T"),
+        ("blunt,liver", "No column has any of 'sharp'"),
+    ],
+)
+def test_bad_targets_are_explained(modules, skdeconv, rows, message):
+    Path("targets.csv").write_text(f"module,cell type\n{rows}\n")
+    assert message in skdeconv(f"{LINE} --targets targets.csv")

@@ -1,3 +1,4 @@
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 import anndata as ad
@@ -83,12 +84,66 @@ def test_probes_are_renamed(study, skdeconv, result):
     assert rmse(study.cohort.fractions, result("fractions", index_col=0)) < 0.02
 
 
+def test_background_below_zero_is_clipped_on_request(study, skdeconv, result):
+    (study.cohort.expression.T - np.quantile(study.cohort.expression, 0.005)).rename_axis("gene").to_csv(
+        "bulk.csv"
+    )
+    assert "or pass --clip-negative." in skdeconv("run bulk.csv --signature signature.csv")
+    assert not skdeconv("run bulk.csv --signature signature.csv --clip-negative")
+    assert rmse(study.cohort.fractions, result("fractions", index_col=0)) < 0.02
+
+
+def test_a_scaled_reference_is_read_from_its_logged_raw(study, skdeconv, result):
+    adata = ad.AnnData(np.log1p(study.reference), study.labels.to_frame(), uns={"log1p": {}})
+    adata.raw = adata.copy()
+    adata.X = adata.X - adata.X.mean(axis=0)
+    adata.write_h5ad("cells.h5ad")
+    assert "with --reference-layer" in skdeconv("run bulk.csv --reference cells.h5ad")
+    assert not skdeconv("run bulk.csv --reference cells.h5ad --reference-layer raw")
+    assert rmse(study.cohort.fractions, result("fractions", index_col=0)) < 0.02
+
+
+def test_overlapping_fractions_are_refused_until_skipped(study, skdeconv, result):
+    study.cohort.fractions.eval("viscera = liver + lung").rename_axis("sample").to_csv("measured.csv")
+    assert "--skip-types" in skdeconv("run bulk.csv --fractions measured.csv")
+    assert not skdeconv("run bulk.csv --fractions measured.csv --skip-types viscera")
+    assert_allclose(result("fractions", index_col=0), study.cohort.fractions, rtol=1e-6)
+
+
+def test_merging_types_lets_a_small_study_be_compared(study, skdeconv, result):
+    study.sheet.group.where(study.sheet.groupby("group").cumcount() < 3).rename_axis("sample").to_csv(
+        "few.csv"
+    )
+    line = "run bulk.csv --fractions measured.csv --samples few.csv"
+    assert "with --merge" in skdeconv(line)
+    assert not skdeconv(f"{line} --merge viscera liver lung")
+    assert set(result("genes").cell_type) == set(result("composition").cell_type) == {"brain", "viscera"}
+    assert result("composition").mean_case.sum() == pytest.approx(1)
+    assert "viscera is the sum of liver and lung" in Path("results/report.html").read_text(encoding="utf-8")
+    with pytest.raises(SystemExit):
+        skdeconv(f"{line} --merge viscera liver lung --merge head brain lung")
+
+
+def test_names_that_the_terminal_cannot_show_do_not_fail_the_run(study, skdeconv, monkeypatch):
+    study.cohort.fractions.rename(columns={"lung": "\u03b3\u03b4 T"}).to_csv("measured.csv")
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", TextIOWrapper(BytesIO(), encoding="cp1252"))
+        assert not skdeconv("run bulk.csv --fractions measured.csv")
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ("run absent.csv", "absent.csv"),
         ("run logged.csv", "Pass --log-base 2"),
         ("run bulk.csv --reference logged.csv", "Pass --reference-log-base 2"),
+        ("run bulk.csv --signature logged.csv", "Pass --signature-log-base 2"),
+        ("run bulk.csv --fractions counts.csv", "by each sample's total.\n"),  # --columns is the bulk file's
+        ("run bulk.csv --skip-types B", "--skip-types needs"),
+        (
+            "run bulk.csv --fractions measured.csv --samples samples.csv --merge all heart",
+            "--merge sums 'heart'",
+        ),
         ("run bulk.csv --reference sorted.csv", "--reference-samples"),
         ("run bulk.csv --reference-samples types.csv", "after the --reference"),
         (f"run bulk.csv {SORTED} --skip-types heart", "'heart'"),
@@ -103,6 +158,7 @@ def test_probes_are_renamed(study, skdeconv, result):
 )
 def test_a_failure_is_one_message_and_writes_nothing(study, skdeconv, line, message):
     np.log2(study.cohort.expression.T + 1).rename_axis("gene").to_csv("logged.csv")
+    (study.cohort.fractions * 5000).rename_axis("sample").to_csv("counts.csv")
     study.sheet[1:].rename_axis("sample").to_csv("short.csv")
     assert message in skdeconv(line)
     assert not Path("results").exists()

@@ -242,7 +242,7 @@ def test_transform_refuses_when_every_module_is_excluded():
         ({"targets": {"other": "B"}}, SCORES, TYPES, ValueError, "'other'.*'sharp'"),
         ({"targets": {"sharp": "B"}}, SCORES.to_numpy(), TYPES, ValueError, "DataFrame or AnnData"),
         ({"targets": ["B"] * 3}, SCORES, TYPES, TypeError, "dict or Series"),
-        ({"targets": {"sharp": ["B", "T"]}}, SCORES, TYPES, TypeError, "states"),
+        ({"targets": {"sharp": ["B", "T"]}}, SCORES, TYPES, ValueError, "states"),
         ({"states": ["B"]}, SCORES, TYPES, TypeError, "states must be a dict"),
         ({"n_best": 0}, SCORES, TYPES, ValueError, "n_best"),
         ({"n_bootstraps": 3}, SCORES, TYPES, ValueError, "n_bootstraps"),

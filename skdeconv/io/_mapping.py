@@ -1,0 +1,88 @@
+"""Read tables that say what each probe, id or module stands for."""
+
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+from skdeconv._expression import as_names, gene_keys, listing
+from skdeconv.io._genes import undo_dates
+from skdeconv.io._labels import find_column, is_row_numbers
+from skdeconv.io._numbers import is_nameless
+from skdeconv.io._samples import sheet_cells
+from skdeconv.io._table import StrPath, read_table
+from skdeconv.io._words import squeeze
+
+_SYMBOLS = re.compile(r"(?:official|external|hgnc|mgi)?(?:gene)?(?:symbol|name)s?|genes?")
+_TYPES = re.compile(r"targets?(?:cell)?(?:type)?|celltypes?")
+
+
+def read_mapping(
+    path: StrPath,
+    keys: Iterable[object],
+    *,
+    column: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> pd.Series:
+    """Read the gene of each probe or id, or the cell type of each module.
+
+    Parameters
+    ----------
+    path : str or path
+        Delimited text or .xlsx, such as a GEO platform table or an export from BioMart.
+    keys : list of str
+        The probes, ids or modules at hand. The column that has most of them becomes the index.
+    column : str, optional
+        The column of values. By default the only other one, or else the one named like ``Gene Symbol``,
+        ``target`` or ``cell_type``.
+    sheet, encoding : str, optional
+        As in `read_expression`.
+
+    Returns
+    -------
+    Series
+        Text, without the rows that lack a key or a value. A key that has several values is repeated.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "platform.csv").write_text("Gene Symbol,ID\\nCD19,1_at\\n,2_at")
+    ...     read_mapping(Path(folder, "platform.csv"), ["1_at", "2_at"]).to_dict()
+    {'1_at': 'CD19'}
+    """
+    keys = as_names(keys)
+    table = read_table(path, sheet=sheet, encoding=encoding, topic="probe|platform|annot|target|module")
+    # GEO describes a platform, and then each column, on lines above the table.
+    rows = [i for i, row in enumerate(table.rows) if not re.match(r"[!^]|#.* = ", row)]
+    text, _ = sheet_cells(table.take(rows or range(len(table))), None)
+    wanted = set(gene_keys(keys))
+    found = [len(wanted.intersection(gene_keys(cells))) for _, cells in text.items()]
+    if not max(found):
+        raise table.error(
+            f"No column has any of {listing(keys, 3)}; the first has {listing(text.iloc[:, 0], 3)}. "
+            "Use a table that lists them under the same names."
+        )
+    index = found.index(max(found))
+    others = [j for j, (name, cells) in enumerate(text.items()) if not is_row_numbers(name, cells.tolist())]
+    others = [j for j in others if j != index]
+    chosen = _usual(text, others) if column is None else [find_column(text, column, table.path)]
+    if len(chosen) != 1:
+        raise table.error(
+            f"It is not clear which of the columns {listing(text.columns, 20)} holds the genes or cell "
+            "types. Name it 'symbol' or 'cell_type', or pass column=."
+        )
+    pairs = text.iloc[:, [index, *chosen]]
+    pairs = pairs[~pairs.map(is_nameless).any(axis=1)].drop_duplicates()
+    values = undo_dates(pairs.iloc[:, 1].tolist(), table.path)
+    return pd.Series(values, pd.Index(pairs.iloc[:, 0].tolist(), dtype=object), dtype=object)
+
+
+def _usual(text: pd.DataFrame, columns: list[int]) -> list[int]:
+    """The columns with the most telling header. Beside a symbol, a gene's "name" is its description."""
+    headers = {j: squeeze(text.columns[j]) for j in columns}
+    genes = [j for j, header in headers.items() if _SYMBOLS.fullmatch(header)]
+    symbols = [j for j in genes if "symbol" in headers[j]]
+    return symbols or [j for j, header in headers.items() if _TYPES.fullmatch(header)] or genes or columns
