@@ -3,24 +3,22 @@
 python benchmarks/references.py [data folder]
 """
 
-import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import anndata as ad
 import numpy as np
 import pandas as pd
-from _data import DEFAULT_FOLDER, Data
+from _data import Data
+from accuracy import as_shares, data_from_arguments
+from build_blood_basis import COHORTS, STUDIES, TYPES
 from sklearn.pipeline import make_pipeline
+from trust import designed
 
 from skdeconv import BasisMatrixSelector, QPDeconvolver
 from skdeconv.metrics import agreement, merge_types, rmse
 
-STUDIES = ["linsley", "corces", "hoek_sorted", "blueprint", "iris", "hpca", "dmap"]
-COHORTS = ["kidney", "finotello", "newman", "hoek", "sdy420"]
-SIX = ["B", "CD4 T", "CD8 T", "NK", "Monocyte", "Neutrophil"]
 COARSE = {"T": ["CD4 T", "CD8 T"], "Lymphocyte": ["B", "CD4 T", "CD8 T", "T", "NK"]}
 # Model-labelled lineages of the publishers' single-cell labels; other cells are left out.
 LINEAGES = {
@@ -57,7 +55,7 @@ def tasks(data: Data) -> Iterator[Task]:
     pbmc = {name: cohorts[name] for name in ("hoek", "sdy420")}
     studies = {name: data.reference(name) for name in STUDIES}
     for name, (values, labels) in studies.items():
-        labels = labels.where(labels.isin([*SIX, "T"]))
+        labels = labels.where(labels.isin([*TYPES, "T"]))
         targets = cohorts if (labels == "Neutrophil").any() else pbmc
         if name == "hoek_sorted":  # its own cohort has the same donors
             targets = {cohort: pair for cohort, pair in targets.items() if cohort != "hoek"}
@@ -76,10 +74,8 @@ def tasks(data: Data) -> Iterator[Task]:
     yield Task("kang on PBMC", resting, lineages(resting), pbmc, {"donors": resting.obs.donor})
 
     for name in ("rat", "cell_lines"):
-        values, sheet = data.expression(f"mixtures/{name}"), data.table(f"mixtures/{name}/samples.tsv")
-        pure, mixed = sheet.index[sheet.kind == "pure"], sheet.index[sheet.kind != "pure"]
-        truth = data.table(f"mixtures/{name}/proportions.tsv").loc[mixed]
-        yield Task(name, values.loc[pure], sheet.cell_type[pure], {name: (values.loc[mixed], truth)})
+        pure, labels, mixed, truth = designed(data, name)
+        yield Task(name, pure, labels, {name: (mixed, truth)})
 
 
 def lineages(cells: ad.AnnData) -> pd.Series:
@@ -95,7 +91,7 @@ def mix_donors(cells: ad.AnnData, per_donor: int = 6) -> tuple[pd.DataFrame, pd.
         chance = own @ (rng.dirichlet(np.full(own.shape[1], 2)) / np.maximum(own.sum(axis=0), 1))
         picks.append(rng.multinomial(500, chance / chance.sum()))
     counts = pd.DataFrame(np.array(picks) * np.asarray(cells.X.sum(axis=1)).ravel() @ kinds.to_numpy())
-    shares = counts.div(counts.sum(axis=1), axis=0).set_axis(kinds.columns, axis=1)
+    shares = as_shares(counts).set_axis(kinds.columns, axis=1)
     return pd.DataFrame(np.array(picks) @ cells.X, columns=cells.var_names), shares
 
 
@@ -105,8 +101,7 @@ def judge(estimated: pd.DataFrame, measured: pd.DataFrame) -> tuple[float, float
         measured = merge_types(measured, {"T": COARSE["T"]}).drop(columns=COARSE["T"])
     wanted = [name for name in measured if name in COARSE and name not in estimated]
     merge = {name: [member for member in COARSE[name] if member in estimated] for name in wanted}
-    tables = measured, merge_types(estimated, merge)[measured.columns]
-    measured, estimated = (table.div(table.sum(axis=1), axis=0).fillna(0) for table in tables)
+    measured, estimated = as_shares(measured), as_shares(merge_types(estimated, merge)[measured.columns])
     return agreement(measured, estimated).r.fillna(0).mean(), rmse(measured, estimated)
 
 
@@ -120,10 +115,8 @@ def measure(task: Task, **settings: Any) -> pd.Series:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, default=DEFAULT_FOLDER)
     rows = {}
-    for task in tasks(Data(parser.parse_args().data)):
+    for task in tasks(data_from_arguments()):
         for name, settings in SETTINGS.items():
             try:
                 rows[task.name, name] = measure(task, **settings)

@@ -12,6 +12,7 @@ from build_blood_basis import COHORTS, MERGE, STUDIES, TISSUE_CELLS
 from sklearn.pipeline import make_pipeline
 
 from skdeconv import BasisMatrixSelector, QPDeconvolver
+from skdeconv.io import read_expression
 from skdeconv.metrics import merge_types, rmse
 
 
@@ -76,6 +77,7 @@ def blood_samples(data: Data) -> dict[str, pd.DataFrame]:
     kang = ad.read_h5ad(data.path / "single_cell/kang.h5ad")
     return {
         **{name: data.cohort(name)[0] for name in COHORTS},
+        "NanoString whole blood": read_expression(data.path / "formats/GSE117751_series_matrix.txt"),
         "linsley whole blood": whole,
         "the same at 20,000 reads": pd.DataFrame(shallow, whole.index, whole.columns),
         "kang, summed by donor and stimulus": kang.to_df()
@@ -111,7 +113,7 @@ def verdicts(data: Data) -> pd.DataFrame:
             "explained": figures.explained.sum(),
             **{
                 key: f"{figures[key].min():.2f} to {figures[key].max():.2f}"
-                for key in ("r", "unexplained", "foreign")
+                for key in ("r", "support", "unexplained", "foreign")
             },
             "explained by linsley": own[-1].diagnose(own[0].transform(samples)).explained.sum(),
         }

@@ -24,7 +24,7 @@ from skdeconv.deconvolution._blood import blood_mixture, load_blood_basis, load_
 from skdeconv.deconvolution._calibration import fit_mrna, read_mrna, to_cells
 from skdeconv.deconvolution._markers import check_distinct
 from skdeconv.deconvolution._misfit import FEWEST_CONTROLS
-from skdeconv.deconvolution._mixture import Mixture
+from skdeconv.deconvolution._mixture import FIGURES, Mixture
 from skdeconv.deconvolution._offsets import learn_offsets
 from skdeconv.deconvolution._reference import build_basis
 from skdeconv.metrics import Merge, rmse
@@ -127,6 +127,11 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
             Each donor of a reference then weighs about the same, and studies are pooled on the log scale.
         """
         self._check_parameters()
+        if self.basis is None and y is None:
+            raise ValueError(
+                "Without a basis, QPDeconvolver requires y to be passed, but the target y is None. Give the "
+                'cell type of each reference sample as y or, for bulk samples of blood, set basis="blood".'
+            )
         expression = Expression(X, check_scale=self.check_scale, min_samples=int(self.basis is None))
         self._is_blood = isinstance(self.basis, str) and self.basis == "blood"
         if self._is_blood:
@@ -200,19 +205,17 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         -------
         DataFrame
             A row for each sample: ``explained`` (the verdict), ``r`` (between observed and fitted log
-            expression), ``residual`` (the markers' typical error, in log2), ``unexplained`` (the share of
-            RNA from other cells, which runs low; NaN for a basis of markers only), ``foreign`` (for the
-            blood basis, the level of solid-tissue genes over that of housekeeping genes) and, for each
-            type, ``coverage <type>`` (the share of its markers that were measured).
+            expression), ``support`` (the fit's part in that agreement, beyond what all types share; NaN for
+            a close fit or under 50 genes), ``residual`` (the markers' typical error, in log2),
+            ``unexplained`` (the share of RNA from other cells, which runs low; NaN for a basis of markers
+            only), ``foreign`` (for the blood basis, the level of solid-tissue genes over the fitted level of
+            housekeeping genes) and, for each type, ``coverage <type>`` (the share of its markers that were
+            measured).
         """
         expression = self._expression(X)
         fits, total = self._fit_samples(expression, "quality"), self._mixture.marks.sum(axis=0)
-        figures = {
-            "explained": self._explained(fits),
-            "r": fits["r"],
-            "residual": fits["residual"] / np.log(2),
-        }
-        figures |= {name: fits[name] for name in ("unexplained", "foreign")}
+        figures = {"explained": self._explained(fits)} | {name: fits[name] for name in FIGURES}
+        figures["residual"] = fits["residual"] / np.log(2)
         for name, measured, n in zip(self.basis_.columns, fits["markers"].T, total, strict=True):
             figures[f"coverage {name}"] = measured / (n or np.nan)
         return pd.DataFrame(figures, index=expression.index)

@@ -4,6 +4,9 @@ Each takes samples x genes, with NaN where a gene was not measured.
 """
 
 import numpy as np
+from scipy.stats import rankdata
+
+from skdeconv._solvers._robust import FLOOR, LogFit
 
 FEWEST_CONTROLS = 20
 _BACKGROUND = 0.05  # quantile of a sample's values, which falls among the silent genes
@@ -19,8 +22,52 @@ def log_agreement(observed: np.ndarray, expected: np.ndarray) -> tuple[np.ndarra
     floor = 0.05 * np.sqrt(expected).mean(axis=1, where=measured, keepdims=True) ** 2 + 1e-300
     x, y = np.log(observed + floor), np.log(expected + floor)
     distance = np.sqrt(np.mean((x - y) ** 2, axis=1, where=measured))
-    x, y = (np.where(measured, v - v.mean(axis=1, where=measured, keepdims=True), 0) for v in (x, y))
-    return (x * y).sum(axis=1) / np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1) + 1e-30), distance
+    return _dot(_standardised(x, measured), _standardised(y, measured)), distance
+
+
+def support(observed: np.ndarray, expected: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+    """How far the genes follow the fitted mixture, beyond the ``baseline`` that all types share.
+
+    Genes that are high in every type are high in most tissues, which alone makes any sample correlate
+    with its fit. This is the fit's standardised coefficient in a regression of ranks on both, plus two
+    standard errors, so it is low only where the genes show that the sample is something else.
+    """
+    measured = ~np.isnan(observed)
+    x, fit, shared = (
+        _standardised(ranks, measured)
+        for ranks in (
+            rankdata(np.where(measured, observed, np.inf), axis=1),
+            rankdata(np.where(measured, expected, np.inf), axis=1),
+            rankdata(baseline),
+        )
+    )
+    x, fit = (v - shared * _dot(v, shared)[:, None] for v in (x, fit))
+    size = _dot(fit, fit) + 1e-12
+    slope = _dot(x, fit) / size
+    left = np.maximum(_dot(x, x) - slope**2 * size, 0)
+    return np.minimum(slope + 2 * np.sqrt(left / size / measured.sum(axis=1)), 1)
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("ng,ng->n", a, b)
+
+
+def _standardised(values: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Rows of mean 0 and length 1, whose products are correlations; 0 where constant or not measured."""
+    values = np.where(measured, values, 0)
+    values = (values - values.mean(axis=1, where=measured, keepdims=True)) * measured
+    return values / np.sqrt(_dot(values, values) + 1e-18)[:, None]
+
+
+def compression(
+    X: np.ndarray, fit: LogFit, H: np.ndarray, weights: np.ndarray, background: np.ndarray
+) -> np.ndarray:
+    """The slope of observed on fitted log expression, above the background; under 1 if X is compressed."""
+    signal = fit.scale[:, None] * (fit.shares @ H.T + FLOOR * H.max(axis=1))
+    clear = signal / (signal + background[:, None])
+    weights, level = weights * clear * ~np.isnan(X), np.log(signal)
+    level -= np.average(level, axis=1, weights=weights * clear, keepdims=True)
+    return 1 + _dot(weights * level, fit.residuals) / (_dot(weights * clear, level**2) + 1e-12)
 
 
 def least_unexplained(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -32,7 +79,7 @@ def least_unexplained(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 
 def foreign_level(silent: np.ndarray, even: np.ndarray) -> np.ndarray:
-    """How high the genes that no type expresses stand, beside those that all express."""
+    """How high the genes that no type expresses stand, beside the fitted level of those that all do."""
     typical = quantile(even, 0.5, FEWEST_CONTROLS)
     return quantile(silent, 0.75, FEWEST_CONTROLS) / np.where(typical > 0, typical, np.nan)
 

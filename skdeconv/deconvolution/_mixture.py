@@ -12,8 +12,12 @@ from skdeconv.deconvolution import _misfit
 from skdeconv.deconvolution._markers import choose_even, choose_markers, markers_needed, marks
 from skdeconv.preprocessing import QuantileNormalizer
 
+FIGURES = ("r", "support", "residual", "unexplained", "foreign")
 _BATCH_VALUES = 40_000  # the robust fit's arrays then stay in the processor's cache
 _OFF_SCALE = 2
+_SLOPES, _POWERS = (0.5, 0.8), (2, 1)  # the power that restores the range of a compressed sample
+_CLOSE_FIT = 0.5  # a log distance that needs no other support, even where the genes hardly vary
+_FEWEST_TO_JUDGE = 50  # genes
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,11 @@ class Mixture:
         silent, directions = np.zeros(len(rows), dtype=bool), np.empty((len(rows), 0))
         return cls(H[rows], markers[rows] * 1.0, even[rows], silent, directions, method, solver, whole), rows
 
+    @property
+    def bundled(self) -> bool:
+        """Whether this is the blood basis, which has no units and alone knows silent genes."""
+        return bool(self.silent.any())
+
     @cached_property
     def marks(self) -> np.ndarray:
         """Genes x types: the fitted genes that are clearly highest in each type."""
@@ -66,9 +75,7 @@ class Mixture:
         k = self.H.shape[1]
         fields: list[tuple] = [("shares", float, k), ("markers", float, k), ("off_scale", bool)]
         if depth != "shares":
-            fields += [
-                (name, float) for name in ("r", "distance", "residual", "unexplained", "foreign", "n_genes")
-            ]
+            fields += [(name, float) for name in FIGURES]
         if depth == "errors":
             fields += [("covariance", float, (k, k))]
         return np.dtype(fields)
@@ -83,7 +90,7 @@ class Mixture:
         totals[gappy] = np.nansum(values[gappy], axis=1)
         result["markers"] = marking.sum(axis=0)
         result["markers"][gappy] -= np.isnan(X[gappy]) @ marking.astype(float)
-        if self.method == "linear" and not self.silent.any():
+        if self.method == "linear" and not self.bundled:
             # Any mixture's total lies between those of the pure types.
             pure = np.tile(self.H.sum(axis=0), (len(X), 1))
             pure[gappy] = ~np.isnan(X[gappy]) @ self.H
@@ -120,19 +127,32 @@ class Mixture:
         return LogSolver(H[genes], self.weights[genes], self.directions[genes], self.solver)
 
     def _solve_logs(self, solver: LogSolver, X: np.ndarray) -> tuple[LogFit, np.ndarray]:
-        values, background = X[:, self._in_logs], np.zeros(len(X))
-        if self.silent.any():
-            background = _misfit.background(X, self.silent)
-            background *= background < np.nanmax(values, axis=1)
-        return solver(values, background), background
+        """The fit, and the samples as it saw them: at their full range, and less their background."""
+        genes = self._in_logs
+        if not self.bundled:
+            return solver(X[:, genes], np.zeros(len(X))), X
+        background = self._background(X)
+        fit = solver(X[:, genes], background)
+        slope = _misfit.compression(X[:, genes], fit, self.H[genes], self.weights[genes], background)
+        if (flat := slope < _SLOPES[-1]).any():
+            X = X.copy()
+            X[flat] **= np.interp(slope[flat, None], _SLOPES, _POWERS)
+            background[flat] = self._background(X[flat])
+            for whole, part in zip(fit, solver(X[flat][:, genes], background[flat]), strict=True):
+                whole[flat] = part
+        return fit, X - background[:, None]
+
+    def _background(self, X: np.ndarray) -> np.ndarray:
+        background = _misfit.background(X, self.silent)
+        return background * (background < np.nanmax(X[:, self._in_logs], axis=1))
 
     def _fit_logs(self, solver: LogSolver, X: np.ndarray, result: np.ndarray) -> np.ndarray:
-        fit, background = self._solve_logs(solver, X)
+        fit, X = self._solve_logs(solver, X)
         if self.method == "robust":
             result["shares"] = fit.shares
         fields = result.dtype.names or ()
         if "r" in fields:
-            self._measure_misfit(X - background[:, None] if background.any() else X, fit, result)
+            self._measure_misfit(X, fit, result)
         if "covariance" in fields:
             k = self.H.shape[1]
             centre = np.eye(k) - 1 / k  # shares move only in ways that keep their sum
@@ -144,10 +164,16 @@ class Mixture:
         observed, expected = np.maximum(X, 0) / fit.scale[:, None], fit.shares @ self.H.T
         telling = (self.weights > 0) | self.even | self.silent
         telling = slice(None) if telling.all() else telling
-        result["r"], result["distance"] = _misfit.log_agreement(observed[:, telling], expected[:, telling])
+        x, fitted = observed[:, telling], expected[:, telling]
+        result["r"], distance = _misfit.log_agreement(x, fitted)
+        judged = (distance > _CLOSE_FIT) & ((~np.isnan(x)).sum(axis=1) >= _FEWEST_TO_JUDGE)
+        result["support"] = np.nan
+        if judged.any():
+            result["support"][judged] = _misfit.support(
+                x[judged], fitted[judged], self.H[telling].min(axis=1)
+            )
         result["residual"] = np.sqrt(fit.variance)
-        result["n_genes"] = (~np.isnan(X[:, self._in_logs])).sum(axis=1)
-        result["foreign"] = _misfit.foreign_level(observed[:, self.silent], observed[:, self.even])
+        result["foreign"] = _misfit.foreign_level(observed[:, self.silent], expected[:, self.even])
         result["unexplained"] = _misfit.least_unexplained(observed[:, self.even], expected[:, self.even])
         if self.whole:
             residuals = np.where(np.isnan(X[:, self._in_logs]), np.nan, fit.residuals)
@@ -177,7 +203,7 @@ class Mixture:
         if self.method == "log2":
             normalizer = QuantileNormalizer(check_scale=False)
             H, X = normalizer.fit_transform(np.log2(H.T + 1)).T, normalizer.transform(X)
-        elif self.silent.any():
+        elif self.bundled:
             # The bundled basis has no units, so both sides are taken as shares of their totals.
             totals = H.sum(axis=0)
             H, X = H / totals, X / X.sum(axis=1, keepdims=True)

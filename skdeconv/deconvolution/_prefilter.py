@@ -56,13 +56,17 @@ def most_specific(
     ``basis`` is types x genes, as log2.
     Markers of a group, such as those of all T cells, fix its total even if its members are confused.
     """
+    best = basis.argmax(axis=0)
+    sure = np.exp2(basis.max(axis=0)) * (1 - _relative_variances(logs, codes)[best, np.arange(len(best))])
     logs, basis = np.logaddexp2(logs, _FLOOR), np.logaddexp2(basis, _FLOOR)
     ranked = -np.sort(-basis, axis=0)
     gaps = ranked[:-1] - ranked[1:]
     spread = np.sqrt(moderated_variances(logs, codes))
 
-    place = _places(gaps[0] - spread, basis.argmax(axis=0))
-    own = place <= np.where(gaps[0] > _LEAST_GAP, n_markers, min(n_markers, _FEWEST_MARKERS))
+    # In a type of few cells, one stray read would otherwise make a marker.
+    lead = np.log2(sure + 2**_FLOOR) - ranked[1]
+    place = _places(lead - spread, best)
+    own = place <= np.where(lead > _LEAST_GAP, n_markers, min(n_markers, _FEWEST_MARKERS))
 
     cut, widest = gaps.argmax(axis=0), gaps.max(axis=0)
     members = basis >= np.take_along_axis(ranked, cut[None], axis=0)
@@ -72,6 +76,14 @@ def most_specific(
     shared &= _places(merit, shared) <= n_markers * len(basis) // 2  # many types make very many groups
     candidates = place <= _CANDIDATES_PER_MARKER * n_markers
     return np.flatnonzero(candidates | shared), np.flatnonzero(own | shared)
+
+
+def _relative_variances(logs: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Types x genes: the squared relative error of the linear mean, which is 1 if one profile gives it all."""
+    values, sizes = np.exp2(logs), np.bincount(codes)
+    means = mean_by_type(values, codes, len(sizes))
+    variances = mean_by_type((values / means[codes] - 1) ** 2, codes, len(sizes))
+    return variances / np.maximum(sizes - 1, 1)[:, None]
 
 
 def _places(merit: np.ndarray, groups: np.ndarray) -> np.ndarray:

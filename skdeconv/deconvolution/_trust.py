@@ -11,11 +11,9 @@ from skdeconv.deconvolution._calibration import to_cells
 from skdeconv.deconvolution._markers import TOY_GENES, markers_needed
 
 # Limits between what real blood and other cells give; docs/accuracy.md has the margins.
-_BLOOD_LEAST_R, _BLOOD_MOST_UNEXPLAINED, _BLOOD_MOST_FOREIGN = 0.5, 0.55, 0.33
-_LEAST_R = 0.3
-_CLOSE_FIT = 0.5  # a log distance that is small enough even where the genes vary too little to correlate
+_LEAST_SUPPORT = 0.3
+_BLOOD_LEAST_R, _BLOOD_MOST_UNEXPLAINED, _BLOOD_MOST_FOREIGN = 0.3, 0.6, 0.45
 _THIN_COVERAGE = 0.35
-_FEWEST_TO_JUDGE = 50  # genes; a correlation over fewer is too noisy to condemn a sample
 _LEAST_SHARED_ERROR = 0.15  # in a type's log level, however well its markers agree
 _SHARED_ERROR = 0.6  # and more, for each unit of the genes' own scatter
 
@@ -62,13 +60,12 @@ def warn_of_filtering(found: np.ndarray, marks: np.ndarray, types: pd.Index) -> 
 
 def is_explained(fits: np.ndarray, blood: bool, partly: bool) -> np.ndarray:
     """Whether each sample looks like a mixture of the basis's types or, if ``partly``, holds one."""
+    doubtful = fits["support"] < _LEAST_SUPPORT
+    if blood:
+        doubtful |= fits["r"] < _BLOOD_LEAST_R
     if blood and not partly:
-        other_cells = (fits["unexplained"] > _BLOOD_MOST_UNEXPLAINED) | (
-            fits["foreign"] > _BLOOD_MOST_FOREIGN
-        )
-        return (fits["r"] >= _BLOOD_LEAST_R) & ~other_cells
-    excused = (fits["n_genes"] < _FEWEST_TO_JUDGE) | (fits["distance"] < _CLOSE_FIT)
-    return (fits["r"] >= _LEAST_R) | (excused & (not blood))
+        doubtful |= (fits["unexplained"] > _BLOOD_MOST_UNEXPLAINED) | (fits["foreign"] > _BLOOD_MOST_FOREIGN)
+    return ~doubtful
 
 
 def warn_of_unexplained(samples: pd.Index, blanked: bool) -> None:

@@ -1,6 +1,7 @@
 import build_blood_basis as build
 import numpy as np
 import pandas as pd
+import platforms
 import pytest
 import trust
 from accuracy import blood, measure
@@ -17,6 +18,12 @@ ENSEMBL = NAMES.ensembl.str.split().str[0]
 
 def fractions(X, **options):
     return QPDeconvolver(basis="blood", **options).fit_transform(X)
+
+
+@pytest.fixture(scope="module")
+def real(shared):
+    cohorts = {name: shared.cohort(name)[0] for name in ("kidney", "newman", "hoek")}
+    return cohorts | {"rat": shared.expression("mixtures/rat")[::4]}
 
 
 @pytest.mark.parametrize("method", ["robust", "linear"])
@@ -90,6 +97,7 @@ def test_accuracy_on_real_cohorts_left_out(shared):
     assert figures["RMSE, cells"] < 0.076
 
 
+@pytest.mark.filterwarnings("ignore:Most markers")
 def test_real_blood_is_never_blanked_and_tissue_always(shared):
     for name, X in trust.blood_samples(shared).items():
         assert fractions(X).notna().all(axis=None), name
@@ -97,6 +105,23 @@ def test_real_blood_is_never_blanked_and_tissue_always(shared):
     for name in ("cells of solid tissue", "the same with 50% blood", "rat liver, brain and lung"):
         with pytest.warns(UserWarning, match="does not explain"):
             assert fractions(others[name]).isna().all(axis=None), name
+
+
+@pytest.mark.filterwarnings("ignore:Most markers", "ignore:The basis does not explain")
+@pytest.mark.parametrize("fault", platforms.FAULTS)
+def test_the_verdict_survives_faults_of_a_platform(real, fault):
+    for name in ("kidney", "newman", "hoek"):
+        assert fractions(platforms.distort(real[name], fault)).notna().all(axis=None), name
+    assert platforms.n_explained(fractions, platforms.distort(real["rat"], fault)) == 0
+
+
+def test_a_compressed_range_is_restored_for_that_sample_alone(real):
+    X = real["newman"]
+    mixed = pd.concat([X[:6] ** 0.5, X[6:]])
+    found, expected = fractions(mixed), fractions(X)
+    assert (found - expected)[:6].abs().mean(axis=None) < 0.03
+    assert_allclose(found[6:], expected[6:], atol=1e-9)
+    assert_allclose(fractions(1000 * mixed[:1]), found[:1], atol=1e-6)
 
 
 def test_rat_mixtures_lie_in_their_intervals_and_show_a_dropped_tissue(shared):

@@ -226,6 +226,23 @@ def test_a_foreign_sample_is_blanked_and_scores_as_wrong():
         assert fractions(X, on_unexplained="warn").notna().all(axis=None)
 
 
+def test_a_sample_that_shares_only_the_baseline_is_blanked_though_it_correlates():
+    rng = np.random.default_rng(0)
+    baseline = rng.lognormal(5, 2, (400, 1))
+    basis = pd.DataFrame(baseline * (1 + np.kron(np.eye(4), rng.lognormal(3, 1.5, (100, 1))))).rename(
+        "g{}".format
+    )
+    X = pd.DataFrame([basis.mean(axis=1), basis.min(axis=1)]) * rng.lognormal(0, 1, (2, 400))
+    figures = QPDeconvolver(basis=basis).fit(X).diagnose(X)
+    assert (figures.r > 0.5).all()
+    assert figures.explained.tolist() == [True, False]
+
+
+def test_bulk_without_a_basis_is_pointed_to_the_blood_basis():
+    with pytest.raises(ValueError, match='basis="blood"'):
+        QPDeconvolver().fit(BULK)
+
+
 def test_a_missing_type_is_found_as_unexplained():
     X, truth = mix(concentration=3)
     found = fractions(X, BASIS.drop(columns="B"), unexplained=True)
