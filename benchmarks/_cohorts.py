@@ -115,7 +115,8 @@ def mix_donors(
 ) -> Study:
     """Sum 1,000 random cells of one donor a sample; in cases, ``treated_types`` are the treated cells.
 
-    Each donor gives as many samples to each group. The truth is the log2 fold change of the pooled cells.
+    Each donor gives as many samples to each group, and borrows from all donors a type that it lacks. The
+    truth is the log2 fold change of the pooled cells.
     """
     rng = np.random.default_rng(seed)
     obs = cells.obs.assign(type=cells.obs.cell_type.astype(str).map(_KANG), treated=cells.obs.group == "stim")

@@ -1,6 +1,7 @@
 """False discoveries and power of CellTypeSpecificDE, beside csSAM and a plain interaction regression.
 
-Usage: python benchmarks/discovery.py [simulated] [shuffled] [mixtures] [interferon] [--data DIR] [--repeats N]
+Usage: python benchmarks/discovery.py [PART ...] [--data FOLDER] [--repeats N]
+The parts are simulated, shuffled, mixtures and interferon; by default all run.
 """
 
 import argparse

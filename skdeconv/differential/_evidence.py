@@ -15,7 +15,7 @@ _SHARED_NOISE_WEIGHT = 8.0
 
 
 def weigh(fits: Fits, data: Prepared, doubt: float, n_covariates: int) -> tuple[Evidence, np.ndarray]:
-    """The evidence, and each gene's noise variance. ``doubt`` is the relative error of the given fractions."""
+    """The evidence and each gene's noise variance. ``doubt`` is the given fractions' relative error."""
     shares = data.samples.fractions.mean(axis=0)
     noise, df = shrink_variances(fits.unexplained, fits.df, data.level)
     by_type = map(shrink_profile, fits.profile.T, fits.profile_variance.T * noise)
