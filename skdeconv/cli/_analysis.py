@@ -72,12 +72,8 @@ def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
     if analysis.deconvolver is not None:
         lower, upper = analysis.intervals
         ends = {"fraction": analysis.fractions, "lower": lower, "upper": upper}
-        long = pd.DataFrame(
-            {
-                name: table.rename_axis(index="sample", columns="cell_type").T.unstack()
-                for name, table in ends.items()
-            }
-        )
+        pairs = pd.MultiIndex.from_product(analysis.fractions.axes, names=["sample", "cell_type"])
+        long = pd.DataFrame({name: table.to_numpy().ravel() for name, table in ends.items()}, pairs)
         tables["intervals"] = long.reset_index().assign(share_of=analysis.share_of)
         tables["fit"] = analysis.quality.rename_axis("sample")
         tables["basis"] = analysis.deconvolver.basis_.loc[analysis.deconvolver.markers_].rename_axis("gene")

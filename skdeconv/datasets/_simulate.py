@@ -155,12 +155,12 @@ def make_cohort(
     values *= _scatter(rng, noise / 2, values.shape)
 
     samples = [f"S{i + 1:03}" for i in range(is_case.size)]
-    changes = log2_folds.rename_axis(index="gene", columns="cell_type").unstack().rename("log2_fold_change")
+    changes = log2_folds.melt(var_name="cell_type", value_name="log2_fold_change", ignore_index=False)
     return Cohort(
         pd.DataFrame(values, samples, profiles.index),
         pd.Series(np.where(is_case, "case", "control"), samples, name="group"),
         pd.DataFrame(fractions, samples, types),
-        changes[changes != 0].swaplevel().reset_index(),
+        changes.query("log2_fold_change != 0").reset_index(names="gene"),
     )
 
 
