@@ -132,6 +132,8 @@ def _encode(covariates: pd.DataFrame, case: np.ndarray, contrast: str) -> np.nda
         values = one_column(column, f"The covariate {name!r}")
         values = values.infer_objects()
         numeric = pd.api.types.is_numeric_dtype(values)
+        if not numeric:
+            _refuse_stray_words(values.astype(str), name)
         # Batches are often numbered, and as categories a few doses or stages lose nothing.
         coded = (
             numeric
@@ -158,3 +160,12 @@ def _encode(covariates: pd.DataFrame, case: np.ndarray, contrast: str) -> np.nda
                 "trust that it has no effect."
             )
     return basis * np.sqrt(case.size)
+
+
+def _refuse_stray_words(values: pd.Series, name: Any) -> None:
+    words = pd.to_numeric(values, errors="coerce").isna()
+    if 0 < words.mean() < 0.5 and values[~words].nunique() > 2:
+        raise ValueError(
+            f"The covariate {name!r} holds numbers, but also {listing(values[words].unique())}. Replace these "
+            "with numbers, or drop those samples. If its values are categories, give them all names."
+        )

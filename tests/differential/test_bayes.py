@@ -71,6 +71,14 @@ def test_repeats_of_a_subject_are_not_independent_evidence():
     assert count(fit(cohort, cohort.expression * donor_effects(subjects), subjects=subjects), cohort)[1] <= 1
 
 
+def test_pairs_may_be_incomplete_repeated_and_have_gaps():
+    cohort, rng = make_cohort(PROFILES), np.random.default_rng(0)
+    subjects = np.concatenate([np.arange(24) % 20, 8 + np.arange(24) % 20])
+    X = (cohort.expression * donor_effects(subjects)).mask(rng.random((48, 600)) < 0.03)
+    true, false = count(fit(cohort, X, subjects=subjects), cohort)
+    assert true >= 30 and false <= 0.15 * true
+
+
 def test_twenty_types():
     profiles = make_profiles([f"type {k}" for k in range(20)], n_genes=600)
     cohort = make_cohort(profiles, n_per_group=50, changed=["type 3", "type 11"], n_changed=30)

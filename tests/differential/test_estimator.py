@@ -203,7 +203,10 @@ def test_a_deconvolver_gives_the_fractions():
     frozen = fit(proportions=None, deconvolver=FrozenEstimator(trained))
     assert_same(frozen, fit(proportions=trained.predict(X)))
     unfitted = CellTypeSpecificDE(QPDeconvolver(basis=PROFILES), control="control")
-    assert cross_val_score(unfitted, X, Y, cv=[(range(0, 32, 2), range(1, 32, 2))], error_score="raise") > 0.7
+    assert (
+        cross_val_score(unfitted, X, Y, cv=[(np.arange(0, 32, 2), np.arange(1, 32, 2))], error_score="raise")
+        > 0.7
+    )
     with pytest.raises(ValueError, match="FrozenEstimator"):
         fit(proportions=None, deconvolver=trained)
 
@@ -267,6 +270,7 @@ def test_bad_input_is_refused_with_its_cause(method, arguments, message):
         ({"covariates": pd.DataFrame({"site": np.arange(32) // 8}, X.index)}, "'site'.*confounded"),
         ({"covariates": pd.Series(np.nan, X.index, name="age")}, "'age' is missing"),
         ({"covariates": X.G0001.astype(str)}, "Convert it to numbers"),
+        ({"covariates": [20, 30, 40, ">89"] * 8}, "numbers, but also '>89'"),
         ({"subjects": np.arange(32) // 8}, "count once"),
         ({"subjects": np.arange(32), "method": "cssam"}, "neither covariates nor subjects"),
         ({"method": "toast"}, "method must be"),
