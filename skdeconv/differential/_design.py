@@ -166,6 +166,6 @@ def _refuse_stray_words(values: pd.Series, name: Any) -> None:
     words = pd.to_numeric(values, errors="coerce").isna()
     if 0 < words.mean() < 0.5 and values[~words].nunique() > 2:
         raise ValueError(
-            f"The covariate {name!r} holds numbers, but also {listing(values[words].unique())}. Replace these "
-            "with numbers, or drop those samples. If its values are categories, give them all names."
+            f"The covariate {name!r} holds numbers, but also {listing(values[words].unique())}. Replace "
+            "these with numbers, or drop those samples. If its values are categories, give them all names."
         )
