@@ -3,6 +3,8 @@
 python benchmarks/trust.py [DATA_FOLDER]
 """
 
+import warnings
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -121,6 +123,7 @@ def verdicts(data: Data) -> pd.DataFrame:
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", "Most markers")  # the NanoString panel has a fifth of them
     data = data_from_arguments()
     show("90% intervals", interval_coverage(data))
     show("Unexplained share, by the tissue dropped from the rat reference", dropped_tissue(data))

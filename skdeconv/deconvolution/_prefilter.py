@@ -79,7 +79,7 @@ def most_specific(
 
 
 def _relative_variances(logs: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Types x genes: the squared relative error of the linear mean, which is 1 if one profile gives it all."""
+    """Types x genes: the squared relative error of the linear mean; 1 if one profile gives it all."""
     values, sizes = np.exp2(logs), np.bincount(codes)
     means = mean_by_type(values, codes, len(sizes))
     variances = mean_by_type((values / means[codes] - 1) ** 2, codes, len(sizes))
