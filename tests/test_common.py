@@ -21,10 +21,10 @@ from skdeconv import (
     MDIRanker,
     ModuleScorer,
     QPDeconvolver,
+    RatioScorer,
     WithReference,
 )
 from skdeconv.datasets import make_cohort, make_profiles, make_reference
-from skdeconv.differential import RatioScorer
 from skdeconv.preprocessing import QuantileNormalizer
 
 PROFILES = make_profiles(["B", "T", "NK"], n_genes=150)
@@ -79,15 +79,15 @@ def test_a_pipeline_scores_the_same_with_metadata_routing_on(name):
         assert pipe.score(X, y) == expected
 
 
-class ToyFractions(BaseEstimator):
-    """Two fractions that vary between samples, whatever the number of genes in scikit-learn's data."""
+class TwoTypes(BaseEstimator):
+    """Fractions for any matrix, so that scikit-learn's checks can run."""
 
     def fit(self, X, y=None):
         return self
 
     def predict(self, X):
-        first = 0.5 + 0.4 * np.sin(np.arange(X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))))
-        return np.column_stack([first, 1 - first])
+        n_samples = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))
+        return np.random.default_rng(0).dirichlet([3, 3], n_samples)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -97,7 +97,8 @@ class ToyFractions(BaseEstimator):
         QPDeconvolver(),
         QPDeconvolver(method="linear"),
         QPDeconvolver(method="log2"),
-        CellTypeSpecificDE(ToyFractions()),
+        CellTypeSpecificDE(TwoTypes()),
+        CellTypeSpecificDE(TwoTypes(), method="cssam", n_permutations=10),
         ModuleScorer({"first": [0], "pair": [0, 1]}),
         MDIRanker(),
         QuantileNormalizer(),

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
-from numba import njit
 from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
+
+from skdeconv._solvers.compilation import compiled
 
 _N_LAMBDAS = 100
 _FEWEST_LAMBDAS = 5
@@ -128,7 +129,7 @@ def _interpolate(scores: np.ndarray, lambdas: np.ndarray, wanted: np.ndarray) ->
     return (1 - share) * scores[left] + share * scores[left + 1]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True)
 def _follow_path(
     Z: np.ndarray,
     Y: np.ndarray,
@@ -252,7 +253,7 @@ def _follow_path(
     return len(lambdas), True
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True)
 def _linearise(Y: np.ndarray, odds: np.ndarray, k: int, residual: np.ndarray, weight: np.ndarray) -> None:
     """The residuals and Newton weights of one class."""
     for i in range(len(weight)):
@@ -267,7 +268,7 @@ def _linearise(Y: np.ndarray, odds: np.ndarray, k: int, residual: np.ndarray, we
         weight[i] = max(probability * (1 - probability), abs(residual[i]) / 4) + 1e-12
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True)
 def _sweep(
     Z: np.ndarray,
     working: np.ndarray,
@@ -315,7 +316,7 @@ def _sweep(
     return largest, shift
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _shuffle(working: np.ndarray, n_working: int, state: int) -> int:
     """Reorder by a fixed pseudo-random sequence. In one order, correlated genes need 30 times the passes."""
     for position in range(1, n_working):
@@ -325,7 +326,7 @@ def _shuffle(working: np.ndarray, n_working: int, state: int) -> int:
     return state
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def _recentre(coef: np.ndarray, j: int, l1: float, l2: float) -> None:
     """Shift a feature's coefficients in all classes towards the least penalty, but not through zero.
 

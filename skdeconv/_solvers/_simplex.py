@@ -1,7 +1,8 @@
 """Many small quadratic programmes on the simplex, solved in one batch."""
 
 import numpy as np
-from numba import njit
+
+from skdeconv._solvers.compilation import compiled
 
 _OPTIMAL = 1e-10  # largest duality gap, for a problem whose largest coefficient is 1
 _RIDGE = 1e-12  # back ends need a strictly convex problem
@@ -69,7 +70,7 @@ def _with_qpsolvers(P: np.ndarray, q: np.ndarray, solver: str) -> np.ndarray:
     return w / w.sum()
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def _pivot(
     Ps: np.ndarray, qs: np.ndarray, ws: np.ndarray, L: np.ndarray, z: np.ndarray, free: np.ndarray
 ) -> None:

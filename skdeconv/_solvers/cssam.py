@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from skdeconv._solvers.compilation import compiled
 
 _TILE = 256  # genes whose intermediate values stay in the fastest cache
 
@@ -92,7 +93,7 @@ def _medians(values: np.ndarray) -> np.ndarray:
     return values[..., half].copy() if odd else (values[..., half] + values[..., :half].max(axis=-1)) / 2
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def _effects(
     pooled: np.ndarray,
     products: np.ndarray,
@@ -130,7 +131,7 @@ def _effects(
                 error[g] = np.sqrt(max(a * left[g] + b * right[g], 0.0))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def _divide(effects: np.ndarray, se: np.ndarray, offsets: np.ndarray, copy: np.ndarray) -> None:
     for k in range(effects.shape[0]):
         offset = max(offsets[k], 1e-300)
@@ -138,7 +139,7 @@ def _divide(effects: np.ndarray, se: np.ndarray, offsets: np.ndarray, copy: np.n
             effects[k, g] = copy[k, g] = effects[k, g] / (se[k, g] + offset)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled()
 def _histogram(statistics: np.ndarray, centres: np.ndarray, steps: np.ndarray, bins: np.ndarray) -> None:
     """Add to ``bins[type, is negative, number of evenly spaced cut-offs passed]``."""
     width = bins.shape[2]

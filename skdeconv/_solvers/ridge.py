@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from skdeconv._solvers.compilation import compiled
 
 
 class RidgeFits(NamedTuple):
@@ -66,7 +67,7 @@ def fit_ridges(
     return fits
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+@compiled(fastmath=True)
 def _fit(
     n_shared: int,
     responses: np.ndarray,

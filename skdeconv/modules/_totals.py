@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy import sparse
+
+from skdeconv._solvers.compilation import compiled
 
 
 def module_totals(values: Any, members: sparse.csc_array) -> np.ndarray:
@@ -21,7 +22,7 @@ def _unsigned(matrix: Any) -> tuple[np.ndarray, np.ndarray]:
     return matrix.indptr.astype(np.uint64), np.require(matrix.indices, np.int32, ["C", "W"]).view(np.uint32)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _sparse_totals(
     row_starts: np.ndarray,
     row_genes: np.ndarray,

@@ -7,11 +7,9 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skdeconv.datasets import make_cohort, make_profiles, make_reference
 from skdeconv.deconvolution import QPDeconvolver
@@ -46,25 +44,6 @@ def edited(frame, row, column, value):
     frame = frame.copy()
     frame.iloc[row, column] = value
     return frame
-
-
-class TwoTypes(BaseEstimator):
-    """Fractions for any matrix, so that scikit-learn's checks can run."""
-
-    def fit(self, X, y=None):
-        return self
-
-    def predict(self, X):
-        n_samples = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))
-        return np.random.default_rng(0).dirichlet([3, 3], n_samples)
-
-
-@pytest.mark.filterwarnings("ignore:Only .* genes")
-@parametrize_with_checks(
-    [CellTypeSpecificDE(TwoTypes(), method=m, n_permutations=10) for m in ("bayes", "cssam")]
-)
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 def test_changes_are_found_with_their_sign_and_size(method):

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import roc_auc_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skdeconv.datasets import make_cohort
 from skdeconv.differential import CellTypeSpecificDE, RatioScorer
@@ -27,12 +26,6 @@ X = pd.DataFrame(
     {"up1": [90, 10], "up2": [30, 20], "weak": 500, "down1": [10, 40], "down2": [30, 20], "torn": 1000},
     index=["a", "b"],
 )
-
-
-@parametrize_with_checks([RatioScorer(RESULTS.iloc[[0, 3]].assign(gene=[0, 1]))])
-@pytest.mark.filterwarnings("ignore:The ratio of")
-def test_follows_scikit_learns_rules(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ from modules import interval_coverage
 from scipy import stats
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skdeconv.datasets import make_cohort, make_profiles, make_reference
 from skdeconv.modules import MDIRanker, ModuleScorer, rank_modules
@@ -31,11 +30,6 @@ def blood_modules():
         genes = (profiles[name] / profiles.drop(columns=name).max(axis=1)).nlargest(50).index
         modules |= {f"{name} weak": genes[-10:], f"{name} strong": genes[:10]}
     return modules, {name: name.split()[0] for name in modules}
-
-
-@parametrize_with_checks([MDIRanker(n_bootstraps=20)])
-def test_follows_scikit_learn(estimator, check):
-    check(estimator)
 
 
 def test_mdi_and_exclusion_by_hand():

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skdeconv._expression import _storage
 from skdeconv.modules import ModuleScorer
@@ -36,12 +35,6 @@ def coherence(X, modules=MODULES):
 def assert_same(ours, expected):
     assert [list(axis) for axis in ours.axes] == [list(axis) for axis in expected.axes]
     np.testing.assert_allclose(ours, expected, rtol=1e-10)
-
-
-@parametrize_with_checks([ModuleScorer({"a": [0, 1], "b": [1, 2]})])
-@pytest.mark.filterwarnings("ignore:.*too few")
-def test_follows_scikit_learn(estimator, check):
-    check(estimator)
 
 
 def test_every_container_gives_mean_logs_and_coherence(contain, monkeypatch):
