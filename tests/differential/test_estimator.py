@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -191,7 +192,10 @@ def test_a_deconvolver_gives_the_fractions():
 
 
 def test_samples_that_the_deconvolver_cannot_explain_are_left_out(method):
-    class Partial(TwoTypes):
+    class Partial(BaseEstimator):
+        def fit(self, X, y=None):
+            return self
+
         def predict(self, X):
             return edited(W, 3, slice(None), np.nan)
 
@@ -223,7 +227,7 @@ def test_following_a_deconvolver_in_a_pipeline_fails_clearly(given):
         ({"proportions": W[["B"]]}, "two cell types"),
         ({"proportions": W[1:]}, "S001"),
         ({"proportions": None}, "Neither proportions"),
-        ({"deconvolver": TwoTypes()}, "Both"),
+        ({"deconvolver": QPDeconvolver(basis=PROFILES)}, "Both"),
         ({"y": Y.replace("case", "control")}, "one class"),
         ({"y": Y.mask(Y.index == "S003")}, "missing.*'S003'"),
         ({"y": np.linspace(0, 1, 32)}, "continuous"),
