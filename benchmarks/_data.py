@@ -6,6 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 DEFAULT_FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data"
+STUDIES = ["linsley", "corces", "hoek_sorted", "blueprint", "iris", "hpca", "dmap"]
+COHORTS = ["kidney", "finotello", "newman", "hoek", "sdy420"]
 
 
 @dataclass(frozen=True)

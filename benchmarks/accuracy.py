@@ -15,8 +15,8 @@ from typing import Any
 import _peers
 import numpy as np
 import pandas as pd
-from _data import Data
-from build_blood_basis import COHORTS, MERGE, mrna_per_cell
+from _data import COHORTS, Data
+from build_blood_basis import MERGE, mrna_per_cell
 from sklearn.pipeline import make_pipeline
 
 from skdeconv import BasisMatrixSelector, QPDeconvolver, WithReference

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from _data import DEFAULT_FOLDER, Data
+from _data import COHORTS, DEFAULT_FOLDER, STUDIES, Data
 
 import skdeconv.deconvolution
 from skdeconv import QPDeconvolver
@@ -21,8 +21,6 @@ from skdeconv.deconvolution._blood import TYPES
 from skdeconv.deconvolution._calibration import fit_mrna
 from skdeconv.deconvolution._markers import choose_even, choose_markers
 
-STUDIES = ["linsley", "corces", "hoek_sorted", "blueprint", "iris", "hpca", "dmap"]
-COHORTS = ["kidney", "finotello", "newman", "hoek", "sdy420"]
 MERGE = {"T": ["CD4 T", "CD8 T"], "Lymphocyte": ["B", "CD4 T", "CD8 T", "NK"]}
 ANNOTATION = Path("/usr/lib/R/site-library/org.Hs.eg.db/extdata/org.Hs.eg.sqlite")  # r-bioc-org.hs.eg.db
 TARGET = Path(skdeconv.deconvolution.__file__).parent / "data"

@@ -7,14 +7,13 @@ import argparse
 from pathlib import Path
 
 import pandas as pd
-from _data import DEFAULT_FOLDER, Data
+from _data import DEFAULT_FOLDER, STUDIES, Data
 
 import skdeconv.modules
 from skdeconv.modules import derive_by_fold_change
 
 References = dict[str, tuple[pd.DataFrame, pd.Series]]
 
-STUDIES = ["blueprint", "corces", "dmap", "hoek_sorted", "hpca", "iris", "linsley"]
 SETTINGS = {"fold": 2, "share": 0.9, "min_datasets": 2, "max_genes": 10}
 
 # Model-labelled: a pattern for the studies' own names of each type's subsets and states.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from _data import DEFAULT_FOLDER, Data
+from _data import COHORTS, DEFAULT_FOLDER, Data
 from build_modules import SETTINGS, References, derive, find_states, load_references
 
 from skdeconv.io import read_gene_sets
@@ -17,7 +17,6 @@ from skdeconv.modules import MDIRanker, ModuleScorer, load_blood_modules, rank_m
 
 Modules = dict[str, list[str]]
 
-COHORTS = ["finotello", "hoek", "kidney", "newman", "sdy420"]
 VARIANTS: dict[str, dict] = {
     "bundled": {},
     "5 genes": {"max_genes": 5},

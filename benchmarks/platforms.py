@@ -9,7 +9,6 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 from accuracy import blood, comparable, data_from_arguments, left_out_mrna, show
-from build_blood_basis import COHORTS
 from sklearn.pipeline import make_pipeline
 from trust import other_samples
 

@@ -10,9 +10,9 @@ from typing import Any
 import anndata as ad
 import numpy as np
 import pandas as pd
-from _data import Data
+from _data import COHORTS, STUDIES, Data
 from accuracy import as_shares, data_from_arguments
-from build_blood_basis import COHORTS, STUDIES, TYPES
+from build_blood_basis import TYPES
 from sklearn.pipeline import make_pipeline
 from trust import designed
 

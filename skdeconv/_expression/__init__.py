@@ -1,5 +1,6 @@
 """The one place that knows containers, gene and sample names, and scale."""
 
+from skdeconv._expression._blocks import like, stored
 from skdeconv._expression._estimator import ExpressionMixin, fitted_columns, no_shared_genes, remember_genes
 from skdeconv._expression._matrix import Expression
 from skdeconv._expression._names import align, as_names, gene_keys, listing, match_genes
@@ -14,11 +15,13 @@ __all__ = [
     "as_names",
     "fitted_columns",
     "gene_keys",
+    "like",
     "listing",
     "looks_logged",
     "match_genes",
     "merge_duplicates",
     "no_shared_genes",
     "remember_genes",
+    "stored",
     "unlog",
 ]

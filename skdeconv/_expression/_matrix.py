@@ -9,8 +9,9 @@ import pandas as pd
 from pandas.arrays import SparseArray
 from scipy import sparse
 
+from skdeconv._expression._blocks import as_floats, like
 from skdeconv._expression._names import align, as_names, is_numbering
-from skdeconv._expression._picker import Picker, as_floats
+from skdeconv._expression._picker import Picker
 from skdeconv._expression._scale import check_sample
 from skdeconv._expression._storage import BLOCK_VALUES, is_sparse, map_rows, take_rows, unwrap
 
@@ -186,8 +187,5 @@ def _sum_by(codes: np.ndarray, block: Any, rows: slice) -> tuple[np.ndarray, np.
         return groups, adder @ np.where(missing, 0, block), sizes[:, None] - adder @ missing
     if not (gaps := np.isnan(block.data)).any():
         return groups, (adder @ block).toarray(), sizes[:, None]
-    measured, missing = (
-        sparse.csr_array((data, block.indices, block.indptr), block.shape)
-        for data in (np.where(gaps, 0, block.data), gaps)
-    )
+    measured, missing = like(block, np.where(gaps, 0, block.data)), like(block, gaps)
     return groups, (adder @ measured).toarray(), sizes[:, None] - (adder @ missing).toarray()

@@ -6,12 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from skdeconv._expression._blocks import as_floats
 from skdeconv._expression._scale import check_values, undo_log1p
-
-
-def as_floats(block: Any) -> Any:
-    """A float64 array or CSR matrix, copied only where needed."""
-    return sparse.csr_array(block, dtype=float) if sparse.issparse(block) else np.asarray(block, dtype=float)
 
 
 def merge_duplicates(frame: pd.DataFrame) -> pd.DataFrame:
@@ -48,7 +44,7 @@ class Picker:
 
     def __call__(self, stored: Any) -> Any:
         if sparse.issparse(stored):
-            stored = sparse.csr_array(stored)
+            stored = stored.tocsr()
         block = as_floats(stored if self.as_stored else stored[:, self.first])
         if sparse.issparse(block) and not self.keep_sparse:
             block = block.toarray()

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skdeconv._expression._blocks import like, stored
+
 # No log2 of an expression value passes 32. Linear values stay under it only when rescaled or shallow,
 # and then keep their long tail: the largest is far more than 25 times the mean of the expressed genes.
 LARGEST_LOG = 32
@@ -19,7 +21,7 @@ _OVERRULE = "If the values really are as they should be, pass check_scale=False.
 
 def check_values(block: Any) -> None:
     """Refuse values that linear expression cannot have. NaN means not measured."""
-    values = block.data if sparse.issparse(block) else block
+    values = stored(block)
     if (lowest := np.fmin.reduce(values, axis=None, initial=0)) < 0:
         raise ValueError(
             f"Negative values in data (down to {lowest:.3g}), but expression must be on the linear scale. "
@@ -44,7 +46,7 @@ def evident_base(block: Any) -> float | None:
 
     Logs of 10,000 spread over a bulk sample's genes keep a long tail, so nothing else shows them.
     """
-    values = block.data if sparse.issparse(block) else block
+    values = stored(block)
     if not 1.5 < np.fmax.reduce(values, axis=None, initial=0) < LARGEST_LOG or not (values % 1 > 0).any():
         return None
     for base in _BASES:
@@ -60,7 +62,7 @@ def check_sample(block: Any, names: list[str], declared_log: float | None, check
     check_values(block)
     if not check_scale or block.shape[1] < _FEWEST_GENES:
         return
-    values = block.data if sparse.issparse(block) else block
+    values = stored(block)
     top = np.fmax.reduce(values, axis=None, initial=0)
     if declared_log is not None:
         if top > LARGEST_LOG or (top > 0 and not (values % 1 > 0).any()):
@@ -97,9 +99,5 @@ def _logged_rows(block: Any, names: list[str]) -> list[str]:
 
 
 def undo_log1p(block: Any, base: float) -> Any:
-    """A copy of a block with ``log(x + 1)`` undone."""
-    if not sparse.issparse(block):
-        return np.expm1(block * np.log(base))
-    block = block.copy()
-    block.data = np.expm1(block.data * np.log(base))
-    return block
+    """A block with ``log(x + 1)`` undone."""
+    return like(block, np.expm1(stored(block) * np.log(base)))

@@ -10,6 +10,7 @@ from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
 from sklearn.utils import check_array
 
+from skdeconv._expression._blocks import row_view
 from skdeconv._expression._names import listing
 
 BLOCK_VALUES = 2**23
@@ -61,7 +62,9 @@ def is_sparse(values: Any) -> bool:
 
 
 def take_rows(values: Any, rows: slice) -> Any:
-    """Some rows, as a numpy array, a CSR matrix or a Dask array."""
+    """Some rows (consecutive, unless of a numpy array), as a numpy array, a CSR matrix or a Dask array."""
+    if sparse.issparse(values):
+        return row_view(values, *rows.indices(values.shape[0])[:2])
     if not isinstance(values, CSCDataset):
         return values[rows]
     # Slicing rows would load the whole file, so go through it in slabs of columns.
@@ -91,8 +94,7 @@ def map_rows(values: Any, func: Callable[[Any, slice], Any], width: int) -> Iter
     step = max(1, BLOCK_VALUES * (4 if isinstance(values, CSCDataset) else 1) // max(width, 1))
     for start in range(0, max(n_rows, 1), step):
         rows = slice(start, min(start + step, n_rows))
-        whole = step >= n_rows and sparse.issparse(values)  # slicing would copy it
-        yield func(values if whole else take_rows(values, rows), rows)
+        yield func(take_rows(values, rows), rows)
 
 
 def _map_chunks(values: Any, func: Callable[[Any, slice], Any], step: int) -> tuple[Any, ...]:

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from skdeconv._expression._picker import as_floats
+from skdeconv._expression._blocks import as_floats
 from skdeconv._expression._scale import LARGEST_LOG, evident_base
 from skdeconv._expression._storage import is_dask, map_rows, take_rows, unwrap
 

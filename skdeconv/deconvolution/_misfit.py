@@ -6,7 +6,7 @@ Each takes samples x genes, with NaN where a gene was not measured.
 import numpy as np
 from scipy.stats import rankdata
 
-from skdeconv._solvers._robust import FLOOR, LogFit
+from skdeconv._solvers.robust import FLOOR, LogFit
 
 FEWEST_CONTROLS = 20
 _BACKGROUND = 0.05  # quantile of a sample's values, which falls among the silent genes

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from skdeconv._solvers._robust import LogFit, LogSolver
-from skdeconv._solvers._simplex import solve_simplex
+from skdeconv._solvers.robust import LogFit, LogSolver
+from skdeconv._solvers.simplex import solve_simplex
 from skdeconv.deconvolution import _misfit
 from skdeconv.deconvolution._markers import choose_even, choose_markers, markers_needed, marks
 from skdeconv.preprocessing import QuantileNormalizer

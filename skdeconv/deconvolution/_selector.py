@@ -23,7 +23,7 @@ from skdeconv._expression import (
     no_shared_genes,
     remember_genes,
 )
-from skdeconv._solvers import _elastic_net as elastic_net
+from skdeconv._solvers import elastic_net
 from skdeconv.deconvolution._depth import FEWEST_GENES
 from skdeconv.deconvolution._handover import hand_over
 from skdeconv.deconvolution._prefilter import most_specific, top_contrasts

@@ -18,13 +18,15 @@ from skdeconv._expression import (
     ExpressionMixin,
     as_names,
     fitted_columns,
+    like,
     listing,
     match_genes,
     no_shared_genes,
     remember_genes,
+    stored,
 )
 from skdeconv.modules._gene_sets import as_modules
-from skdeconv.modules._logs import like, logs_and_gaps, stored
+from skdeconv.modules._logs import logs_and_gaps
 from skdeconv.modules._pearson import pearson
 from skdeconv.modules._totals import module_totals
 

@@ -90,3 +90,14 @@ def test_a_gene_is_measured_if_any_sample_has_it(frame, contain):
     frame["g1"] = np.nan
     frame.iloc[:-1, 2] = np.nan
     assert Expression(contain(frame)).measured([0, 1, 2, -1]).tolist() == [True, False, True, False]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_an_unsorted_sparse_matrix_is_read_right_and_left_as_it_is(dtype):
+    rng = np.random.default_rng(0)
+    counts, order = rng.geometric(0.01, (6, 300)), rng.permutation(300)
+    parts = np.log1p(counts[:, order], dtype=dtype).ravel(), np.tile(order, 6), np.arange(7) * 300
+    adata = ad.AnnData(sparse.csr_matrix(parts, copy=True), uns={"log1p": {}})
+    assert_allclose(Expression(adata).mean_by([0] * 6)[0], counts.mean(axis=0), rtol=1e-5)
+    assert_array_equal(adata.X.data, parts[0])
+    assert_array_equal(adata.X.indices, parts[1])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 
-from skdeconv._solvers._elastic_net import cross_validate, fit_path, within_one_standard_error
+from skdeconv._solvers.elastic_net import cross_validate, fit_path, within_one_standard_error
 
 R = Path(__file__).parents[1] / "r"
 

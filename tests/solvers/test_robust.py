@@ -2,8 +2,8 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
 
-from skdeconv._solvers import _robust
-from skdeconv._solvers._robust import FLOOR, LogSolver
+from skdeconv._solvers import robust
+from skdeconv._solvers.robust import FLOOR, LogSolver
 
 rng = np.random.default_rng(0)
 H = rng.lognormal(4, 1.5, (200, 4))
@@ -17,7 +17,7 @@ def solve(X, background=0.0, directions=np.empty((200, 0))):  # noqa: B008
 
 
 def test_agrees_with_a_general_optimiser(monkeypatch):
-    monkeypatch.setattr(_robust, "_OUTLYING", 1e3)
+    monkeypatch.setattr(robust, "_OUTLYING", 1e3)
     X, floor = W @ H.T * NOISE, FLOOR * H.max(axis=1)
     for x, found in zip(X, solve(X).shares, strict=True):
         best = least_squares(lambda v, x=x: np.log((x + floor) / (H @ v + floor)), np.full(4, 0.25)).x
@@ -38,5 +38,5 @@ def test_a_known_platform_direction_does_no_harm():
 
 def test_large_bases_take_another_route_to_the_same_answer(monkeypatch):
     expected = solve(W @ H.T * NOISE).shares
-    monkeypatch.setattr(_robust, "_MOST_PRODUCTS", 0)
+    monkeypatch.setattr(robust, "_MOST_PRODUCTS", 0)
     assert_allclose(solve(W @ H.T * NOISE).shares, expected, atol=1e-10)

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from skdeconv._solvers import _simplex
-from skdeconv._solvers._simplex import is_optimal, solve_simplex
+from skdeconv._solvers import simplex
+from skdeconv._solvers.simplex import is_optimal, solve_simplex
 
 
 def problem(seed, k, n=8):
@@ -18,13 +18,13 @@ def problem(seed, k, n=8):
 @given(st.integers(0, 1000), st.integers(2, 30), st.sampled_from([1e-6, 1, 1e6]))
 def test_agrees_with_qpsolvers_in_any_units(seed, k, unit):
     H, X = problem(seed, k)
-    simplex = {"A": np.ones((1, k)), "b": np.ones(1), "lb": np.zeros(k), "solver": "daqp"}
-    expected = [qpsolvers.solve_ls(H, x, **simplex) for x in X]
+    constraints = {"A": np.ones((1, k)), "b": np.ones(1), "lb": np.zeros(k), "solver": "daqp"}
+    expected = [qpsolvers.solve_ls(H, x, **constraints) for x in X]
     assert_allclose(solve_simplex(H.T @ H * unit**2, X @ H * unit**2), expected, atol=1e-5)
 
 
 def test_ordinary_problems_need_no_fallback(monkeypatch):
-    monkeypatch.setattr(_simplex, "_with_qpsolvers", lambda *_: pytest.fail("fell back"))
+    monkeypatch.setattr(simplex, "_with_qpsolvers", lambda *_: pytest.fail("fell back"))
     H, X = problem(0, 22, n=500)
     assert_allclose(solve_simplex(H.T @ H, X @ H).sum(axis=1), 1)
 
@@ -38,7 +38,7 @@ def test_each_problem_may_have_its_own_matrix():
 def test_a_wrong_answer_is_caught_and_solved_again(monkeypatch):
     H, X = problem(1, 6)
     expected = solve_simplex(H.T @ H, X @ H)
-    monkeypatch.setattr(_simplex, "_pivot", lambda P, q, w, *scratch: w.fill(1 / 6))
+    monkeypatch.setattr(simplex, "_pivot", lambda P, q, w, *scratch: w.fill(1 / 6))
     assert_allclose(solve_simplex(H.T @ H, X @ H), expected, atol=1e-8)
 
 

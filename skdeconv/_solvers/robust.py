@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdeconv._solvers._simplex import solve_simplex
+from skdeconv._solvers.simplex import solve_simplex
 
 FLOOR = 0.01  # share of a gene's highest expression below which differences stop counting
 _OUTLYING = 4.0  # standard deviations at which a gene's weight is halved
