@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from _data import COHORTS
 from accuracy import blood, comparable, data_from_arguments, left_out_mrna, show
 from sklearn.pipeline import make_pipeline
 from trust import other_samples
