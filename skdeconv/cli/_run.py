@@ -29,6 +29,7 @@ from skdeconv.differential import CellTypeSpecificDE
 from skdeconv.report import Design
 
 _NEED_GROUPS = ("control", "case", "covariates", "subjects", "merge", "gene_sets")
+_PEOPLE = r"(?i)^(donor|subject|patient|participant|individual)(.?id)?$"
 _NEED_A_REFERENCE = ("cell_type", "donor")
 
 
@@ -66,8 +67,8 @@ def _design(options: Namespace, sheet: pd.DataFrame) -> Design:
     if groups.isna().any():
         blank = listing(groups.index[groups.isna()])
         warnings.warn(f"The samples {blank} have no group, and are left out of the comparison.", stacklevel=1)
-    if subjects is None:
-        _warn_of_repeats(sheet[groups.notna()])
+    if subjects is None and not options.independent:
+        subjects = _evident_subjects(sheet, groups.notna(), options.method)
     de = CellTypeSpecificDE(
         method=options.method,
         control=options.control,
@@ -83,14 +84,22 @@ def _design(options: Namespace, sheet: pd.DataFrame) -> Design:
     return Design(de, groups, table, subjects, read_all_gene_sets(options.gene_sets), options.merge)
 
 
-def _warn_of_repeats(sheet: pd.DataFrame) -> None:
-    for name in sheet.filter(regex=r"(?i)^(donor|subject|patient|participant|individual)(.?id)?$"):
-        if sheet[name].dropna().duplicated().any():
+def _evident_subjects(sheet: pd.DataFrame, compared: pd.Series, method: str) -> pd.Series | None:
+    """A column such as "patient" in which someone recurs. Taking repeats as independent makes false calls."""
+    for name, people in sheet.filter(regex=_PEOPLE).items():
+        if people[compared].dropna().duplicated().any():
+            if method == "cssam":
+                raise ValueError(
+                    f"Some samples share a value of {name!r}, but csSAM cannot allow for repeats. Use the "
+                    "default method, or pass --independent if they come from different people."
+                )
             warnings.warn(
-                f"Some samples share a value of {name!r}, but all were taken as independent. If they come "
-                f"from the same people, run again with --subjects {name!r}.",
+                f"Samples with the same {name!r} were taken as repeats of one person. If they are not, run "
+                "again with --independent.",
                 stacklevel=1,
             )
+            return people
+    return None
 
 
 def _source(options: Namespace, bulk: AnnData) -> tuple[Any, str]:
