@@ -1,10 +1,12 @@
 import os
 
+import matplotlib
 import pytest
 from _data import Data
 from containers import CONTAINERS
 from hypothesis import settings
 
+matplotlib.use("agg")  # otherwise whichever plot is drawn first settles the back end
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
 

@@ -5,7 +5,6 @@ import runpy
 import shlex
 from pathlib import Path
 
-import matplotlib
 import matplotlib.pyplot as plt
 import pytest
 
@@ -32,7 +31,6 @@ def name(path):
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    matplotlib.use("agg")
     yield
     plt.close("all")
 

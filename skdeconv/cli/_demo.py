@@ -37,5 +37,5 @@ def _simulate(seed: int) -> Cohort:
     others = make_profiles(list(basis.columns), n_genes=2000, random_state=seed) / 10
     per_cell = pd.concat([basis, others]) * load_blood_mrna()
     return make_cohort(
-        per_cell, n_per_group=30, changed=["Monocyte", "Neutrophil"], shift=0.3, random_state=seed
+        per_cell, n_per_group=30, changed=["Monocyte", "Neutrophil"], shift=0.6, random_state=seed
     )

@@ -117,7 +117,10 @@ def _read_reference(name: str, given: dict[str, Any], options: Namespace) -> Ref
             )
         labels = as_labels(pick_column(sheet, options.cell_type, "--cell-type", "cell.?types?|class"))
     if mixtures := [label for label in labels.dropna().unique() if _MIXTURES.fullmatch(label)]:
-        warnings.warn(f"{path}: Left out {listing(mixtures)}, which is not one cell type.", stacklevel=1)
+        warnings.warn(
+            f"{path}: Left {listing(mixtures)} out of the reference, as it is not one cell type.",
+            stacklevel=1,
+        )
     return Reference(name, expression, sheet, labels.mask(labels.isin(mixtures)))
 
 
