@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 
 import matplotlib
 import pytest
@@ -9,6 +10,13 @@ from hypothesis import settings
 matplotlib.use("agg")  # otherwise whichever plot is drawn first settles the back end
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    """Examples cannot skip themselves where the gsea extra is not installed."""
+    for item in items:
+        if item.name.endswith(("preranked_gsea", "[docs/downstream.md]")):
+            item.add_marker(pytest.mark.skipif(not find_spec("gseapy"), reason="needs gseapy"))
 
 
 @pytest.fixture(scope="session")

@@ -32,7 +32,7 @@ def preranked_gsea(
 ) -> pd.DataFrame:
     """Test whether each gene set lies towards one end of each cell type's genes, ranked by effect / se.
 
-    It needs gseapy (``pip install "skdeconv[gsea]"``), whose multilevel method gives the p-values. They are
+    It needs gseapy (the ``gsea`` extra), whose multilevel method gives the p-values. They are
     adjusted by Benjamini and Hochberg's method over the whole table. The order of the genes, tied or not,
     and of the sets changes nothing, and no file is written.
 
@@ -73,7 +73,7 @@ def preranked_gsea(
     0        NK        up  killing  1.0
     """
     if find_spec("gseapy") is None:
-        raise ImportError('preranked_gsea needs gseapy. Install it with: pip install "skdeconv[gsea]"')
+        raise ImportError("preranked_gsea needs the gsea extra. Install it with: pip install gseapy")
     check_scalar(n_permutations, "n_permutations", Integral, min_val=100)
     check_fdr(fdr)
     table = read_results(results, needed=("effect", "se"))

@@ -86,7 +86,7 @@ def test_only_types_with_a_called_gene_are_ranked():
 
 def test_without_gseapy_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "gseapy", None)
-    with pytest.raises(ImportError, match=r"skdeconv\[gsea\]"):
+    with pytest.raises(ImportError, match="pip install gseapy"):
         preranked_gsea(RESULTS, SETS)
 
 
