@@ -79,7 +79,7 @@ def _run(parser: argparse.ArgumentParser) -> None:
     add("--covariates", nargs="+", default=[], metavar="COLUMN", help="columns such as age, sex and batch")
     add("--subjects", metavar="COLUMN", help="the column of people, if samples are paired or repeated")
     _coarser(add, "--merge", "types to compare as one, as in --merge T 'CD4 T' 'CD8 T'")
-    add("--independent", action="store_true", help="take no column, such as 'patient', for that")
+    add("--independent", action="store_true", help="do not pair samples by a column such as 'patient'")
     add("--gene-sets", type=Path, nargs="+", default=[], metavar="FILE", help="GMT files, for enrichment")
     add("--method", choices=["bayes", "cssam"], default="bayes", help="default: %(default)s")
     add("--alternative", choices=["two-sided", "greater", "less"], default="two-sided", help="of the test")
