@@ -5,6 +5,7 @@ import numpy as np
 from skdeconv._solvers.compilation import compiled
 
 _OPTIMAL = 1e-10  # largest duality gap, for a problem whose largest coefficient is 1
+_WELL_CONDITIONED = 1e8
 _RIDGE = 1e-12  # back ends need a strictly convex problem
 
 
@@ -32,15 +33,14 @@ def solve_simplex(
     """
     P = np.ascontiguousarray(P, dtype=float).reshape(-1, q.shape[1], q.shape[1])
     q = np.ascontiguousarray(q, dtype=float)
-    if start is None:  # the unconstrained solution has most of the right signs
-        start = q @ np.linalg.pinv(P[0], hermitian=True) if len(P) == 1 else np.ones(q.shape)
-    w = np.array(start, dtype=float, order="C")
-    w[~(w > 0).any(axis=1)] = 1
-    if solver is None:
-        _pivot(P, q, w, np.empty(P.shape[1:]), np.empty((2, q.shape[1])), np.empty(q.shape[1], dtype=np.intp))
+    w, unsolved = np.ones(q.shape) if start is None else np.array(start, dtype=float), np.arange(len(q))
+    if solver is None and start is None and len(P) == 1 and np.linalg.cond(P[0]) < _WELL_CONDITIONED:
+        w = _through_the_dual(P[0], q)
         unsolved = np.flatnonzero(~is_optimal(P, q, w))
-    else:
-        unsolved = np.arange(len(q))
+    if solver is None:
+        rest = q[unsolved]
+        w[unsolved] = found = _solve(P, rest, w[unsolved], summed=True)
+        unsolved = unsolved[~is_optimal(P, rest, found)]
     for i in unsolved:
         w[i] = _with_qpsolvers(P[i % len(P)], q[i], solver or "daqp")
     return w
@@ -52,6 +52,24 @@ def is_optimal(P: np.ndarray, q: np.ndarray, w: np.ndarray) -> np.ndarray:
     gap = np.einsum("ni,ni->n", gradient, w) - gradient.min(axis=1)
     size = np.einsum("nii->ni", P).max(axis=1) + np.abs(np.einsum("ni,ni->n", q, w))
     return (gap <= _OPTIMAL * size) & (np.abs(np.einsum("ni->n", np.abs(w)) - 1) < 1e-9)
+
+
+def _through_the_dual(P: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """Solve for the multipliers of the absent types, which are mostly far fewer than the present ones."""
+    inverse = np.linalg.inv(P)
+    sums = inverse.sum(axis=0)
+    moves = inverse - np.outer(sums, sums) / sums.sum()  # of w with q, keeping its sum
+    unbounded = q @ moves + sums / sums.sum()
+    multipliers = _solve(moves[None], -unbounded, -unbounded, summed=False)
+    return np.where(multipliers > 0, 0, np.maximum(unbounded + multipliers @ moves, 0))
+
+
+def _solve(P: np.ndarray, q: np.ndarray, start: np.ndarray, *, summed: bool) -> np.ndarray:
+    """The minima over ``w >= 0``, with ``sum(w) = 1`` if ``summed``."""
+    w, k = np.array(start, order="C"), q.shape[1]
+    w[summed & ~(w > 0).any(axis=1)] = 1
+    _pivot(P, q, w, summed, np.empty((k, k)), np.empty((2, k)), np.empty(k, dtype=np.intp))
+    return w
 
 
 def _with_qpsolvers(P: np.ndarray, q: np.ndarray, solver: str) -> np.ndarray:
@@ -72,15 +90,22 @@ def _with_qpsolvers(P: np.ndarray, q: np.ndarray, solver: str) -> np.ndarray:
 
 @compiled()
 def _pivot(
-    Ps: np.ndarray, qs: np.ndarray, ws: np.ndarray, L: np.ndarray, z: np.ndarray, free: np.ndarray
+    Ps: np.ndarray,
+    qs: np.ndarray,
+    ws: np.ndarray,
+    summed: bool,
+    L: np.ndarray,
+    z: np.ndarray,
+    free: np.ndarray,
 ) -> None:
     """Block principal pivoting, with single pivots once blocks stop helping. L, z and free are scratch."""
     k = qs.shape[1]
     for row in range(len(qs)):
         P, q, w = Ps[row % len(Ps)], qs[row], ws[row]
-        shift = 1e-300
+        size = 1e-300
         for i in range(k):
-            shift = max(shift, P[i, i] / k)
+            size = max(size, P[i, i] / k)
+        shift = size if summed else 0.0
         fewest, patience = k + 1, 3
         for _ in range(20 * k):
             m = 0
@@ -88,13 +113,14 @@ def _pivot(
                 if w[i] > 0:
                     free[m] = i
                     m += 1
-            if m == 0:
+            if summed and m == 0:
                 break
+            base = q[free[0]] if summed else 0.0
 
             # Cholesky of P + shift on the free types (pivots inverted), applied to q and to ones.
             ones_q = ones_ones = 0.0
             for i in range(m):
-                a, b, pivot = q[free[i]] - q[free[0]], 1.0, P[free[i], free[i]] + shift
+                a, b, pivot = q[free[i]] - base, 1.0, P[free[i], free[i]] + shift
                 for j in range(i):
                     value = P[free[i], free[j]] + shift
                     for t in range(j):
@@ -104,11 +130,11 @@ def _pivot(
                     pivot -= value * value
                     a -= value * z[0, j]
                     b -= value * z[1, j]
-                L[i, i] = 1 / np.sqrt(max(pivot, 1e-14 * shift))
+                L[i, i] = 1 / np.sqrt(max(pivot, 1e-14 * size))
                 z[0, i], z[1, i] = a * L[i, i], b * L[i, i]
                 ones_q += z[0, i] * z[1, i]
                 ones_ones += z[1, i] * z[1, i]
-            multiplier = (1 - ones_q) / ones_ones
+            multiplier = (1 - ones_q) / ones_ones if summed else 0.0
             for i in range(k):
                 w[i] = 0.0
             for i in range(m - 1, -1, -1):
@@ -118,7 +144,7 @@ def _pivot(
                 w[free[i]] = value * L[i, i]
 
             # A free type that went negative must leave; a bound one with a lower gradient must enter.
-            level = multiplier - shift - q[free[0]] - 1e-13 * shift
+            level = multiplier - shift - base - 1e-13 * (size if summed else 1.0)
             wrong = last = 0
             for i in range(k):
                 slack = w[i]
