@@ -62,7 +62,7 @@ def agreement(measured: Any, estimated: Any, *, merge: Merge | None = None) -> p
     cell_type
     B          3   0.1   0.1  1.0          1.0         0.57
     """
-    x, y = _paired(measured, estimated, merge)
+    x, y = paired_fractions(measured, estimated, merge)
     n, bias = x.count(), (y - x).mean()
     covariance = ((x - x.mean()) * (y - y.mean())).mean()
     varies = (x.max() > x.min()) & (y.max() > y.min())
@@ -86,11 +86,11 @@ def rmse(measured: Any, estimated: Any, *, merge: Merge | None = None) -> float:
     >>> rmse([[0.5, 0.5]], [[0.25, 0.75]])
     0.25
     """
-    x, y = _paired(measured, estimated, merge)
+    x, y = paired_fractions(measured, estimated, merge)
     return float(np.sqrt(np.nanmean((y - x).to_numpy() ** 2)))
 
 
-def _paired(measured: Any, estimated: Any, merge: Merge | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+def paired_fractions(measured: Any, estimated: Any, merge: Merge | None) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Both tables with the same labels, and NaN in both wherever either lacks a value."""
     named = all(isinstance(table, pd.DataFrame | pd.Series) for table in (measured, estimated))
     x, y = pd.DataFrame(measured).astype(float), pd.DataFrame(estimated).astype(float)

@@ -1,6 +1,6 @@
 """The one place that knows containers, gene and sample names, and scale."""
 
-from skdeconv._expression._blocks import like, stored
+from skdeconv._expression._blocks import like, stored, to_dense
 from skdeconv._expression._estimator import ExpressionMixin, fitted_columns, no_shared_genes, remember_genes
 from skdeconv._expression._matrix import Expression
 from skdeconv._expression._names import align, as_names, gene_keys, listing, match_genes
@@ -23,5 +23,6 @@ __all__ = [
     "no_shared_genes",
     "remember_genes",
     "stored",
+    "to_dense",
     "unlog",
 ]

@@ -1,4 +1,4 @@
-"""Treat a dense block and a CSR block alike, without copying either."""
+"""Treat a dense block and a CSR block alike."""
 
 from typing import Any
 
@@ -14,6 +14,11 @@ def stored(block: Any) -> np.ndarray:
 def like(block: Any, values: np.ndarray) -> Any:
     """A block with ``values`` in place of its stored ones."""
     return _csr(values, block.indices, block.indptr, block.shape[1]) if sparse.issparse(block) else values
+
+
+def to_dense(block: Any) -> Any:
+    """A sparse block as an array, and a dense one as it is."""
+    return block.toarray() if sparse.issparse(block) else block
 
 
 def row_view(matrix: Any, start: int, stop: int) -> sparse.csr_array:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skdeconv._expression._blocks import as_floats
+from skdeconv._expression._blocks import as_floats, to_dense
 from skdeconv._expression._scale import check_values, undo_log1p
 
 
@@ -46,8 +46,8 @@ class Picker:
         if sparse.issparse(stored):
             stored = stored.tocsr()
         block = as_floats(stored if self.as_stored else stored[:, self.first])
-        if sparse.issparse(block) and not self.keep_sparse:
-            block = block.toarray()
+        if not self.keep_sparse:
+            block = to_dense(block)
         if self.absent.size or self.repeated.size:
             block = self._patched(block, stored)
         check_values(block)
@@ -57,8 +57,7 @@ class Picker:
         where = np.concatenate([self.repeated, self.absent])
         patch = np.full((block.shape[0], where.size), np.nan)
         if self.repeated.size:
-            copies = stored[:, self.copies]
-            copies = copies.toarray() if sparse.issparse(copies) else copies
+            copies = to_dense(stored[:, self.copies])
             patch[:, : self.repeated.size] = np.fmax.reduceat(copies, self.run_starts, axis=1)
         if not sparse.issparse(block):
             block[:, where] = patch

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from skdeconv._expression._blocks import as_floats
+from skdeconv._expression._blocks import as_floats, to_dense
 from skdeconv._expression._scale import LARGEST_LOG, evident_base
 from skdeconv._expression._storage import is_dask, map_rows, take_rows, unwrap
 
@@ -63,7 +63,7 @@ def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
         notes = {key: deepcopy(note) for key, note in X.uns.items() if key != "log1p"}
         return AnnData(values, X.obs.copy(), X.var.copy(), notes, obsm=dict(X.obsm), varm=dict(X.varm))
     if isinstance(X, pd.DataFrame):
-        return pd.DataFrame(values.toarray() if sparse.issparse(values) else values, samples, genes)
+        return pd.DataFrame(to_dense(values), samples, genes)
     return values
 
 

@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state, check_scalar
 from skdeconv._expression import align, listing
 from skdeconv._results import benjamini_hochberg
 from skdeconv.differential._design import choose_groups, contrast_name, one_column
+from skdeconv.differential._fractions import table_of_types
 
 _FEWEST_FOR_NORMAL = 50  # R's limit for exact tests
 _MOST_TYPES, _MOST_TIMES = 1000, 100
@@ -125,17 +126,12 @@ def in_order(time: Any) -> pd.Series:
 
 
 def _checked(proportions: Any) -> pd.DataFrame:
-    table = pd.DataFrame(proportions).infer_objects()
-    if text := [name for name, dtype in table.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]:
-        raise ValueError(f"The columns {listing(text)} of proportions do not hold numbers. Drop them.")
+    table = table_of_types(proportions)
     if not 0 < table.shape[1] <= _MOST_TYPES:
         raise ValueError(
             f"proportions has {table.shape[1]:,} columns, but must be samples x cell types, with 1 to "
             f"{_MOST_TYPES:,} of those. For genes, use whole_tissue_sam."
         )
-    if table.columns.has_duplicates:
-        repeated = table.columns[table.columns.duplicated()]
-        raise ValueError(f"proportions has the types {listing(repeated)} twice. Sum or rename them.")
     table = table.astype(float)
     if (infinite := np.isinf(table).any(axis=1)).any():
         raise ValueError(f"proportions are infinite for {listing(table.index[infinite])}. Set them to NaN.")

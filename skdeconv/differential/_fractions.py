@@ -36,17 +36,22 @@ def fit_deconvolver(deconvolver: Any, X: Any) -> Any:
     return fitted
 
 
-def read_fractions(given: Any, expression: Expression, *, allow_empty_rows: bool = False) -> pd.DataFrame:
-    """Samples x types as shares of 1, in the order of ``expression``. Rows are not renormalised."""
-    table = pd.DataFrame(expression.align(given, "proportions")).infer_objects()
+def table_of_types(proportions: Any) -> pd.DataFrame:
+    """Proportions as a table with one column of numbers for each type."""
+    table = pd.DataFrame(proportions).infer_objects()
     if text := [name for name, dtype in table.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]:
         raise ValueError(f"The columns {listing(text)} of proportions do not hold numbers. Drop them.")
+    if table.columns.has_duplicates:
+        repeated = table.columns[table.columns.duplicated()]
+        raise ValueError(f"proportions has the types {listing(repeated)} twice. Sum or rename them.")
+    return table
+
+
+def read_fractions(given: Any, expression: Expression, *, allow_empty_rows: bool = False) -> pd.DataFrame:
+    """Samples x types as shares of 1, in the order of ``expression``. Rows are not renormalised."""
+    table = table_of_types(expression.align(given, "proportions"))
     if table.shape[1] < 2:
         raise ValueError("proportions must have a column for each of two cell types or more.")
-    if table.columns.has_duplicates:
-        raise ValueError(
-            f"proportions has the types {listing(table.columns[table.columns.duplicated()])} twice."
-        )
     table = pd.DataFrame(table.to_numpy(dtype=float, na_value=np.nan), table.index, table.columns)
     known = table.dropna(how="all") if allow_empty_rows else table
     if known.empty:

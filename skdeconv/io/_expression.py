@@ -8,9 +8,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
-from skdeconv._expression import Expression, listing, merge_duplicates, unlog
+from skdeconv._expression import Expression, listing, merge_duplicates, to_dense, unlog
 from skdeconv.io._genes import count_genes, undo_dates
 from skdeconv.io._header import find_header
 from skdeconv.io._labels import gene_names, sample_column
@@ -172,8 +171,7 @@ def read_expression(
         return expression.wrap(
             expression.dense(), adata.var_names if expression.genes is None else expression.genes
         )
-    stored = adata.X[:]
-    values = np.asarray(stored.toarray() if sparse.issparse(stored) else stored, dtype=float)
+    values = np.asarray(to_dense(adata.X[:]), dtype=float)
     return _merged(pd.DataFrame(values, adata.obs_names, adata.var_names, copy=False))
 
 

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.utils import check_scalar
 
-from skdeconv._expression import Expression, listing, match_genes, no_shared_genes
+from skdeconv._expression import Expression, listing, match_genes, no_shared_genes, to_dense
 from skdeconv.modules._cell_types import (
     all_types,
     as_labels,
@@ -206,7 +205,7 @@ def _correlations(X: Any, baits: list[str], check_scale: bool) -> pd.DataFrame:
 
 def _sums_with_baits(columns: np.ndarray, block: Any, rows: slice) -> np.ndarray:
     logs, gaps = logs_and_gaps(block)
-    baits = (logs[:, columns].toarray() if sparse.issparse(logs) else logs[:, columns]).T
+    baits = to_dense(logs[:, columns]).T
     measured = 1 - gaps[:, columns].toarray().T
     n, x, xx = (term.sum(axis=1, keepdims=True) - term @ gaps for term in (measured, baits, baits**2))
     return np.array([n, x, measured @ logs, xx, measured @ (logs * logs), baits @ logs])

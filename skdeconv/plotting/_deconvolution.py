@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skdeconv.metrics import Merge, _paired, agreement
+from skdeconv.metrics import Merge, agreement, paired_fractions
 from skdeconv.plotting._canvas import Target, label_panels, panels
 from skdeconv.plotting._marks import colour, heat_map, scatter_with_line
 from skdeconv.plotting._text import SMALL, set_title
@@ -34,7 +34,7 @@ def plot_agreement(
     >>> measured = pd.DataFrame({"B": [0.1, 0.2, 0.3]})
     >>> axes = plot_agreement(measured, measured + 0.05, ax=Figure())
     """
-    x, y = _paired(measured, estimated, merge)
+    x, y = paired_fractions(measured, estimated, merge)
     figures = agreement(x, y)
     axes = panels(ax, x.shape[1], (2.4, 3))
     for each, (name, row) in zip(axes, figures.iterrows(), strict=True):
