@@ -7,7 +7,7 @@ import skdeconv
 
 ROOT = Path(skdeconv.__file__).parent
 LAYERS = [
-    ["_solvers"],
+    ["_solvers", "exceptions"],
     ["_expression"],
     ["io", "preprocessing", "metrics", "_results"],
     ["deconvolution", "differential", "enrichment", "modules"],
