@@ -2,8 +2,9 @@
 
 from skdeconv._expression._blocks import like, stored, to_dense
 from skdeconv._expression._estimator import ExpressionMixin, fitted_columns, no_shared_genes, remember_genes
+from skdeconv._expression._genes import current_symbols, gene_keys, looks_like_mouse, match_genes
 from skdeconv._expression._matrix import Expression
-from skdeconv._expression._names import align, as_names, gene_keys, listing, match_genes
+from skdeconv._expression._names import align, as_names, listing
 from skdeconv._expression._picker import merge_duplicates
 from skdeconv._expression._scale import looks_logged
 from skdeconv._expression._unlog import unlog
@@ -13,10 +14,12 @@ __all__ = [
     "ExpressionMixin",
     "align",
     "as_names",
+    "current_symbols",
     "fitted_columns",
     "gene_keys",
     "like",
     "listing",
+    "looks_like_mouse",
     "looks_logged",
     "match_genes",
     "merge_duplicates",

@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import Tags
 
+from skdeconv._expression._genes import match_genes
 from skdeconv._expression._matrix import Expression
-from skdeconv._expression._names import as_names, listing, match_genes
+from skdeconv._expression._names import as_names, listing
 
 
 class ExpressionMixin:

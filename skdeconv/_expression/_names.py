@@ -1,13 +1,10 @@
-"""Match genes and samples by name."""
+"""Names as text, and samples matched by name."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-
-_VERSIONED_ENSEMBL = re.compile(r"^(ENS[A-Z]*\d{11})\.\d+$")
 
 
 def listing(names: Iterable[Any], limit: int = 5) -> str:
@@ -32,27 +29,6 @@ def _as_text(label: Any) -> str:
 def is_numbering(labels: pd.Index) -> bool:
     """Whether labels are only the 0, 1, 2, ... that pandas and AnnData make up."""
     return all(str(label) == str(position) for position, label in enumerate(labels))
-
-
-def match_genes(wanted: Any, available: Any) -> np.ndarray:
-    """The position of each wanted gene among the available ones (unique), or -1.
-
-    Exact names go first. The rest match whatever their letter case or Ensembl version, provided
-    that this leaves one candidate: the fly genes ``Dl`` and ``dl`` are never taken for each other.
-    """
-    wanted, available = as_names(wanted), as_names(available)
-    positions = available.get_indexer(wanted)
-    if (unmatched := positions < 0).any():
-        loose = pd.Series(np.arange(len(available)), index=gene_keys(available))
-        loose = loose[~loose.index.duplicated(keep=False) & ~loose.isin(positions).to_numpy()]
-        positions[unmatched] = loose.reindex(gene_keys(wanted[unmatched]), fill_value=-1)
-    return positions
-
-
-def gene_keys(names: Iterable[Any]) -> pd.Index:
-    """Names without their letter case or Ensembl version."""
-    upper = [name.upper() for name in as_names(names).tolist()]
-    return pd.Index([_VERSIONED_ENSEMBL.sub(r"\1", n) if "." in n else n for n in upper], dtype=object)
 
 
 def align(values: Any, samples: pd.Index, what: str = "y") -> Any:

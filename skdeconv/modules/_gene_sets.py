@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skdeconv._expression import as_names, gene_keys, listing
+from skdeconv._expression import as_names, current_symbols, gene_keys, listing
 from skdeconv.io import read_gene_sets
 
 
@@ -83,7 +83,7 @@ def _from_long_table(table: pd.DataFrame) -> dict[Any, list[Any]]:
 
 
 def jaccard(modules: Any) -> pd.DataFrame:
-    """The overlap of every pair of modules: genes in both over genes in either, whatever their letter case.
+    """The overlap of every pair of modules: genes in both over genes in either, however they are named.
 
     Parameters
     ----------
@@ -104,7 +104,7 @@ def jaccard(modules: Any) -> pd.DataFrame:
     modules = as_modules(modules)
     if empty := [name for name, genes in modules.items() if not genes]:
         raise ValueError(f"The modules {listing(empty)} are empty, so their overlap is undefined. Drop them.")
-    keys = [gene_keys(genes).unique() for genes in modules.values()]
+    keys = [gene_keys(current_symbols(genes)).unique() for genes in modules.values()]
     sizes, codes = np.array([len(genes) for genes in keys]), pd.factorize(np.concatenate(keys))[0]
     members = sparse.csr_array((np.ones(codes.size), codes, np.r_[0, sizes.cumsum()]))
     shared = (members @ members.T).toarray()

@@ -39,8 +39,8 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
     modules : dict, DataFrame, path or "blood"
         A dict from name to genes; a long table with ``source`` and ``target`` columns; a GMT file, a
         file of such a table or a folder of one-column CSV files; or ``"blood"`` for the modules of
-        :func:`load_blood_modules`. Genes match whatever their letter case. For an array without gene
-        names, list column positions.
+        :func:`load_blood_modules`. Genes match whatever their letter case, and human genes by symbol,
+        Ensembl id or Entrez id. For an array without gene names, list column positions.
     method : {"mean", "geometric"}, default="mean"
         ``"geometric"`` is the geometric mean of the logs, as Pollara et al. (2017) take it on arrays.
         One unexpressed gene makes it 0, so it does not suit counts.
@@ -48,6 +48,9 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         The fewest measured genes that a module needs. By default a fifth of its genes and at least three
         (all of them, if it has fewer). A module with too few in ``fit`` is left out, and one with too few
         in a later sample scores NaN there. Both come with a warning.
+    aliases : bool, optional
+        Whether a human gene also matches by its former symbols and aliases. By default it does, except
+        with ``method="geometric"``, which follows the published scripts in taking symbols as written.
     check_scale : bool, default=True
         Whether to refuse expression that looks logged.
 
@@ -70,11 +73,12 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
     """
 
     def __init__(
-        self, modules: Any, *, method: str = "mean", min_genes: int | None = None, check_scale: bool = True
+        self, modules: Any, *, method: str = "mean", min_genes: int | None = None, aliases: bool | None = None, check_scale: bool = True
     ) -> None:
         self.modules = modules
         self.method = method
         self.min_genes = min_genes
+        self.aliases = aliases
         self.check_scale = check_scale
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -122,7 +126,8 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
             check_scalar(self.min_genes, "min_genes", Integral, min_val=1)
         modules = as_modules(self.modules)
         genes = as_names(range(expression.shape[1])) if expression.genes is None else expression.genes
-        column_of = _find(modules, genes)
+        aliases = self.method != "geometric" if self.aliases is None else self.aliases
+        column_of = _find(modules, genes, aliases)
         matched = np.setdiff1d(list(column_of.values()), -1)
         if not matched.size:
             raise ValueError(no_shared_genes(list(column_of), expression))
@@ -196,12 +201,10 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         return expression.wrap(scores, names)
 
 
-def _find(modules: dict[str, list[str]], genes: pd.Index) -> dict[str, int]:
+def _find(modules: dict[str, list[str]], genes: pd.Index, aliases: bool) -> dict[str, int]:
     """The column of each listed gene, or -1, whatever other spellings of it the modules hold."""
     listed = pd.Index(list(dict.fromkeys(chain(*modules.values()))), dtype=object)
-    columns = genes.get_indexer(listed)
-    if (inexact := columns < 0).any():
-        columns[inexact] = match_genes(listed[inexact], genes)
+    columns = match_genes(listed, genes, synonyms=True, aliases=aliases)
     return dict(zip(listed.tolist(), columns.tolist(), strict=True))
 
 

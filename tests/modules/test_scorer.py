@@ -192,3 +192,18 @@ def test_bad_expression_is_refused():
     with pytest.raises(ValueError, match="none of the modules' genes"):
         scorer.fit(X).transform(X[GENES[21:25]])
     assert scorer.set_params(check_scale=False).fit_transform(np.log2(X + 1)).shape == (20, 3)
+
+
+@pytest.mark.parametrize(
+    "columns", [["JCHAIN", "MS4A1"], ["IGJ", "MS4A1|931"], [3512, 931], ["ENSG00000132465.12", "ENSG00000156738"]]
+)
+def test_modules_and_data_may_use_any_human_ids(columns):
+    X = pd.DataFrame([[255, 3], [0, 15]], columns=columns)
+    modules = {"symbols": ["JCHAIN", "MS4A1"], "former": ["IGJ", "MS4A1"], "Entrez": [3512, 931]}
+    np.testing.assert_allclose(ModuleScorer(modules).fit_transform(X), [[5] * 3, [2] * 3])
+
+
+def test_aliases_can_be_turned_off():
+    X = pd.DataFrame([[255, 3]], columns=["IGJ", "MS4A1"])
+    scorer = ModuleScorer({"B": ["JCHAIN", "MS4A1"]}, min_genes=1, aliases=False)
+    assert scorer.fit(X).modules_ == {"B": ["MS4A1"]}

@@ -1,0 +1,130 @@
+"""Which human gene a name stands for, from the bundled table of symbols, aliases and ids."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+# The kinds of name, the surest first.
+SYMBOL, ENSEMBL, ENTREZ, ALIAS, UNKNOWN = range(5)
+
+# With fewer names than this, a share of them says little about the list.
+ENOUGH_NAMES = 30
+# Of the known names in a human table, even an old one, under a fifth are aliases.
+_MOST_ALIASES = 0.35
+# A list of Entrez ids has few withdrawn ones. No long stretch of plain numbers holds more than 85% ids.
+_FEW_WITHDRAWN = 0.1
+
+_ENSEMBL_ID = re.compile(r"ENSG\d{11}")
+_SEPARATOR = re.compile(r"\s*[|()]\s*")
+
+
+class _Table(NamedTuple):
+    """Every name of every gene. The last entry of each array stands for an unknown name."""
+
+    entry_of: dict[str, int]  # by the name in capitals
+    symbols: np.ndarray
+    kinds: np.ndarray
+
+
+@cache
+def _table() -> _Table:
+    with (files(__package__) / "data/human_genes.tsv.gz").open("rb") as file:
+        genes = pd.read_csv(file, sep="\t", compression="gzip", dtype=object, na_filter=False)
+    names, symbols, kinds = [], [], []
+    for kind, column in {SYMBOL: "symbol", ENSEMBL: "ensembl", ENTREZ: "entrez", ALIAS: "aliases"}.items():
+        cells = genes[column].tolist()
+        counts = [cell.count(" ") + 1 if cell else 0 for cell in cells]
+        names += " ".join(cells).upper().split()
+        symbols.append(np.repeat(genes["symbol"].to_numpy(), counts))
+        kinds.append(np.full(sum(counts), kind))
+    entry_of = dict(zip(names, range(len(names)), strict=True))
+    return _Table(entry_of, np.concatenate([*symbols, [None]]), np.concatenate([*kinds, [UNKNOWN]]))
+
+
+def identify(names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Each name's current symbol, or None, and the kind of name that told it.
+
+    The list is judged as a whole, because a number is an Entrez id only in the company of others.
+    """
+    table = _table()
+    entries = np.array([table.entry_of.get(name, -1) for name in names], dtype=int)
+    numbers = [name for name in names if is_number(name)]
+    compounds = {}
+    for position in np.flatnonzero(entries < 0).tolist():
+        fields = split_fields(names[position])
+        if len(fields) == 1:
+            entries[position] = _look_up(fields[0], table)
+        elif "_PAR_Y" not in names[position]:
+            compounds[position] = [_look_up(field, table) for field in fields]
+            numbers += filter(is_number, fields)
+
+    trusted = [ENSEMBL, SYMBOL, ENTREZ, ALIAS]  # an Ensembl id first, as the symbol beside it may be outdated
+    if not are_entrez_ids(numbers):
+        trusted.remove(ENTREZ)
+        entries[table.kinds[entries] == ENTREZ] = -1
+    for position, candidates in compounds.items():
+        entries[position] = _deciding_entry(candidates, trusted, table)
+    return table.symbols[entries], table.kinds[entries]
+
+
+def split_fields(name: str) -> list[str]:
+    """The names within a compound one, such as "MS4A1|931" or "MS4A1 (931)"."""
+    return _SEPARATOR.split(name) if "|" in name or "(" in name else [name]
+
+
+def is_number(name: str) -> bool:
+    return name.isdigit() and name.isascii()
+
+
+def are_entrez_ids(numbers: list[str]) -> bool:
+    """Whether numbers are human Entrez ids, rather than column numbers, probe ids or another species' ids.
+
+    Four in five small numbers are Entrez ids by chance. Real ids are known far more often than the numbers
+    next to them are, and other numbers are not.
+    """
+    values = {int(number) for number in numbers}
+    if not values or (len(values) > 1 and max(values) <= len(values)):
+        return False
+    known = _table().entry_of
+    unknown = sum(str(value) not in known for value in values) / len(values)
+    if len(values) < ENOUGH_NAMES:
+        return unknown <= 0.5
+    by_chance = sum(str(value + 1) not in known for value in values) / len(values)
+    return unknown <= max(_FEW_WITHDRAWN, by_chance / 2)
+
+
+def too_many_aliases(kinds: np.ndarray) -> bool:
+    """Whether most names are unknown and many of the rest are aliases, as is so by chance for yeast."""
+    known = kinds[kinds != UNKNOWN]
+    mostly_unknown = len(kinds) >= ENOUGH_NAMES and 2 * len(known) < len(kinds)
+    return bool(mostly_unknown and (known == ALIAS).sum() > _MOST_ALIASES * len(known))
+
+
+def _look_up(name: str, table: _Table) -> int:
+    """The table's entry for one name, however it is spelled, or -1."""
+    key = name.upper()
+    if "ENSG" in key:
+        ids = _ENSEMBL_ID.findall(key)
+        # GENCODE repeats some genes of the X chromosome under "_PAR_Y", with no reads.
+        return table.entry_of.get(ids[0], -1) if len(ids) == 1 and "_PAR_Y" not in key else -1
+    entry = table.entry_of.get(key, -1)
+    if entry < 0 and "." in key:
+        entry = table.entry_of.get(key.replace(".", "-"), -1)  # R writes HLA-DRA as HLA.DRA
+        return entry if table.kinds[entry] == SYMBOL else -1
+    # Other species' symbols have small letters, and many are aliases of unrelated human genes.
+    if entry >= 0 and table.kinds[entry] == ALIAS and not name.replace("orf", "").isupper():
+        return -1
+    return entry
+
+
+def _deciding_entry(entries: list[int], trusted: list[int], table: _Table) -> int:
+    """Of a compound name's entries, that of the most trusted kind, or -1 if two such name different genes."""
+    for kind in trusted:
+        by_gene = {table.symbols[entry]: entry for entry in entries if table.kinds[entry] == kind}
+        if by_gene:
+            return by_gene.popitem()[1] if len(by_gene) == 1 else -1
+    return -1
