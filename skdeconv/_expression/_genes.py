@@ -203,7 +203,12 @@ def _match_spellings(
 
 
 def _match_ids(
-    aliases: bool, wanted: _GeneList, available: _GeneList, unmatched: np.ndarray, free: np.ndarray, synonyms: bool
+    aliases: bool,
+    wanted: _GeneList,
+    available: _GeneList,
+    unmatched: np.ndarray,
+    free: np.ndarray,
+    synonyms: bool,
 ) -> np.ndarray:
     """Positions by the gene that each name stands for."""
     if not aliases or wanted.is_foreign or available.is_foreign:

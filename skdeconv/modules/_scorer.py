@@ -73,7 +73,13 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
     """
 
     def __init__(
-        self, modules: Any, *, method: str = "mean", min_genes: int | None = None, aliases: bool | None = None, check_scale: bool = True
+        self,
+        modules: Any,
+        *,
+        method: str = "mean",
+        min_genes: int | None = None,
+        aliases: bool | None = None,
+        check_scale: bool = True,
     ) -> None:
         self.modules = modules
         self.method = method

@@ -195,7 +195,8 @@ def test_bad_expression_is_refused():
 
 
 @pytest.mark.parametrize(
-    "columns", [["JCHAIN", "MS4A1"], ["IGJ", "MS4A1|931"], [3512, 931], ["ENSG00000132465.12", "ENSG00000156738"]]
+    "columns",
+    [["JCHAIN", "MS4A1"], ["IGJ", "MS4A1|931"], [3512, 931], ["ENSG00000132465.12", "ENSG00000156738"]],
 )
 def test_modules_and_data_may_use_any_human_ids(columns):
     X = pd.DataFrame([[255, 3], [0, 15]], columns=columns)
