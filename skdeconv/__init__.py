@@ -2,24 +2,9 @@
 
 from importlib.metadata import version
 
-from skdeconv import datasets, enrichment, io, metrics, preprocessing
-from skdeconv.deconvolution import BasisMatrixSelector, QPDeconvolver, WithReference
-from skdeconv.differential import CellTypeSpecificDE, RatioScorer
-from skdeconv.modules import MDIRanker, ModuleScorer
+import lazy_loader
+
+# __init__.pyi lists the names. Each is imported when first used, so that --help does not wait for any.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 __version__ = version("skdeconv")
-
-__all__ = [
-    "BasisMatrixSelector",
-    "CellTypeSpecificDE",
-    "MDIRanker",
-    "ModuleScorer",
-    "QPDeconvolver",
-    "RatioScorer",
-    "WithReference",
-    "datasets",
-    "enrichment",
-    "io",
-    "metrics",
-    "preprocessing",
-]

@@ -7,7 +7,7 @@ import skdeconv
 
 ROOT = Path(skdeconv.__file__).parent
 LAYERS = [
-    ["_solvers", "exceptions"],
+    ["_solvers", "_progress", "exceptions"],
     ["_expression"],
     ["io", "preprocessing", "metrics", "_results"],
     ["deconvolution", "differential", "enrichment", "modules"],
