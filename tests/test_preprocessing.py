@@ -32,7 +32,8 @@ def test_unlog_restores_zeros_in_every_container(counts, contain):
 
 
 def test_unlog_takes_intensities_and_negative_logs_without_an_offset(counts):
-    assert_allclose(unlog(np.log10(counts + 0.25), 10), counts + 0.25)
+    intensities = counts + np.random.default_rng(0).uniform(0.1, 1, counts.shape)
+    assert_allclose(unlog(np.log10(intensities), 10), intensities)
 
 
 def test_unlog_takes_a_given_offset(counts):
@@ -45,7 +46,7 @@ def test_unlog_takes_a_given_offset(counts):
         (lambda X: unlog(X), "already linear"),
         (lambda X: unlog(X, base=1), "greater than 1"),
         (lambda X: unlog(np.log2(X + 0.1), offset=1), "not the offset"),
-        (lambda X: unlog(ad.AnnData(np.log1p(X), uns={"log1p": {}})), "declares a log"),
+        (lambda X: unlog(ad.AnnData(np.log1p(X * 0.37), uns={"log1p": {}})), "declares a log"),
     ],
 )
 def test_unlog_refuses(counts, call, cause):

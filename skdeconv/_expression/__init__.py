@@ -6,7 +6,8 @@ from skdeconv._expression._genes import current_symbols, gene_keys, looks_like_m
 from skdeconv._expression._matrix import Expression
 from skdeconv._expression._names import align, as_names, listing
 from skdeconv._expression._picker import merge_duplicates
-from skdeconv._expression._scale import looks_logged
+from skdeconv._expression._scale import evident_base, is_plainly_linear, looks_logged
+from skdeconv._expression._storage import some_rows
 from skdeconv._expression._unlog import unlog
 
 __all__ = [
@@ -15,8 +16,10 @@ __all__ = [
     "align",
     "as_names",
     "current_symbols",
+    "evident_base",
     "fitted_columns",
     "gene_keys",
+    "is_plainly_linear",
     "like",
     "listing",
     "looks_like_mouse",
@@ -25,6 +28,7 @@ __all__ = [
     "merge_duplicates",
     "no_shared_genes",
     "remember_genes",
+    "some_rows",
     "stored",
     "to_dense",
     "unlog",

@@ -9,20 +9,19 @@ import pandas as pd
 from pandas.arrays import SparseArray
 from scipy import sparse
 
-from skdeconv._expression._blocks import as_floats, like
+from skdeconv._expression._blocks import like
 from skdeconv._expression._names import align, as_names, is_numbering
 from skdeconv._expression._picker import Picker
-from skdeconv._expression._scale import check_sample
-from skdeconv._expression._storage import BLOCK_VALUES, is_sparse, map_rows, take_rows, unwrap
-
-_ROWS_TO_JUDGE_SCALE = 64
+from skdeconv._expression._scale import judge_scale
+from skdeconv._expression._storage import BLOCK_VALUES, is_sparse, map_rows, on_some_rows, take_rows, unwrap
+from skdeconv.exceptions import InputError
 
 
 class Expression:
     """Samples x genes on the linear scale, read in blocks and never changed.
 
-    A log that AnnData declares is undone. Columns with the same name are one gene, whose value in each
-    sample is the largest of them; columns without a name are left out.
+    A log that AnnData declares is undone, if the values bear it out. Columns with the same name are
+    one gene, whose value in each sample is the largest of them; columns without a name are left out.
 
     Wherever a method takes ``columns``, they are positions in ``genes`` (all of them by default), and -1
     stands for an absent gene and gives NaN.
@@ -42,13 +41,15 @@ class Expression:
     genes : Index or None
         Unique gene names, as text. None for an array, or columns that are only numbered from 0.
     shape : (n_samples, n_genes)
+    log_base : float or None
+        The base of the ``log(x + 1)`` that is undone as the values are read.
     """
 
     def __init__(self, X: Any, *, check_scale: bool = True, min_samples: int = 1) -> None:
-        self._values, self.samples, labels, self._log_base = unwrap(X)
+        self._values, self.samples, labels, note = unwrap(X)
         n_samples, n_columns = self._values.shape
         if n_samples < min_samples:
-            raise ValueError(f"Found {n_samples} sample(s), while a minimum of {min_samples} is required.")
+            raise InputError(f"Found {n_samples} sample(s), while a minimum of {min_samples} is required.")
         self._codes = np.arange(n_columns)
         self.genes: pd.Index | None = None
         if labels is not None and not is_numbering(labels):
@@ -56,16 +57,12 @@ class Expression:
             self._codes, genes = pd.factorize(names.where(names != ""))
             self.genes = pd.Index(genes, dtype=object)
         self.shape = (n_samples, n_columns if self.genes is None else len(self.genes))
-        self._judge_scale(check_scale)
-
-    def _judge_scale(self, check_scale: bool) -> None:
-        n_samples = self.shape[0]
-        in_memory = isinstance(self._values, np.ndarray)
-        step = -(-n_samples // _ROWS_TO_JUDGE_SCALE) if in_memory and n_samples else 1
-        rows = slice(0, min(n_samples, step * _ROWS_TO_JUDGE_SCALE), step)
-        judge = partial(_judge, list(as_names(self.index[rows])), self._log_base, check_scale)
+        self.log_base: float | None = note
         if n_samples:
-            list(map_rows(take_rows(self._values, rows), judge, width=1))
+            columns = pd.RangeIndex(n_columns) if labels is None else labels
+            self.log_base = on_some_rows(
+                self._values, partial(_judge, self.index, columns, note, check_scale)
+            )
 
     @property
     def index(self) -> pd.Index:
@@ -86,7 +83,7 @@ class Expression:
         For Dask input, func runs on the workers.
         """
         columns = np.arange(self.shape[1]) if columns is None else np.asarray(columns, dtype=int)
-        picker = Picker(self._codes, columns, self._log_base, keep_sparse)
+        picker = Picker(self._codes, columns, self.log_base, keep_sparse)
         width = 1 if keep_sparse and self.is_sparse else len(columns)
         return map_rows(self._values, partial(_on_picked, func, picker), width)
 
@@ -157,8 +154,10 @@ class Expression:
         return align(values, self.index, what)
 
 
-def _judge(names: list[str], declared_log: float | None, check_scale: bool, block: Any, rows: slice) -> None:
-    check_sample(as_floats(block), names[rows], declared_log, check_scale)
+def _judge(
+    samples: pd.Index, genes: pd.Index, note: float | None, check: bool, block: Any, rows: slice
+) -> Any:
+    return judge_scale(block, samples[rows], genes, note, check)
 
 
 def _on_picked(func: Callable[[Any, slice], Any], picker: Picker, stored: Any, rows: slice) -> Any:

@@ -1,103 +1,258 @@
-"""Tell linear expression from logged, and undo a declared log."""
+"""Judge the scale of a matrix by its own values: linear, logged, or scaled gene by gene.
+
+Every function takes a block of some samples, dense or CSR, in which NaN means not measured.
+"""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from skdeconv._expression._blocks import like, stored
+from skdeconv._expression._blocks import like, stored, to_dense
+from skdeconv._expression._names import listing
+from skdeconv.exceptions import Remedy, ScaleError
 
-# No log2 of an expression value passes 32. Linear values stay under it only when rescaled or shallow,
-# and then keep their long tail: the largest is far more than 25 times the mean of the expressed genes.
+# No log2 of an expression value passes 32, and values that all stay under 1.5 are shares.
 LARGEST_LOG = 32
-_LONGEST_LOG_TAIL = 25
-_FEWEST_GENES = 12
-_FEWEST_GENES_FOR_ONE_SAMPLE = 200
-_BASES = {2: "2", np.e: "numpy.e", 10: "10"}
-_USUAL_TOTALS = (1e4, 1e6)
+_LARGEST_SHARE = 1.5
+# Columns that are no genes, such as age or weight, may pass 32 in a logged table. They are few.
+_STRAY_COLUMNS = 0.02
+# The largest value over the mean of the expressed genes: under 10 for logs of bulk samples, under 25 for
+# logs of pooled cells, and over 40 for linear transcriptomes.
+_SHORT_TAIL, _LONGEST_LOG_TAIL = 10, 25
+# The 99.8th percentile over the 98th, which is at least 2.8 in linear transcriptomes of any unit.
+_STEEPEST_LOG_TAIL = 2.75
+_FEWEST_GENES, _GENES_OF_A_DEEP_SAMPLE, _GENES_OF_A_TRANSCRIPTOME = 12, 200, 2000
+_VALUES_TO_JUDGE = 30_000
+_BASES = (2, np.e, 10)
+_USUAL_TOTALS = np.array([1e4, 1e6])
 
-_OVERRULE = "If the values really are as they should be, pass check_scale=False."
+_OVERRULE = Remedy("If the values really are as they should be, use {}.", "check_scale", False)
+
+
+def judge_scale(block: Any, samples: pd.Index, genes: pd.Index, note: float | None, check: bool) -> Any:
+    """The base of the ``log(x + 1)`` to undo, or None for linear values. Other scales are refused.
+
+    ``note`` is the base that AnnData declares. scanpy writes that note whichever matrix it logs, and keeps it
+    when X is replaced, so it counts only as far as the values bear it out. Without ``check``, only negative
+    and infinite values are refused.
+    """
+    check_values(block)
+    base = None if note is None or is_plainly_linear(block) else evident_base(block) or note
+    if check and block.shape[1] >= _FEWEST_GENES:
+        if _looks_scaled(block):
+            raise ScaleError(
+                "These look like scaled values, in which each gene is divided by its spread, as after "
+                "scanpy's pp.scale. Such values do not mix, so start from counts or other unscaled values.",
+                _OVERRULE,
+            )
+        if base is None:
+            _refuse_logs(block, samples, genes)
+        else:
+            _refuse_other_logs(block, genes, base)
+    return base
 
 
 def check_values(block: Any) -> None:
-    """Refuse values that linear expression cannot have. NaN means not measured."""
-    values = stored(block)
-    if (lowest := np.fmin.reduce(values, axis=None, initial=0)) < 0:
-        raise ValueError(
+    """Refuse values that linear expression cannot have."""
+    lowest = np.fmin.reduce(stored(block), axis=None, initial=0)
+    if lowest < 0:
+        raise ScaleError(
             f"Negative values in data (down to {lowest:.3g}), but expression must be on the linear scale. "
-            "Undo a log with skdeconv.preprocessing.unlog(X, base=2). Clip background-subtracted "
-            "intensities at 0. Z-scores and log ratios cannot be used: start from unscaled values."
+            "Z-scores and log ratios cannot be used: start from unscaled values.",
+            Remedy("If they are logs, read them with {}.", "log_base", 2),
+            Remedy("skdeconv.preprocessing.unlog undoes a log in memory."),
+            Remedy("Clip background-subtracted intensities at 0."),
         )
-    if np.fmax.reduce(values, axis=None, initial=0) == np.inf:
-        raise ValueError("The expression holds infinite values. Set them to NaN, which means not measured.")
+    if _top(block) == np.inf:
+        raise ScaleError("The expression holds infinite values. Set them to NaN, which means not measured.")
 
 
-def looks_logged(values: np.ndarray) -> bool:
-    """Whether values are small, fractional and short-tailed. Counts and shares of 1 are linear."""
-    top = np.fmax.reduce(values, axis=None, initial=0)
-    if not 1.5 < top < LARGEST_LOG:
+def looks_logged(block: Any, plainly: bool = False) -> bool:
+    """Whether values are small, fractional and short-tailed, a few stray columns apart."""
+    stray = stray_columns(block)
+    if not _are_few(stray.size, block):
         return False
+    values = stored(_without(block, stray))
     expressed = values[values > 0]
-    return bool(top < _LONGEST_LOG_TAIL * expressed.mean() and (expressed % 1 != 0).any())
+    if _top(expressed) < _LARGEST_SHARE or _are_counts(block):
+        return False
+    if expressed.max() < (_SHORT_TAIL if plainly or stray.size else _LONGEST_LOG_TAIL) * expressed.mean():
+        return True
+    if plainly or expressed.size < _GENES_OF_A_TRANSCRIPTOME * block.shape[0]:
+        return False
+    high, higher = np.quantile(expressed, [0.98, 0.998])
+    return bool(higher < _STEEPEST_LOG_TAIL * high and not _crowds_the_limit(expressed))
+
+
+def is_plainly_linear(block: Any) -> bool:
+    """Whether values cannot be logs: they are too large, or they are counts."""
+    if _top(block) >= LARGEST_LOG:
+        return not looks_logged(block)
+    return block.shape[1] >= _FEWEST_GENES and _top(block) > 0 and _are_counts(block)
 
 
 def evident_base(block: Any) -> float | None:
-    """The base that turns every row into 10,000 or a million in all, as after Seurat or ``log(TPM + 1)``.
-
-    Logs of 10,000 spread over a bulk sample's genes keep a long tail, so nothing else shows them.
-    """
-    values = stored(block)
-    if not 1.5 < np.fmax.reduce(values, axis=None, initial=0) < LARGEST_LOG or not (values % 1 > 0).any():
+    """The one base for which undoing ``log(x + 1)`` gives counts, or gives all samples the same total."""
+    if not _LARGEST_SHARE < _top(block) < LARGEST_LOG or _are_counts(block) or (stored(block) < 0).any():
         return None
+    found = []
     for base in _BASES:
         linear = undo_log1p(block, base)
-        totals = linear.sum(axis=1) if sparse.issparse(linear) else np.nansum(linear, axis=1)
-        if any(np.all(abs(totals / usual - 0.99) < 0.012) for usual in _USUAL_TOTALS):  # less filtered genes
-            return base
-    return None
-
-
-def check_sample(block: Any, names: list[str], declared_log: float | None, check_scale: bool) -> None:
-    """Judge the scale of a matrix by some of its rows, which ``names`` names."""
-    check_values(block)
-    if not check_scale or block.shape[1] < _FEWEST_GENES:
-        return
-    values = stored(block)
-    top = np.fmax.reduce(values, axis=None, initial=0)
-    if declared_log is not None:
-        if top > LARGEST_LOG or (top > 0 and not (values % 1 > 0).any()):
-            raise ValueError(
-                f'uns["log1p"] says that X is logged, but X holds counts or other linear values (up to '
-                f'{top:.3g}). Remove the stale note with del adata.uns["log1p"]. If X really is logged, '
-                "pass check_scale=False."
-            )
-        if _logged_rows(undo_log1p(block, declared_log), names):
-            raise ValueError(
-                'X still looks logged once the log in uns["log1p"] is undone, so it was logged twice. Start '
-                f"from the values before scanpy's log1p, and undo their log. {_OVERRULE}"
-            )
-    elif (base := evident_base(block)) or looks_logged(values):
-        doubt = "" if base else "The base may also be e (scanpy, Seurat) or 10; a wrong one biases results. "
-        name = _BASES[base or 2]
-        raise ValueError(
-            f"The expression looks logged (its largest value is about {top:.3g}), but cells "
-            f"mix on the linear scale. Convert it with skdeconv.preprocessing.unlog(X, base={name}), or read "
-            f"it with log_base={name}. {doubt}{_OVERRULE}"
-        )
-    elif top > LARGEST_LOG**2 and (logged := _logged_rows(block, names)):
-        raise ValueError(
-            f"Some samples, such as {logged[0]!r}, look logged while others do not. Convert each study "
-            f"with skdeconv.preprocessing.unlog before joining them. {_OVERRULE}"
-        )
-
-
-def _logged_rows(block: Any, names: list[str]) -> list[str]:
-    """The samples that look logged on their own. Mostly empty rows are single cells, too shallow to judge."""
-    deep = (block > 0).sum(axis=1) >= max(_FEWEST_GENES_FOR_ONE_SAMPLE, 0.3 * block.shape[1])
-    rows = {names[i]: block[[i]].data if sparse.issparse(block) else block[i] for i in np.flatnonzero(deep)}
-    return [name for name, values in rows.items() if looks_logged(values)]
+        if _have_one_total(linear) or (block.shape[1] >= _FEWEST_GENES and _are_counts(linear)):
+            found.append(base)
+    return found[0] if len(found) == 1 else None
 
 
 def undo_log1p(block: Any, base: float) -> Any:
     """A block with ``log(x + 1)`` undone."""
     return like(block, np.expm1(stored(block) * np.log(base)))
+
+
+def stray_columns(block: Any, limit: float = LARGEST_LOG) -> np.ndarray:
+    """The positions of the columns that reach ``limit``."""
+    if sparse.issparse(block):
+        return np.unique(block.indices[block.data >= limit])
+    return np.flatnonzero((block >= limit).any(axis=0))
+
+
+def off_round_totals(linear: Any) -> float:
+    """How far, as a share, the samples' totals are from all being 10,000 or a million."""
+    return float(abs(_totals(linear)[:, None] / _USUAL_TOTALS - 1).max(axis=0).min())
+
+
+def _refuse_logs(block: Any, samples: pd.Index, genes: pd.Index) -> None:
+    stray = stray_columns(block)
+    is_low = _are_few(stray.size, block)
+    base = evident_base(_without(block, stray)) if is_low else None
+    if base or (is_low and looks_logged(block)):
+        cause = f"The expression looks logged (its largest value is about {_top(_without(block, stray)):.3g}"
+        cause += f", apart from {listing(genes[stray])}, which should be removed)" if stray.size else ")"
+        cause += ", but cells mix on the linear scale."
+        if base is None:
+            cause += " The base is usually 2, but e after scanpy or Seurat; a wrong one biases the results."
+        name = "numpy.e" if base == np.e else base or 2
+        raise ScaleError(
+            cause,
+            Remedy("Read it with {}.", "log_base", base or 2),
+            Remedy(f"skdeconv.preprocessing.unlog(X, base={name}) converts it in memory."),
+            _OVERRULE,
+        )
+    logged = _logged_rows(block)
+    # A linear study beside a logged one is a hundred times higher at its top.
+    if logged and _top(block) > 100 * _top(block[logged]):
+        raise ScaleError(
+            f"Some samples, such as {str(samples[logged[0]])!r}, look logged while others do not. Undo the "
+            "log of each study before joining them.",
+            _OVERRULE,
+        )
+
+
+def _refuse_other_logs(block: Any, genes: pd.Index, base: float) -> None:
+    """Refuse a matrix that is declared to be logged, if undoing that log does not give expression."""
+    stray = stray_columns(block, LARGEST_LOG / np.log2(base))
+    if stray.size:
+        raise ScaleError(
+            f"The expression is noted as logs to base {base:.4g}, but the values of {listing(genes[stray])} "
+            "are too large for that. Remove the columns that are no genes, or correct the base in "
+            'uns["log1p"].',
+            _OVERRULE,
+        )
+    if 2 * len(_logged_rows(undo_log1p(block, base))) > block.shape[0]:
+        raise ScaleError(
+            'The expression still looks logged once the log in uns["log1p"] is undone, so it was logged '
+            "twice. Start from the values before scanpy's log1p, and undo their log.",
+            _OVERRULE,
+        )
+
+
+def _logged_rows(block: Any) -> list[int]:
+    """The samples that look logged on their own. Mostly empty rows are single cells, too shallow to judge."""
+    deep = (block > 0).sum(axis=1) >= max(_GENES_OF_A_DEEP_SAMPLE, 0.3 * block.shape[1])
+    low = _are_few((block >= LARGEST_LOG).sum(axis=1), block)
+    return [int(row) for row in np.flatnonzero(deep & low) if looks_logged(block[[row]], plainly=True)]
+
+
+def _looks_scaled(block: Any) -> bool:
+    """Whether each gene was divided by its standard deviation, or its root mean square, without centring."""
+    if block.shape[0] < 4 or block.shape[1] < _GENES_OF_A_DEEP_SAMPLE:
+        return False
+    values = np.nan_to_num(to_dense(_thinned(block, _VALUES_TO_JUDGE)))
+    top = values.max()
+    if top < LARGEST_LOG and top % 1 == 0 and (values == top).any(axis=0).mean() > 0.1 and (values % 1).any():
+        return True  # cut off at scanpy's max_value
+    if _are_counts(block):
+        return False
+    seen = (values > 0).mean(axis=0)
+    common, rare = values[:, seen > 0.5], values[:, (seen > 0) & (seen < 0.1)]
+    if rare.shape[1] > common.shape[1] >= _FEWEST_GENES:
+        # In cells, a gene that is seldom seen has low values. Scaling gives it the highest of all.
+        return bool(np.median(rare[rare > 0]) > 1.5 * np.median(common[common > 0]))
+    if common.shape[1] < _GENES_OF_A_DEEP_SAMPLE:
+        return False
+    spreads = common.std(axis=0, ddof=1), np.sqrt((common**2).mean(axis=0))
+    if any((abs(np.quantile(spread, [0.25, 0.75]) - 1) < 0.15).all() for spread in spreads):
+        return True
+    # Some rows of skewed values show a gene's spread only roughly, but linear genes differ far more.
+    return any(spread.max() < 3 and 0.7 < spread.mean() < 1.2 for spread in spreads) and not looks_logged(
+        block
+    )
+
+
+def _are_counts(block: Any) -> bool:
+    """Whether values are whole numbers, or shallow counts times a factor for each sample."""
+    values = stored(_thinned(block, _VALUES_TO_JUDGE))
+    expressed = values[values > 0]
+    if expressed.size and np.mean(abs(expressed - np.maximum(expressed.round(), 1)) < 0.002) > 0.95:
+        return True
+    rows = range(0, block.shape[0], max(1, block.shape[0] // 8))
+    votes = [_are_multiples(stored(block[[row]])) for row in rows]
+    return votes.count(True) > votes.count(False)
+
+
+def _are_multiples(row: np.ndarray) -> bool | None:
+    """Whether the lowest value is common and the others are multiples of it. None if too few differ."""
+    levels, sizes = np.unique(row[row > 0], return_counts=True)
+    if levels.size < 3:
+        return None
+    steps = levels[1:100] / levels[0]
+    is_common = sizes[0] > 0.1 * sizes.sum()
+    return bool(is_common and steps[0] > 1.5 and np.mean(abs(steps - steps.round()) < 0.02) > 0.9)
+
+
+def _have_one_total(linear: Any) -> bool:
+    """Whether samples were normalised to one total. A round one may have lost a few filtered genes since."""
+    totals = _totals(linear)
+    if totals.size > 2 and np.ptp(totals) < 1e-4 * totals.mean():
+        # Samples that were given the same quantiles have the same top, and the same total for any base.
+        tops = [_top(linear[[row]]) for row in range(totals.size)]
+        return bool(np.ptp(tops) > 0.01 * max(tops))
+    return off_round_totals(linear) < 0.022
+
+
+def _crowds_the_limit(expressed: np.ndarray) -> bool:
+    """Whether values run right up to 32, as linear ones do once the columns above it are left out."""
+    return expressed.max() > 0.75 * LARGEST_LOG
+
+
+def _are_few(n_columns: Any, block: Any) -> Any:
+    return n_columns <= max(1, _STRAY_COLUMNS * block.shape[1])
+
+
+def _thinned(block: Any, n_values: int) -> Any:
+    """Evenly spaced columns that hold about so many stored values."""
+    step = stored(block).size // n_values
+    return block[:, ::step] if step > 1 else block
+
+
+def _totals(block: Any) -> np.ndarray:
+    return like(block, np.nan_to_num(stored(block))).sum(axis=1)
+
+
+def _top(block: Any) -> float:
+    return np.fmax.reduce(stored(block), axis=None, initial=0)
+
+
+def _without(block: Any, columns: np.ndarray) -> Any:
+    return block[:, np.delete(np.arange(block.shape[1]), columns)] if columns.size else block

@@ -1,6 +1,7 @@
 """Take the values out of any container, and read them in blocks of rows."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,20 @@ from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
 from sklearn.utils import check_array
 
-from skdeconv._expression._blocks import row_view
+from skdeconv._expression._blocks import as_floats, row_view
 from skdeconv._expression._names import listing
+from skdeconv.exceptions import InputError, Remedy
 
 BLOCK_VALUES = 2**23
+_ROWS_TO_JUDGE = 64
 
 
 def unwrap(X: Any) -> tuple[Any, pd.Index | None, pd.Index | None, float | None]:
     """A container's values, sample labels, gene labels and declared log base. Nothing on disk is read."""
     if isinstance(X, AnnData):
-        if (values := X.X) is None:
-            raise ValueError('This AnnData has no X. Put the expression there: adata.X = adata.layers["..."]')
+        values = X.X
+        if values is None:
+            raise InputError('This AnnData has no X. Put the expression there: adata.X = adata.layers["..."]')
         base = (X.uns["log1p"].get("base") or np.e) if "log1p" in X.uns else None
         in_memory = isinstance(values, np.ndarray) or sparse.issparse(values)
         return _checked(values) if in_memory else values, X.obs_names, X.var_names, base
@@ -45,9 +49,9 @@ def _frame_values(frame: pd.DataFrame) -> Any:
         return frame.astype("Float64").to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError):
         text = frame.columns[~frame.dtypes.map(pd.api.types.is_numeric_dtype).to_numpy(dtype=bool)]
-        raise ValueError(
-            f"The columns {listing(text)} do not hold numbers. Expression must be samples x genes: "
-            "move sample names to the index, and drop annotation columns."
+        raise InputError(
+            f"The columns {listing(text)} do not hold numbers, but expression must be samples x genes.",
+            Remedy("Move sample names to the index, and drop annotation columns."),
         ) from None
 
 
@@ -62,7 +66,7 @@ def is_sparse(values: Any) -> bool:
 
 
 def take_rows(values: Any, rows: slice) -> Any:
-    """Some rows (consecutive, unless of a numpy array), as a numpy array, a CSR matrix or a Dask array."""
+    """Some rows that follow each other, as a numpy array, a CSR matrix or a Dask array."""
     if sparse.issparse(values):
         return row_view(values, *rows.indices(values.shape[0])[:2])
     if not isinstance(values, CSCDataset):
@@ -71,6 +75,28 @@ def take_rows(values: Any, rows: slice) -> Any:
     step = max(1, BLOCK_VALUES * values.shape[1] // max(_n_stored(values), 1))
     slabs = [values[:, start : start + step][rows] for start in range(0, values.shape[1], step)]
     return sparse.hstack(slabs).tocsr()
+
+
+def on_some_rows(values: Any, func: Callable[[Any, slice], Any]) -> Any:
+    """``func(block, rows)`` for the rows that stand for a matrix: spread out in memory, else the first."""
+    n_rows = values.shape[0]
+    if isinstance(values, np.ndarray) or sparse.issparse(values):
+        rows = slice(0, n_rows, max(1, -(-n_rows // _ROWS_TO_JUDGE)))
+        return func(as_floats(values[rows]), rows)
+    rows = slice(0, min(n_rows, _ROWS_TO_JUDGE))
+    block = take_rows(values, rows)
+    if is_dask(block):
+        return _map_chunks(block.rechunk(-1), partial(_on_floats, func), 1)[0]
+    return _on_floats(func, block, rows)
+
+
+def some_rows(values: Any) -> Any:
+    """The rows by which a matrix is judged, as a block of floats."""
+    return on_some_rows(values, lambda block, rows: block)
+
+
+def _on_floats(func: Callable[[Any, slice], Any], block: Any, rows: slice) -> Any:
+    return func(as_floats(block), rows)
 
 
 def _n_stored(values: Any) -> int:

@@ -8,11 +8,11 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from skdeconv._expression._blocks import as_floats, to_dense
-from skdeconv._expression._scale import LARGEST_LOG, evident_base
-from skdeconv._expression._storage import is_dask, map_rows, take_rows, unwrap
-
-_ROWS_TO_JUDGE_BASE = 8
+from skdeconv._expression._blocks import as_floats, stored, to_dense
+from skdeconv._expression._names import listing
+from skdeconv._expression._scale import LARGEST_LOG, evident_base, off_round_totals, stray_columns
+from skdeconv._expression._storage import is_dask, map_rows, some_rows, take_rows, unwrap
+from skdeconv.exceptions import InputError, Remedy, ScaleError
 
 
 def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
@@ -23,10 +23,11 @@ def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
     X : array, sparse matrix, DataFrame or AnnData
         It is not changed. Backed data is read into memory; Dask data stays lazy.
     base : float, default=2
+        The base of the log.
     offset : float, optional
-        The number that was added before the log. By default it is 1 if the smallest value is exactly 0,
-        the mark of ``log(x + 1)``, or if that makes every sample sum to 10,000 or a million. Otherwise it
-        is 0, as for array intensities.
+        The number that was added before the log. By default the values tell: the unexpressed genes share
+        the lowest value, which is the log of the offset (0 for ``log(x + 1)``), or the samples sum to 10,000
+        or a million. With no such sign it is 0, as for array intensities and voom.
 
     Returns
     -------
@@ -40,21 +41,13 @@ def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
     array([[16., 32.]])
     """
     if not base > 1:
-        raise ValueError(f"base must be greater than 1, such as 2, 10 or numpy.e, not {base!r}.")
-    values, samples, genes, declared = unwrap(X)
-    if declared is not None and not np.isclose(declared, base):
-        raise ValueError(
-            f'uns["log1p"] declares a log to base {declared:.4g}, not {base:.4g}. Estimators undo a '
-            "declared log themselves, so pass this AnnData as it is."
-        )
-    evident = next(map_rows(take_rows(values, slice(0, _ROWS_TO_JUDGE_BASE)), _evident_base, width=1))
-    if evident is not None and not np.isclose(evident, base, rtol=1e-3):
-        raise ValueError(
-            f"These are logs to base {'e' if evident == np.e else evident}, not {base:.4g}: only that base "
-            "gives every sample the same round total. Pass it instead."
-        )
+        raise InputError(f"The base of a log must be greater than 1, such as 2, e or 10, not {base!r}.")
+    values, samples, genes, note = unwrap(X)
+    block = some_rows(values)
+    evident = evident_base(block) if block.shape[0] > 1 else None  # one total may be round by chance
+    _check_base(block, genes, base, evident, note)
     if offset is None:
-        offset = float(evident is not None or min(map_rows(values, _lowest, width=1)) == 0)
+        offset = 1 if note else _offset(block, base, min(map_rows(values, _lowest, width=1)), evident)
     if is_dask(values):
         values = values.map_blocks(_power, base, offset, meta=_power(values._meta, base, offset))
     else:
@@ -67,8 +60,40 @@ def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
     return values
 
 
-def _evident_base(block: Any, rows: slice) -> float | None:
-    return evident_base(as_floats(block)) if block.shape[0] > 1 else None  # one total may be round by chance
+def _check_base(block: Any, genes: Any, base: float, evident: float | None, note: float | None) -> None:
+    known = evident or note
+    if known is not None and not np.isclose(known, base, rtol=1e-3):
+        sign = "Only that base gives counts, or one total for all samples." if evident else ""
+        raise ScaleError(
+            f"These are logs to base {'e' if known == np.e else known}, not {base:.4g}. "
+            + (sign or 'uns["log1p"] declares a log to that base, and it is undone unasked.'),
+            Remedy("Read them with {}.", "log_base", known),
+        )
+    stray = stray_columns(block, LARGEST_LOG / np.log2(base))
+    if genes is not None and 0 < stray.size <= 0.01 * len(genes) and np.nanmax(stored(block)) > LARGEST_LOG:
+        raise ScaleError(
+            f"The values of {listing(genes[stray])} are too large to be logs to base {base:.4g}. Remove them "
+            "if they are no genes. If the values are already linear, use them as they are."
+        )
+
+
+def _offset(block: Any, base: float, lowest: float, evident: float | None) -> float:
+    """What was added before the log, as far as the values show it."""
+    if lowest == 0 or sparse.issparse(block):
+        return float(lowest == 0)
+    if np.fmax.reduce(block, axis=None, initial=0) * np.log2(base) > LARGEST_LOG:
+        return 0  # these are no logs, and are refused when they are undone
+    floor = float(base) ** lowest
+    at_floor = block == lowest
+    has_floor = at_floor.sum() > max(2, 0.001 * block.size)
+    offsets = [0, *([floor] if has_floor else []), *([1] if lowest > 0 else [])]
+    gaps = [off_round_totals(float(base) ** block - offset) for offset in offsets]
+    if min(gaps) < 0.001:
+        return offsets[int(np.argmin(gaps))]
+    if evident is not None and lowest > 0:
+        return 1
+    # A floor above 1 is more often the background to which an array was raised.
+    return floor if has_floor and floor < 1 else 0
 
 
 def _lowest(block: Any, rows: slice) -> float:
@@ -85,15 +110,17 @@ def _power(block: Any, base: float, offset: float) -> Any:
         linear = sparse.csr_matrix(block, copy=True)
         linear.data = _power(block.data, base, offset)
         return linear
-    if (top := np.fmax.reduce(block, axis=None, initial=0)) * np.log2(base) > LARGEST_LOG:
-        raise ValueError(
+    top = np.fmax.reduce(block, axis=None, initial=0)
+    if top * np.log2(base) > LARGEST_LOG:
+        raise ScaleError(
             f"Values up to {top:.4g} cannot be logs to base {base:.4g}. Check the base; if they are "
             "already linear, use them as they are."
         )
     linear = float(base) ** block - offset
     # Stored logs are rounded, so log(0 + offset) may come back a hair under zero.
     if np.fmin.reduce(linear, axis=None, initial=0) < -0.01 * offset:
-        raise ValueError(
-            f"Some values are below log({offset}), so {offset} was not the offset. Try an offset of 0."
+        raise ScaleError(
+            f"Some values are below log({offset}), so {offset} was not the offset.",
+            Remedy("Read them with {}.", "log_offset", 0),
         )
     return np.maximum(linear, 0)

@@ -92,7 +92,9 @@ def read_anndata(
         adata = AnnData(values.to_numpy(), obs, pd.DataFrame(index=values.columns))
     if log_base is None:
         return adata
-    return unlog(adata, log_base, offset=1 if log_offset is None and "log1p" in adata.uns else log_offset)
+    if layer is not None:
+        adata.uns.pop("log1p", None)  # the note may be about another matrix, and the user knows better
+    return unlog(adata, log_base, offset=log_offset)
 
 
 def read_expression(

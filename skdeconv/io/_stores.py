@@ -6,16 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 from anndata.io import read_elem, sparse_dataset
 
-from skdeconv._expression import as_names, listing, looks_logged
+from skdeconv._expression import as_names, evident_base, is_plainly_linear, listing, some_rows, to_dense
 from skdeconv.io._genes import undo_dates
 from skdeconv.io._labels import gene_names
 from skdeconv.io._table import starts_with
-
-_FIRST_ROWS, _FIRST_VALUES = 64, 10**6
 
 
 def is_store(path: Path) -> bool:
@@ -61,12 +60,10 @@ def open_store(path: Path, layer: str | None, gene_column: str | None) -> AnnDat
         places = {name: place for name, place in places.items() if _has(root, place)}
         if (place := places.get(layer or "X")) is None:
             raise ValueError(f"{path} has no {layer or 'X'!r}. Pass one of {listing(places, 10)} as layer=.")
-        stored = root[place]
         var = read_elem(root["raw/var" if place == "raw/X" else "var"])
-        values = stored if hasattr(stored, "shape") else sparse_dataset(stored)
-        # The note does not say which matrix was logged: by convention X, and any copy made of it since.
-        is_logged = _has(root, "uns/log1p") and (place == "X" or _starts_logged(stored))
-        uns = {"log1p": read_elem(root["uns/log1p"])} if is_logged else {}
+        values = _matrix(root[place])
+        is_noted = _has(root, "uns/log1p") and (place == "X" or _note_describes(values, root))
+        uns = {"log1p": read_elem(root["uns/log1p"])} if is_noted else {}
         adata = AnnData(values, read_elem(root["obs"]), var, uns)
     text = as_text(var)
     names = undo_dates(gene_names(text, gene_column, path), path) if len(var) else []
@@ -76,9 +73,24 @@ def open_store(path: Path, layer: str | None, gene_column: str | None) -> AnnDat
     return adata
 
 
-def _starts_logged(stored: Any) -> bool:
-    first = stored[:_FIRST_ROWS] if hasattr(stored, "shape") else stored["data"][:_FIRST_VALUES]
-    return looks_logged(first)
+def _matrix(stored: Any) -> Any:
+    return stored if hasattr(stored, "shape") else sparse_dataset(stored)
+
+
+def _note_describes(values: Any, root: Any) -> bool:
+    """Whether scanpy's one note of a log, which names no matrix, holds for a layer or for raw."""
+    block = some_rows(values)
+    if is_plainly_linear(block) or (to_dense(block) < 0).any():
+        return False
+    if evident_base(block) or not _has(root, "X"):
+        return True
+    main = to_dense(some_rows(_matrix(root["X"])))
+    # The note is about X, unless X has since been scaled or never was logged. It holds for copies of X too.
+    is_about_main = not is_plainly_linear(main) and not (main < 0).any()
+    if not is_about_main:
+        return True
+    expressed = main[main > 0]
+    return bool(np.isin(expressed.astype("float32"), to_dense(block).astype("float32")).all())
 
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:

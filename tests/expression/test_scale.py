@@ -8,6 +8,8 @@ from skdeconv._expression import Expression, unlog
 
 rng = np.random.default_rng(0)
 LINEAR = pd.DataFrame(rng.lognormal(3, 2, (100, 400))).add_prefix("g").rename(index="s{}".format)
+CELLS = pd.DataFrame(rng.poisson(rng.lognormal(-3, 1.8, 2000).clip(max=8), (100, 2000)), dtype=float)
+CELLS = CELLS.add_prefix("g").rename(index="c{}".format)
 
 
 @pytest.mark.parametrize("log", [np.log2, np.log, np.log10])
@@ -41,9 +43,50 @@ def test_small_linear_values_are_accepted(values):
     np.testing.assert_array_equal(Expression(values).dense(), values)
 
 
-def test_a_stale_log1p_note_is_refused():
-    with pytest.raises(ValueError, match="stale"):
-        Expression(ad.AnnData(LINEAR.round(), uns={"log1p": {"base": None}}))
+@pytest.mark.parametrize("check_scale", [True, False])
+@pytest.mark.parametrize("values", [LINEAR, LINEAR.round(), CELLS], ids=["linear", "counts", "small counts"])
+def test_a_log1p_note_is_not_applied_to_linear_values(values, check_scale):
+    expression = Expression(ad.AnnData(values, uns={"log1p": {"base": None}}), check_scale=check_scale)
+    assert expression.log_base is None
+    np.testing.assert_array_equal(expression.dense(), values)
+
+
+@pytest.mark.parametrize("values", [LINEAR.round(), LINEAR.div(LINEAR.sum(axis=1), axis=0) * 12345])
+def test_the_base_that_the_values_show_overrules_the_note(values):
+    adata = ad.AnnData(np.log2(values + 1), uns={"log1p": {"base": None}})
+    np.testing.assert_allclose(Expression(adata).dense(), values, atol=1e-9)
+
+
+@pytest.mark.parametrize("log", [np.log2, np.log, np.log10])
+def test_stray_columns_do_not_hide_a_log(log):
+    logged = log(LINEAR + 1).assign(age=np.linspace(18, 70, 100), reads=2e7, sex=1)
+    with pytest.raises(ValueError, match=r"looks logged.*'age', 'reads'"):
+        Expression(logged)
+    with pytest.raises(ValueError, match="'age', 'reads'"):
+        unlog(logged, 2)
+    with pytest.raises(ValueError, match="'age', 'reads'"):
+        Expression(ad.AnnData(logged, uns={"log1p": {"base": 2}}))
+
+
+@pytest.mark.parametrize("note", [{}, {"log1p": {"base": None}}])
+@pytest.mark.parametrize("values", [LINEAR, np.log1p(LINEAR), np.log1p(CELLS)], ids=["bulk", "logs", "cells"])
+def test_values_scaled_without_centring_are_refused(values, note):
+    scaled = (values / values.std()).dropna(axis=1).clip(upper=10)
+    with pytest.raises(ValueError, match="scaled values"):
+        Expression(ad.AnnData(scaled, uns=note))
+
+
+@pytest.mark.parametrize("offset", [0.001, 0.25, 0.5, 1, 4])
+def test_the_offset_of_logged_tpm_is_found(offset):
+    counts = LINEAR.round()
+    tpm = counts.div(counts.sum(axis=1), axis=0) * 1e6
+    np.testing.assert_allclose(unlog(np.log2(tpm + offset)), tpm, atol=2e-3)
+
+
+def test_vooms_logs_have_no_offset():
+    counts = LINEAR.round() * 1000
+    cpm = (counts + 0.5).div(counts.sum(axis=1) + 1, axis=0) * 1e6
+    np.testing.assert_allclose(unlog(np.log2(cpm)), cpm)
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
@@ -92,7 +135,19 @@ def test_every_real_data_set_is_told_from_its_log(shared):
     for folder in shared.table("index.tsv").index:
         if not folder.endswith(".h5ad"):
             values = shared.expression(folder)[:12]
-            Expression(values)
-            Expression(values.div(values.sum(axis=1), axis=0) * 100)
-            with pytest.raises(ValueError, match="looks logged"):
-                Expression(np.log2(values + 1))
+            shares = values.div(values.sum(axis=1), axis=0)
+            for linear in (values, shares * 100, shares * 1e4):
+                Expression(linear)
+            for logged in (np.log2(values + 1), np.log1p(shares * 1e4), np.log2(values + 1).assign(age=50)):
+                with pytest.raises(ValueError, match="looks logged"):
+                    Expression(logged)
+
+
+@pytest.mark.parametrize("name", ["hao", "kang", "zheng"])
+def test_any_genes_of_real_cells_are_linear_raw_or_normalised(shared, name):
+    counts = ad.read_h5ad(shared.path / f"single_cell/{name}.h5ad").X
+    depth = np.asarray(counts.sum(axis=1))
+    by_level = np.argsort(np.asarray(counts.sum(axis=0)).ravel())
+    for values in (counts, sparse.csr_matrix(counts.multiply(np.median(depth) / depth))):
+        for genes in (by_level, by_level[-300:], by_level[-2000:-100], by_level[::20], by_level[-600::20]):
+            Expression(values[:, genes])
