@@ -4,6 +4,7 @@ Each holds its cause as text and its remedies as data, so that Python and the co
 remedy in their own way.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -46,11 +47,24 @@ class Remedy:
     value: Any = None
 
     def spelled(self, option: str) -> str:
-        """The advice, with ``option`` in the place of the parameter."""
+        """The advice as some interface words it.
+
+        Parameters
+        ----------
+        option : str
+            The words that take the place of the parameter, such as ``"--log-base 2"``.
+
+        Returns
+        -------
+        str
+        """
         return self.advice.replace("{}", option)
 
     def __str__(self) -> str:
-        return self.spelled(f"{self.option}={'...' if self.value is None else repr(self.value)}")
+        if self.value is None:
+            return self.spelled(f"{self.option}=...")
+        is_e = isinstance(self.value, float) and self.value == math.e
+        return self.spelled(f"{self.option}={'numpy.e' if is_e else repr(self.value)}")
 
 
 class _Advice(Exception):
@@ -61,7 +75,17 @@ class _Advice(Exception):
         self.cause, self.remedies = cause, remedies
 
     def message(self, spell: Callable[[Remedy], str | None] = str) -> str:
-        """The cause, then each remedy as ``spell`` words it. It leaves one out by returning None."""
+        """The cause, and then each remedy.
+
+        Parameters
+        ----------
+        spell : callable, default=str
+            Words a remedy, or returns None to leave it out.
+
+        Returns
+        -------
+        str
+        """
         return " ".join([self.cause, *filter(None, map(spell, self.remedies))])
 
     def __str__(self) -> str:

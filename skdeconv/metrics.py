@@ -7,14 +7,28 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import align, listing
+from skdeconv.exceptions import InputError, Remedy
 
 __all__ = ["agreement", "merge_types", "rmse"]
 
 Merge = Mapping[Any, Iterable[Any]]
 
+_LARGEST_FRACTION = 1.5  # a table with larger values holds percentages
+_LEAST_SHARE, _LARGEST_PERCENTAGE = -1e-9, 100.5  # 0 and 100, with room for rounding
+
 
 def merge_types(fractions: pd.DataFrame, merge: Merge | None) -> pd.DataFrame:
     """Add a column for each coarser type, the sum of its members. The members' columns stay.
+
+    Parameters
+    ----------
+    fractions : DataFrame of shape (n_samples, n_types)
+    merge : dict or None
+        The types that make up each coarser one.
+
+    Returns
+    -------
+    DataFrame of shape (n_samples, n_types + n_merged)
 
     Examples
     --------
@@ -27,9 +41,10 @@ def merge_types(fractions: pd.DataFrame, merge: Merge | None) -> pd.DataFrame:
         members = [members] if isinstance(members, str) else list(dict.fromkeys(members))
         unknown = [member for member in members if member not in fractions.columns]
         if unknown or not members:
-            raise ValueError(
-                f"merge sums {listing(unknown) or 'nothing'} into {name!r}, but the cell types are "
-                f"{listing(fractions.columns, 30)}. List some of these."
+            raise InputError(
+                f"{name!r} is to be the sum of {listing(unknown) or 'nothing'}, but the cell types are "
+                f"{listing(fractions.columns, 30)}.",
+                Remedy("List some of these in {}.", "merge"),
             )
         merged[name] = fractions[members].sum(axis=1, skipna=False)
     return merged
@@ -79,7 +94,16 @@ def agreement(measured: Any, estimated: Any, *, merge: Merge | None = None) -> p
 
 
 def rmse(measured: Any, estimated: Any, *, merge: Merge | None = None) -> float:
-    """The root mean squared error over all measured values. Arguments are those of :func:`agreement`.
+    """The root mean squared error over all measured values.
+
+    Parameters
+    ----------
+    measured, estimated, merge
+        As in :func:`agreement`.
+
+    Returns
+    -------
+    float
 
     Examples
     --------
@@ -96,33 +120,36 @@ def paired_fractions(measured: Any, estimated: Any, merge: Merge | None) -> tupl
     x, y = pd.DataFrame(measured).astype(float), pd.DataFrame(estimated).astype(float)
     if not named:
         if x.shape != y.shape:
-            raise ValueError(
-                f"Measured fractions of shape {x.shape} do not fit estimates of shape {y.shape}. "
-                "Pass DataFrames to match samples and types by name."
+            raise InputError(
+                f"Measured fractions of shape {x.shape} do not fit estimates of shape {y.shape}.",
+                Remedy("Pass DataFrames to match samples and types by name."),
             )
         labelled = x if isinstance(measured, pd.DataFrame) else y
         x, y = (pd.DataFrame(table.to_numpy(), labelled.index, labelled.columns) for table in (x, y))
     y = merge_types(y, merge)
-    if unknown := [name for name in x.columns if name not in y.columns]:
-        raise ValueError(
+    unknown = [name for name in x.columns if name not in y.columns]
+    if unknown:
+        raise InputError(
             f"{listing(unknown)} were measured but not estimated; the estimated types are "
-            f"{listing(y.columns, 30)}. Drop those columns, or name their members in merge."
+            f"{listing(y.columns, 30)}. Drop those columns.",
+            Remedy("If they are sums of estimated types, name their members with {}.", "merge"),
         )
     if len(x) > len(y):
         x = align(x, y.index, "the table of measured fractions")
     x, y = as_fractions(x), align(y[x.columns], x.index, "the table of estimates")
     both = x.notna() & y.notna()
     if not both.to_numpy().any():
-        raise ValueError("No sample has both a measured and an estimated fraction.")
+        raise InputError("No sample has both a measured and an estimated fraction.")
     return x.where(both), y.where(both)
 
 
 def as_fractions(measured: pd.DataFrame) -> pd.DataFrame:
-    """Measured shares as fractions of 1: a table with any value above 1.5 holds percentages."""
+    """Measured shares as fractions of 1, whether they were fractions or percentages."""
     values = measured.to_numpy(dtype=float)
-    if (impossible := ((values < -1e-9) | (values > 100.5)).any(axis=1)).any():
-        raise ValueError(
+    impossible = ((values < _LEAST_SHARE) | (values > _LARGEST_PERCENTAGE)).any(axis=1)
+    if impossible.any():
+        raise InputError(
             f"The measured values of {listing(measured.index[impossible])} are negative or above 100. "
             "Give fractions or percentages, not cell counts."
         )
-    return measured / 100 if (values > 1.5).any() else measured
+    return measured / 100 if (values > _LARGEST_FRACTION).any() else measured

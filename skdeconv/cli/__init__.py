@@ -1,25 +1,40 @@
 """The ``skdeconv`` command."""
 
+import errno
 import signal
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 from io import TextIOWrapper
 
 from skdeconv.cli._parser import make_parser
-from skdeconv.cli._wording import as_flags
+from skdeconv.cli._wording import worded
 
 __all__ = ["main"]
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status. A failure is one message on standard error."""
+    """Run a command and return its exit status. A failure is one message on standard error.
+
+    Parameters
+    ----------
+    arguments : list of str, optional
+        The words after ``skdeconv``. By default, those of this process.
+
+    Returns
+    -------
+    int
+        0 for success, 1 for a failure and 130 for an interrupt.
+    """
     options = make_parser().parse_args(arguments)
     if isinstance(sys.stdout, TextIOWrapper):  # a log file on Windows has no Greek for gamma-delta T cells
         sys.stdout.reconfigure(errors="backslashreplace")
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too cleans up
     try:
-        # Imported late, so that --help does not wait for matplotlib.
+        # Imported late, so that --help does not wait for the numerical libraries.
         import_module(f"skdeconv.cli._{options.command.replace('-', '_')}").main(options)
     except KeyboardInterrupt:
         print("skdeconv: interrupted. Earlier results are as they were.", file=sys.stderr)
@@ -27,18 +42,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         if options.traceback:
             raise
-        print(f"skdeconv: error: {as_flags(_message(error), options)}", file=sys.stderr)
+        print(f"skdeconv: error: {_message(error, options)}", file=sys.stderr)
         return 1
     finally:
         signal.signal(signal.SIGTERM, previous)
     return 0
 
 
-def _message(error: Exception) -> str:
+def _message(error: Exception, options: Namespace) -> str:
+    if isinstance(error, OSError) and error.errno in _NO_ROOM:
+        return (
+            "There is no room to write: the disk is full, or your quota is used up. Earlier results are as "
+            "they were. Free some space, or choose an --out on another disk."
+        )
     if isinstance(error, OSError) and error.strerror and error.filename:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, MemoryError):
         return "There is not enough memory. An h5ad or zarr file is read in blocks, and needs less."
     if isinstance(error, ValueError | OSError):
-        return str(error)
+        return worded(error, options)
     return f"{type(error).__name__}: {error}. Run again with --traceback to see where this happened."

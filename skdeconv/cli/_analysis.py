@@ -1,19 +1,17 @@
-"""Both stages in order, and their results on disk."""
+"""Both stages in order."""
 
-from argparse import Namespace
+import warnings
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from skdeconv.cli._console import step
-from skdeconv.cli._folder import staged
 from skdeconv.cli._inputs import some_samples
-from skdeconv.cli._tables import storable, write_tables
 from skdeconv.differential import compare_composition
 from skdeconv.enrichment import over_representation
-from skdeconv.report import Analysis, Design, analysis_report, key_findings
+from skdeconv.exceptions import DataWarning, InputError
+from skdeconv.report import Analysis, Design
 
 
 def analyse(bulk: AnnData, source: Any, origin: str, design: Design | None, seed: int) -> Analysis:
@@ -22,15 +20,13 @@ def analyse(bulk: AnnData, source: Any, origin: str, design: Design | None, seed
         analysis = Analysis(source, origin, bulk.n_vars, seed)
     else:
         with step(f"Estimating the cell fractions of {bulk.n_obs:,} samples"):
-            quality = source.diagnose(bulk)
-            if not quality["explained"].any():
-                raise ValueError(
+            fractions, quality = source.predict(bulk), source.diagnose(bulk)
+            if fractions.isna().all(axis=None):
+                raise InputError(
                     f"No sample is explained by {origin}. For another tissue or species, give its sorted "
                     "samples or single cells with --reference."
                 )
-            analysis = Analysis(
-                source.predict(bulk), origin, bulk.n_vars, seed, deconvolver=source, quality=quality
-            )
+            analysis = Analysis(fractions, origin, bulk.n_vars, seed, deconvolver=source, quality=quality)
             analysis.intervals = source.predict_interval(bulk)
     if design is not None:
         analysis.design = design
@@ -54,55 +50,8 @@ def _compare(analysis: Analysis, design: Design, bulk: AnnData) -> None:
     )
     if design.gene_sets:
         with step(f"Testing {len(design.gene_sets):,} gene sets"):
-            analysis.enrichment = over_representation(de.results_, design.gene_sets, fdr=de.fdr)
-
-
-def save(analysis: Analysis, bulk: AnnData, messages: list[str], options: Namespace) -> None:
-    with step("Writing tables and the report"), staged(options) as folder:
-        tables = _tables(analysis)
-        write_tables(tables, folder)
-        _annotated(analysis, bulk, tables).write_h5ad(folder / "results.h5ad")
-        (folder / "report.html").write_text(analysis_report(analysis, messages), encoding="utf-8")
-    print("", *(f"- {finding}" for finding in key_findings(analysis)), "", sep="\n")
-    print(f"Open {options.out / 'report.html'}")
-
-
-def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
-    tables = {"fractions": analysis.fractions.rename_axis("sample")}
-    if analysis.deconvolver is not None:
-        lower, upper = analysis.intervals
-        ends = {"fraction": analysis.fractions, "lower": lower, "upper": upper}
-        pairs = pd.MultiIndex.from_product(analysis.fractions.axes, names=["sample", "cell_type"])
-        long = pd.DataFrame({name: table.to_numpy().ravel() for name, table in ends.items()}, pairs)
-        tables["intervals"] = long.reset_index().assign(share_of=analysis.share_of)
-        tables["fit"] = analysis.quality.rename_axis("sample")
-        tables["basis"] = analysis.deconvolver.basis_.loc[analysis.deconvolver.markers_].rename_axis("gene")
-    if analysis.design is not None:
-        de = analysis.design.de
-        tables |= {
-            "composition": analysis.composition,
-            "cell_types": de.cell_types_,
-            "genes": analysis.ranked_genes(),
-        }
-    if analysis.enrichment is not None:
-        tables["enrichment"] = analysis.enrichment
-    if analysis.truth is not None:
-        tables["recovery"] = analysis.recovery()
-        tables["true_fractions"] = analysis.truth.fractions.rename_axis("sample")
-        tables["true_genes"] = analysis.truth.changes
-    return tables
-
-
-def _annotated(analysis: Analysis, bulk: AnnData, tables: dict[str, pd.DataFrame]) -> AnnData:
-    """The results beside the expression, unless that is already in an h5ad or zarr file of its own."""
-    values = bulk.X if isinstance(bulk.X, np.ndarray) else None
-    adata = AnnData(values, storable(bulk.obs), storable(bulk.var[[]]))
-    adata.uns["share_of"] = analysis.share_of
-    for name, table in tables.items():
-        if table.index.name == "sample":
-            adata.obsm[name] = storable(table)
-        elif not table.empty:
-            adata.uns[name] = storable(table)
-    if analysis.design is not None:
-        adata.varm["de"] = analysis.design.de.to_frame(adata.var_names)
-    return adata
+            try:
+                analysis.enrichment = over_representation(de.results_, design.gene_sets, fdr=de.fdr)
+            except ValueError as error:  # which genes are tested is known only now, and the rest still holds
+                cause = f"The gene sets could not be tested. {getattr(error, 'cause', error)}"
+                warnings.warn(DataWarning(cause), stacklevel=1)

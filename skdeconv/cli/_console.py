@@ -1,57 +1,59 @@
-"""Progress and warnings on the terminal."""
+"""Progress, findings and warnings on the terminal."""
 
 import sys
-import threading
-import time
 import warnings
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import Any
 
+from tqdm import tqdm
+
+from skdeconv._progress import watched_by
 from skdeconv.cli._parser import input_paths
-from skdeconv.cli._wording import as_flags
+from skdeconv.cli._wording import worded
 
-_SECONDS_BETWEEN_SIGNS = 10
-
-
-@contextmanager
-def about(path: Path) -> Iterator[None]:
-    """Name the file in an error about its content."""
-    try:
-        yield
-    except ValueError as error:
-        if str(path) in str(error):
-            raise
-        raise ValueError(f"{path}: {error}") from error
+_SECONDS_BEFORE_A_BAR = 0.5
+_BAR = "  {percentage:3.0f}%|{bar:30}| {n_fmt} of {total_fmt} {desc}, {remaining} left"
 
 
 @contextmanager
 def step(title: str) -> Iterator[None]:
-    """Announce some work, and show signs of life while it lasts."""
+    """Announce some work. On a terminal, each of its long loops shows a bar."""
     print(f"{title} ...", flush=True)
-    start, done = time.monotonic(), threading.Event()
-
-    def tick() -> None:
-        while not done.wait(_SECONDS_BETWEEN_SIGNS):
-            print(f"  still working, {time.monotonic() - start:.0f} s", flush=True)
-
-    threading.Thread(target=tick, daemon=True).start()
-    try:
+    with watched_by(_with_bar):
         yield
-    finally:
-        done.set()
+
+
+def _with_bar(items: Iterable[Any], total: int, what: str) -> Iterable[Any]:
+    # disable=None leaves the bar out of log files.
+    return tqdm(
+        items,
+        what,
+        total,
+        file=sys.stdout,
+        disable=None,
+        leave=False,
+        delay=_SECONDS_BEFORE_A_BAR,
+        bar_format=_BAR,
+    )
+
+
+def conclude(findings: Iterable[str], options: Namespace) -> None:
+    print("", *(f"- {finding}" for finding in findings), "", sep="\n")
+    print(f"Open {options.out / 'report.html'}")
 
 
 @contextmanager
 def collected_warnings(options: Namespace) -> Iterator[list[str]]:
     """Gather each warning meant for users once, for the report, and print them if all goes well."""
     messages: list[str] = []
+    paths = sorted(input_paths(options), key=lambda path: len(str(path)), reverse=True)
 
-    def keep(message: Warning | str, category: type[Warning], *where: object, **more: object) -> None:
-        text = as_flags(str(message), options)
-        for path in input_paths(options):  # reports are passed on, so they name no folders
-            text = text.replace(str(path), path.name)
+    def keep(warning: Warning, category: type[Warning], *where: object, **more: object) -> None:
+        text = worded(warning, options)
+        for path in paths:  # reports are passed on, so they name no folders
+            text = text.replace(str(path), path.name or str(path))
         if issubclass(category, UserWarning) and text not in messages:
             messages.append(text)
 

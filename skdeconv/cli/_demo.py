@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from skdeconv.cli._analysis import analyse, save
+from skdeconv.cli import _output
+from skdeconv.cli._analysis import analyse
 from skdeconv.cli._console import collected_warnings, step
 from skdeconv.cli._folder import check_folder
 from skdeconv.datasets import Cohort, make_cohort, make_profiles
@@ -18,7 +19,10 @@ _PLATFORM_BIAS, _PROFILE_ERROR = 0.3, 0.15  # standard deviations of natural log
 
 
 def main(options: Namespace) -> None:
-    check_folder(options)
+    check_folder(
+        options,
+        [*_output.FRACTION_FILES, *_output.BASIS_FILES, *_output.COMPARISON_FILES, *_output.TRUTH_FILES],
+    )
     with collected_warnings(options) as messages:
         with step("Simulating a blood cohort"):
             cohort = _simulate(options.seed)
@@ -27,7 +31,7 @@ def main(options: Namespace) -> None:
         deconvolver = QPDeconvolver(basis="blood").fit(bulk)
         analysis = analyse(bulk, deconvolver, "the bundled basis of human blood", design, options.seed)
         analysis.title, analysis.truth = "a simulated cohort", cohort
-        save(analysis, bulk, messages, options)
+        _output.save(analysis, bulk, messages, options)
 
 
 def _simulate(seed: int) -> Cohort:

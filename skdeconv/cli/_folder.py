@@ -1,86 +1,152 @@
-"""Put results into a folder, all of them or none."""
+"""Put results into a folder, all of them or none, and lose nothing of the user's."""
 
-import json
+import itertools
 import os
+import shutil
 import signal
+import warnings
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
+
+from filelock import FileLock, Timeout
 
 from skdeconv._expression import listing
 from skdeconv.cli._parser import input_paths
-from skdeconv.report import versions
+from skdeconv.cli._record import (
+    ALWAYS_WRITTEN,
+    RECORD,
+    RESULT_NAMES,
+    recorded_files,
+    was_edited,
+    write_record,
+)
+from skdeconv.exceptions import DataWarning, InputError
 
-_RECORD = "run.json"
-_TABLES = ("fractions", "intervals", "fit", "basis", "composition", "cell_types", "genes", "enrichment")
-_TABLES_OF_OTHERS = ("recovery", "true_fractions", "true_genes", "ranking", "per_dataset", "jaccard")
-_RESULTS = {
-    *(_RECORD, "report.html", "results.xlsx", "results.h5ad"),
-    *(f"{name}.tsv" for name in _TABLES + _TABLES_OF_OTHERS),
-}
+# A run writes into a hidden folder, its stage. There it holds a lock for as long as it lives, and sets
+# the earlier results aside while its own move out.
+_STAGE, _LOCK, _ASIDE = ".incomplete-", "lock", "earlier"
 
 
-def check_folder(options: Namespace) -> None:
-    """Refuse, before any work is done, a folder that cannot be used or whose results would be lost."""
+def check_folder(options: Namespace, names: Iterable[str]) -> None:
+    """Refuse, before any work is done, a folder in which the files ``names`` cannot safely be written."""
     out = options.out
-    nearest = next(path for path in (out, *out.absolute().parents) if path.exists())
+    check_writable(out)
+    if out.resolve() in {path.resolve() for path in input_paths(options)}:
+        raise InputError(f"{out} is also an input, and results would be read as data. Choose another --out.")
+    _clear_dead_stages(out)
+    _files_to_replace(options, [*ALWAYS_WRITTEN, *names])
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that can neither be written to nor made."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise ValueError(f"{nearest} is not a folder that can be written to. Choose another --out.")
-    _refuse_to_lose(options, _earlier(out))
+        raise InputError(f"{nearest} is not a folder that can be written to. Choose another --out.")
 
 
 @contextmanager
 def staged(options: Namespace) -> Iterator[Path]:
     """A folder to write into, whose files replace the earlier results only once all are complete."""
     out = options.out
+    is_new = not out.exists()
     out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".incomplete-", dir=out) as name:
-        yield (stage := Path(name))
-        new = sorted(path.name for path in stage.iterdir())
-        given = {key: value for key, value in vars(options).items() if value not in (None, [], {})}
-        record = {"options": given, "versions": versions(), "files": [*new, _RECORD]}
-        (stage / _RECORD).write_text(json.dumps(record, indent=2, default=str), encoding="utf-8")
-        old = sorted({*_earlier(out), *(name for name in [*new, _RECORD] if os.path.lexists(out / name))})
-        _refuse_to_lose(options, old)
-        (aside := stage / "earlier").mkdir()
-        moves = [(out / name, aside / name) for name in old]
-        _move_all(moves + [(stage / name, out / name) for name in [*new, _RECORD]])
-
-
-def _earlier(out: Path) -> list[str]:
-    """The files of the last run into this folder. Whatever else is there belongs to the user."""
+    stage = Path(mkdtemp(prefix=_STAGE, dir=out))
     try:
-        names = [_RECORD, *json.loads((out / _RECORD).read_text(encoding="utf-8"))["files"]]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
-    return sorted(name for name in _RESULTS.intersection(names) if (out / name).exists())
+        with FileLock(stage / _LOCK):
+            yield stage
+            names = sorted(path.name for path in stage.iterdir() if path.name != _LOCK)
+            write_record(stage, names, options)
+            _move_out(stage, [*names, RECORD], options)
+    finally:
+        with _deaf_to_interrupts():
+            _discard(stage, out)
+            if is_new and not any(out.iterdir()):
+                out.rmdir()
 
 
-def _refuse_to_lose(options: Namespace, names: list[str]) -> None:
-    inputs = {path.resolve() for path in input_paths(options)}
-    paths = [options.out / name for name in names]
-    if precious := [path for path in paths if path.is_dir() or path.resolve() in inputs]:
-        raise ValueError(f"The results would replace your {listing(precious)}. Choose another --out.")
-    if names and not options.overwrite:
-        raise ValueError(
-            f"{options.out} already holds {listing(names, 3)}. Choose another --out, or pass --overwrite."
+def _files_to_replace(options: Namespace, names: list[str]) -> dict[str, str | None]:
+    """The last run's files, with their checksums. Whatever else is in the folder belongs to the user."""
+    out = options.out
+    earlier = {name: digest for name, digest in recorded_files(out).items() if os.path.lexists(out / name)}
+    strangers = [name for name in names if name not in earlier and os.path.lexists(out / name)]
+    if strangers:
+        raise InputError(
+            f"The results would replace your {listing(strangers)} in {out}, which no earlier run recorded as "
+            "its own. Choose another --out."
         )
+    inputs = {path.resolve() for path in input_paths(options)}
+    precious = [name for name in earlier if (out / name).is_dir() or (out / name).resolve() in inputs]
+    if precious:
+        raise InputError(
+            f"The results would replace your {listing(precious)} in {out}. Choose another --out."
+        )
+    if earlier and not options.overwrite:
+        raise InputError(
+            f"{out} already holds {listing(earlier, 3)}. Choose another --out, or pass --overwrite."
+        )
+    return earlier
 
 
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    """Deaf to interrupts, and undone on failure, as when Windows has a workbook open."""
+def _move_out(stage: Path, names: list[str], options: Namespace) -> None:
+    """Swap the earlier results for the stage's. The last of ``names`` is the record, which ends the swap."""
+    out = options.out
+    earlier = _files_to_replace(options, names)  # again, since the folder may have changed during the run
+    for name, checksum in earlier.items():
+        if was_edited(out / name, checksum):
+            _keep_copy(out / name)
+    with _deaf_to_interrupts():
+        (stage / _ASIDE).mkdir()
+        for name in earlier:
+            (out / name).replace(stage / _ASIDE / name)
+        for name in names:
+            (stage / name).replace(out / name)
+
+
+def _keep_copy(path: Path) -> None:
+    copies = (path.with_stem(f"{path.stem}.edited-{number}") for number in itertools.count(1))
+    copy = next(copy for copy in copies if not os.path.lexists(copy))
+    shutil.copy2(path, copy)
+    warnings.warn(
+        DataWarning(f"{path} was edited after the last run, so it is kept as {copy}."), stacklevel=1
+    )
+
+
+def _discard(stage: Path, out: Path) -> None:
+    """Remove a stage. If its swap stopped half way, first bring back the earlier results."""
+    if (stage / RECORD).exists() and (stage / _ASIDE).exists():
+        for name, checksum in recorded_files(stage).items():
+            if not (stage / name).exists() and not was_edited(out / name, checksum):
+                (out / name).unlink(missing_ok=True)
+        for path in (stage / _ASIDE).iterdir():
+            if not os.path.lexists(out / path.name):
+                path.replace(out / path.name)
+    shutil.rmtree(stage)
+
+
+def _clear_dead_stages(out: Path) -> None:
+    """Discard what killed runs left behind. The system has freed their locks."""
+    for stage in filter(_is_stage, out.glob(f"{_STAGE}*")):
+        with suppress(Timeout, PermissionError):  # a run that is still alive, or another user's
+            with FileLock(stage / _LOCK, blocking=False):
+                pass
+            _discard(stage, out)
+
+
+def _is_stage(path: Path) -> bool:
+    if path.is_symlink() or not path.is_dir() or not os.access(path, os.R_OK):
+        return False
+    others = {entry.name for entry in path.iterdir()} - {*RESULT_NAMES, _LOCK, _ASIDE}
+    return all(name.startswith("tmp") for name in others)  # version 0.1.0 built its workbook from such files
+
+
+@contextmanager
+def _deaf_to_interrupts() -> Iterator[None]:
     handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
-    done = []
     try:
-        for source, target in moves:
-            source.replace(target)
-            done.append((source, target))
-    except OSError:
-        for source, target in reversed(done):
-            target.replace(source)
-        raise
+        yield
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

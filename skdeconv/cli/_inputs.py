@@ -1,11 +1,8 @@
 """Read the files that the options name."""
 
-import os
 import re
-import warnings
 from argparse import Namespace
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,122 +11,119 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from skdeconv._expression import Expression, align, as_names, listing
-from skdeconv.cli._console import about
+from skdeconv._expression import Expression, align, as_names, listing, stored
 from skdeconv.cli._parser import READING
-from skdeconv.io import (
-    read_anndata,
-    read_fractions,
-    read_gene_sets,
-    read_mapping,
-    read_samples,
-    read_signature,
-)
+from skdeconv.cli._wording import about
+from skdeconv.enrichment._sets import Membership
+from skdeconv.exceptions import FileFormatError, InputError, Remedy, ScaleError
+from skdeconv.io import read_anndata, read_fractions, read_gene_sets, read_mapping, read_samples
 from skdeconv.preprocessing import collapse_probes
 
+_BULK_FLAGS = {name: f"--{name.replace('_', '-')}" for name in (*READING, "clip_negative")}
 _LARGEST_TOTAL = 1.1
-_MIXTURES = re.compile(r"(?i)(whole[ _-]?blood|pbmcs?|bulk|mix|mixed|mixture|unsorted)")
-
-
-@dataclass(frozen=True)
-class Reference:
-    """A study's sorted samples or cells, with their annotations and types (NaN where not to be used)."""
-
-    name: str
-    expression: AnnData
-    sheet: pd.DataFrame
-    labels: pd.Series
+# The sum of the values below 0 over that of those above. It is about 1 for z-scores and log ratios.
+_MOST_BACKGROUND = 0.2
+_SAMPLES_TO_JUDGE_BACKGROUND = 64
 
 
 def read_bulk(options: Namespace) -> AnnData:
-    with about(options.bulk):
+    with about(options.bulk, _BULK_FLAGS):
         bulk = read_anndata(options.bulk, **{name: getattr(options, name) for name in READING})
         if options.clip_negative:
-            values = bulk.X[:]
-            values = values.maximum(0) if sparse.issparse(values) else np.maximum(values, 0)
-            bulk = AnnData(values, bulk.obs, bulk.var, bulk.uns)
-        Expression(bulk, check_scale=options.check_scale)
+            bulk = _clipped(bulk)
+        refuse_wrong_scale(bulk, options)
         if not bulk.obs_names.is_unique:
             repeated = bulk.obs_names[bulk.obs_names.duplicated()].unique()
-            raise ValueError(f"The samples {listing(repeated)} occur twice. Give each a name of its own.")
+            raise FileFormatError(
+                f"The samples {listing(repeated)} occur twice. Give each a name of its own."
+            )
     if options.probes is None:
         return bulk
-    if (genes := read_mapping(options.probes, bulk.var_names)).empty:
-        raise ValueError(f"{options.probes} gives no probe a gene. Fill in its column of symbols.")
-    return AnnData(collapse_probes(bulk, genes, check_scale=options.check_scale), bulk.obs)
+    with about(options.probes):
+        genes = read_mapping(options.probes, bulk.var_names)
+        if genes.empty:
+            raise FileFormatError("No probe is given a gene. Fill in the column of symbols.")
+        return AnnData(collapse_probes(bulk, genes, check_scale=options.check_scale), bulk.obs)
+
+
+def refuse_wrong_scale(adata: AnnData, options: Namespace) -> None:
+    """Judge the scale of a file's values, with the remedies that only a command has."""
+    try:
+        Expression(adata, check_scale=options.check_scale)
+    except ScaleError as error:
+        remedies = list(error.remedies)
+        if not isinstance(adata.X, np.ndarray):  # an h5ad or zarr file, whose matrix stays on disk
+            remedies.append(Remedy("If the counts are in a layer, or in raw, name it with {}.", "layer"))
+        if 0 < _depth_below_zero(adata.X[:_SAMPLES_TO_JUDGE_BACKGROUND]) <= _MOST_BACKGROUND:
+            remedies.append(
+                Remedy("If they are background-subtracted intensities, pass {}.", "clip_negative")
+            )
+        raise ScaleError(error.cause, *remedies) from error
+
+
+def _clipped(bulk: AnnData) -> AnnData:
+    values = bulk.X[:]
+    if _depth_below_zero(values) > _MOST_BACKGROUND:
+        raise ScaleError(
+            "The values below 0 are too large to be background, so --clip-negative would hide a wrong scale. "
+            "Z-scores and log ratios cannot be used: start from unscaled values.",
+            Remedy("If they are logs, read them with {}.", "log_base"),
+        )
+    values = values.maximum(0) if sparse.issparse(values) else np.maximum(values, 0)
+    return AnnData(values, bulk.obs, bulk.var, bulk.uns)
+
+
+def _depth_below_zero(block: Any) -> float:
+    values = stored(block)
+    below, above = -values.sum(where=values < 0, dtype=float), values.sum(where=values > 0, dtype=float)
+    return below / max(above, below, np.finfo(float).tiny)
 
 
 def read_measured(options: Namespace, samples: pd.Index) -> pd.DataFrame:
-    measured = align(read_fractions(options.fractions, samples=samples), samples, str(options.fractions))
-    measured = measured.drop(columns=skipped(options, measured.columns))
-    if (total := measured.sum(axis=1).median()) > _LARGEST_TOTAL:
-        raise ValueError(
-            f"{options.fractions}: The fractions of a typical sample sum to {total:.0%}, so some of "
-            f"{listing(measured.columns, 20)} overlap. Leave those out with --skip-types."
-        )
+    with about(options.fractions):
+        measured = align(read_fractions(options.fractions, samples=samples), samples, str(options.fractions))
+        measured = measured.drop(columns=skipped(options, measured.columns))
+        if measured.isna().all(axis=None):
+            raise InputError("No sample has a fraction. Fill in the table, or leave out --fractions.")
+        total = measured.sum(axis=1).median()
+        if total > _LARGEST_TOTAL:
+            raise InputError(
+                f"The fractions of a typical sample sum to {total:.0%}, so some of "
+                f"{listing(measured.columns, 20)} overlap. Leave those out with --skip-types."
+            )
     return measured
-
-
-def read_basis(options: Namespace) -> pd.DataFrame:
-    with about(options.signature):
-        basis = read_signature(options.signature, log_base=options.signature_log_base)
-        Expression(basis.T, check_scale=options.check_scale)
-    return basis.drop(columns=skipped(options, basis.columns))
 
 
 def skipped(options: Namespace, types: Iterable[str]) -> list[str]:
     """The types to leave out, which must be among ``types``."""
-    if unknown := [name for name in options.skip_types if name not in set(types)]:
-        raise ValueError(f"--skip-types names {listing(unknown)}, but the types are {listing(types, 30)}.")
+    unknown = [name for name in options.skip_types if name not in set(types)]
+    if unknown:
+        raise InputError(f"--skip-types names {listing(unknown)}, but the types are {listing(types, 30)}.")
     return options.skip_types
 
 
-def read_sheet(path: Path | None, expression: AnnData) -> pd.DataFrame:
-    """The annotations of each sample: from a sheet, or else those that came with the expression."""
+def read_annotations(path: Path | None, expression: AnnData) -> pd.DataFrame:
+    """What is known of each sample: from a sheet, or else from the file of the expression."""
     if path is None:
         return expression.obs
-    sheet = read_samples(path, samples=expression.obs_names)
-    return align(sheet, expression.obs_names, str(path))
-
-
-def read_references(options: Namespace) -> list[Reference]:
-    if not all("expression" in given for given in options.references):
-        raise ValueError("Put --reference-samples and the like after the --reference that they describe.")
-    paths = [given["expression"].resolve() for given in options.references]
-    if len(set(paths)) < len(paths):
-        raise ValueError("The same --reference is given twice. Give each study once.")
-    # Named from the folder that they share, so that a report tells them apart but shows no private path.
-    folder = Path(os.path.commonpath([path.parent for path in paths]))
-    names = [path.relative_to(folder).as_posix() for path in paths]
-    return [_read_reference(*pair, options) for pair in zip(names, options.references, strict=True)]
-
-
-def _read_reference(name: str, given: dict[str, Any], options: Namespace) -> Reference:
-    path = given["expression"]
     with about(path):
-        expression = read_anndata(path, log_base=given.get("log_base"), layer=given.get("layer"))
-        Expression(expression, check_scale=options.check_scale)
-    sheet = read_sheet(given.get("samples"), expression)
-    with about(given.get("samples", path)):
-        if sheet.columns.empty:
-            raise ValueError(
-                "Nothing tells the cell type of each sample. Give a sheet with --reference-samples."
-            )
-        labels = as_labels(pick_column(sheet, options.cell_type, "--cell-type", "cell.?types?|class"))
-    if mixtures := [label for label in labels.dropna().unique() if _MIXTURES.fullmatch(label)]:
-        warnings.warn(
-            f"{path}: Left {listing(mixtures)} out of the reference, as it is not one cell type.",
-            stacklevel=1,
-        )
-    return Reference(name, expression, sheet, labels.mask(labels.isin(mixtures)))
+        sheet = read_samples(path, samples=expression.obs_names)
+        return align(sheet, expression.obs_names, str(path))
 
 
-def read_all_gene_sets(paths: list[Path]) -> dict[str, list[str]]:
-    """The sets of several files. A name that an earlier file has too gets its file's name."""
+def read_all_gene_sets(paths: list[Path], genes: pd.Index) -> dict[str, list[str]]:
+    """The sets of several files, each of which must have some of ``genes``.
+
+    A set whose name another set has already is told apart by the number and name of its file.
+    """
     sets: dict[str, list[str]] = {}
-    for path in paths:
-        for name, genes in read_gene_sets(path).items():
-            sets[name if sets.get(name, genes) == genes else f"{name} ({path})"] = genes
+    for number, path in enumerate(paths, start=1):
+        with about(path):
+            own = read_gene_sets(path)
+            Membership(own, genes, 5, None)
+        for name, members in own.items():
+            is_free = sets.get(name, members) == members
+            sets[name if is_free else f"{name} (file {number}, {path.name})"] = members
     return sets
 
 
@@ -143,7 +137,7 @@ def pick_column(table: pd.DataFrame, name: str | None, flag: str, usual: str = "
         found = list(table.columns)
     if len(found) != 1:
         cause = "It is not clear which column to use" if name is None else f"There is no column {name!r}"
-        raise ValueError(f"{cause}; the columns are {listing(table.columns, 20) or 'none'}. Use {flag}.")
+        raise InputError(f"{cause}; the columns are {listing(table.columns, 20) or 'none'}. Use {flag}.")
     return table[found[0]]
 
 

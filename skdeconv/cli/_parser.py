@@ -145,16 +145,16 @@ class _Members(argparse.Action):
         if not members:
             parser.error(f"{flag} needs a type and then its members, as in {flag} T 'CD4 T' 'CD8 T'")
         types = getattr(namespace, self.dest)
-        if self.dest == "merge" and (
-            twice := set(members) & {m for others in types.values() for m in others}
-        ):
+        twice = set(members) & {member for others in types.values() for member in others}
+        if twice and self.dest == "merge":
             parser.error(f"--merge puts {min(twice)!r} into two types, and its cells would count twice")
         setattr(namespace, self.dest, types | {name: [*types.get(name, []), *members]})
 
 
 def _number(kind: type, least: float, most: float) -> Callable[[str], Any]:
     def number(text: str) -> Any:
-        if not least <= (value := kind(text)) <= most:
+        value = kind(text)
+        if not least <= value <= most:
             raise argparse.ArgumentTypeError(f"{text} is not between {least:g} and {most:g}")
         return value
 

@@ -4,21 +4,27 @@ from argparse import Namespace
 
 from anndata import AnnData
 
-from skdeconv.cli._console import collected_warnings, step
+from skdeconv.cli._console import collected_warnings, conclude, step
 from skdeconv.cli._folder import check_folder, staged
-from skdeconv.cli._inputs import read_references, some_samples
-from skdeconv.cli._tables import storable, write_tables
+from skdeconv.cli._inputs import some_samples
+from skdeconv.cli._references import read_references
+from skdeconv.cli._tables import storable, write_h5ad, write_tables
+from skdeconv.cli._wording import about
 from skdeconv.io import read_gene_sets, read_mapping
 from skdeconv.modules import MDIRanker, jaccard, rank_modules
 from skdeconv.report import best_modules, ranking_report
 
 
 def main(options: Namespace) -> None:
-    check_folder(options)
+    check_folder(options, ["ranking.tsv", "per_dataset.tsv", "jaccard.tsv"])
     with collected_warnings(options) as messages:
         with step("Reading"):
-            modules = read_gene_sets(options.modules)
-            targets = options.targets and read_mapping(options.targets, modules, column=options.target_column)
+            with about(options.modules):
+                modules = read_gene_sets(options.modules)
+            targets = None
+            if options.targets:
+                with about(options.targets, {"column": "--target-column"}):
+                    targets = read_mapping(options.targets, modules, column=options.target_column)
             datasets = {
                 r.name: (some_samples(r.expression, r.labels.notna(), options.check_scale), r.labels.dropna())
                 for r in read_references(options)
@@ -36,14 +42,12 @@ def main(options: Namespace) -> None:
             )
             overlap = jaccard(modules).rename_axis("module")
         with step("Writing tables and the report"), staged(options) as folder:
-            write_tables(
-                {"ranking": ranker.ranking_, "per_dataset": ranker.per_dataset_, "jaccard": overlap}, folder
-            )
-            _annotated(ranker).write_h5ad(folder / "results.h5ad")
+            tables = {"ranking": ranker.ranking_, "per_dataset": ranker.per_dataset_, "jaccard": overlap}
+            write_tables(tables, folder)
+            write_h5ad(_annotated(ranker), folder / "results.h5ad")
             page = ranking_report(ranker, overlap, options.modules.name, options.method, messages)
             (folder / "report.html").write_text(page, encoding="utf-8")
-        print("", *(f"- {finding}" for finding in best_modules(ranker)), "", sep="\n")
-        print(f"Open {options.out / 'report.html'}")
+        conclude(best_modules(ranker), options)
 
 
 def _annotated(ranker: MDIRanker) -> AnnData:

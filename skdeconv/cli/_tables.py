@@ -1,70 +1,78 @@
 """Write tables so that names stay text: TSV for programs, a workbook for people, and h5ad."""
 
-import math
+import csv
 import re
+from io import BytesIO
 from pathlib import Path
-from typing import Any
 
+import h5py
 import numpy as np
 import pandas as pd
-from xlsxwriter import Workbook
+from anndata import AnnData
+from anndata.io import write_elem
+from pandas.api.types import is_float_dtype, is_numeric_dtype
+
+from skdeconv._progress import tracked
+from skdeconv.cli._workbook import write_workbook
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_MOST_SHEET_ROWS, _MOST_SHEET_COLUMNS = 200_000, 16_000
+_ROWS_AT_ONCE = 20_000
 
 
-def write_tables(tables: dict[str, pd.DataFrame], folder: Path) -> None:
+def write_tables(tables: dict[str, pd.DataFrame], folder: Path, fdr: float | None = None) -> None:
     """Each table as a TSV file, and all of them as the sheets of results.xlsx. A named index is a column."""
-    with Workbook(folder / "results.xlsx", {"constant_memory": True, "tmpdir": folder}) as workbook:
-        for name, table in tables.items():
-            flat = table.reset_index(drop=table.index.name is None, allow_duplicates=True)
-            _write_text(flat, folder / f"{name}.tsv")
-            _write_sheet(flat, name, workbook)
+    flat = {
+        name: table.reset_index(drop=table.index.name is None, allow_duplicates=True)
+        for name, table in tables.items()
+    }
+    for name, table in flat.items():
+        _write_tsv(table, folder / f"{name}.tsv")
+    write_workbook(flat, folder / "results.xlsx", fdr)
 
 
-def _write_text(table: pd.DataFrame, path: Path) -> None:
-    columns = [column if _is_numeric(column) else column.map(_defused) for _, column in table.items()]
-    header = [_defused(str(name)) for name in table.columns]
-    pd.concat(columns, axis=1).to_csv(path, sep="\t", index=False, header=header, float_format="%.8g")
+def _write_tsv(table: pd.DataFrame, path: Path) -> None:
+    """Numbers get eight digits, and missing values an empty cell. ``to_csv`` is far slower at this."""
+    starts = range(0, len(table), _ROWS_AT_ONCE)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+        writer.writerow(_defused(str(name)) for name in table.columns)
+        for start in tracked(starts, len(starts), f"parts of {path.name}"):
+            part = table.iloc[start : start + _ROWS_AT_ONCE]
+            writer.writerows(zip(*(_cells(column) for _, column in part.items()), strict=True))
 
 
-def _defused(cell: Any) -> Any:
+def _cells(column: pd.Series) -> list[str]:
+    codes, values = pd.factorize(column)
+    if is_float_dtype(column):
+        texts = [f"{value:.8g}" for value in values.tolist()]
+    else:
+        texts = [_defused(value) if isinstance(value, str) else str(value) for value in values]
+    return np.array([*texts, ""], dtype=object)[codes].tolist()  # a missing value has the code -1
+
+
+def _defused(text: str) -> str:
     """A spreadsheet would run text that starts like a formula, but not behind an apostrophe."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
-def _write_sheet(table: pd.DataFrame, name: str, workbook: Workbook) -> None:
-    shown = table.iloc[:_MOST_SHEET_ROWS, :_MOST_SHEET_COLUMNS]
-    sheet = workbook.add_worksheet(name if shown.shape == table.shape else f"{name} (first part)")
-    sheet.freeze_panes(1, 1)
-    sheet.set_column(0, shown.shape[1] - 1, 16)
-    bold = workbook.add_format({"bold": True})
-    for j, title in enumerate(shown.columns):
-        sheet.write_string(0, j, str(title), bold)
-    for i, row in enumerate(shown.itertuples(index=False, name=None), start=1):
-        for j, cell in enumerate(row):
-            if (
-                isinstance(cell, float | int | np.number)
-                and not isinstance(cell, bool)
-                and math.isfinite(cell)
-            ):
-                sheet.write_number(i, j, cell)
-            elif not pd.isna(cell):
-                sheet.write_string(i, j, str(cell))
+def write_h5ad(adata: AnnData, path: Path) -> None:
+    """Build the file in memory, because HDF5 crashes the process if the disk fills under it."""
+    content = BytesIO()
+    with h5py.File(content, "w") as file:
+        write_elem(file, "/", adata)
+    path.write_bytes(content.getbuffer())
 
 
 def storable(table: pd.DataFrame) -> pd.DataFrame:
-    """A table that ``write_h5ad`` accepts: text as categories, and no slash in a column's name."""
-    names = [str(name).replace("/", "\N{DIVISION SLASH}") for name in table.columns]
-    columns = [
-        c if _is_numeric(c) else c.astype(object).map(str, "ignore").astype("category")
-        for _, c in table.items()
-    ]
-    stored = pd.DataFrame(
-        dict(zip(names, (column.array for column in columns), strict=True)), index=range(len(table))
-    )
+    """A table that h5ad accepts: text as categories, and no slash in a column's name."""
+    columns = {
+        str(name).replace("/", "\N{DIVISION SLASH}"): _stored(column) for name, column in table.items()
+    }
+    stored = pd.DataFrame(columns, index=range(len(table)))
     return stored.set_axis(pd.Index([str(label) for label in table.index], dtype=object))
 
 
-def _is_numeric(column: pd.Series) -> bool:
-    return pd.api.types.is_numeric_dtype(column)
+def _stored(column: pd.Series) -> pd.api.extensions.ExtensionArray:
+    if is_numeric_dtype(column):
+        return column.array
+    return column.astype(object).map(str, na_action="ignore").astype("category").array

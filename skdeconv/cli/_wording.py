@@ -1,72 +1,108 @@
-"""The library's messages, with the remedies that they name in Python spelled as options."""
+"""Errors and warnings as the command line words them: a remedy names a flag, or is left out."""
 
-import re
+import math
+import shlex
+import warnings
 from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from skdeconv.cli._parser import READING
+from skdeconv.exceptions import DataWarning, InputError, Remedy
 
-_OF_ANY_FILE = (*READING, "samples_in", "percent", "column")
-_OF_THE_ANALYSIS = ("control", "case", "subjects", "method", "min_genes")
-_PHRASES = {
-    r"Convert it with \S+unlog\(X, base=\S+\), or read it with": "Pass",
-    r"with \S+unlog\(X, base=2\)": "with log_base=2",
-    r"with \S+unlog before": "to linear values before",
-    r"numpy\.e\b": "e",
-    r"Estimators undo a declared log.*": "It is undone unasked, so leave out log_base=.",
-    r"intensities at 0\.": "intensities at 0, or pass clip=.",
-    r"start from unscaled values\.": "start from unscaled values, or pick those of an h5ad with layer=.",
-    r"check_scale=False": "--no-check-scale",
-    r"skdeconv\.preprocessing\.collapse_probes": "--probes",
-    r"Transpose it with \.T": "Say where they are in the file with --genes-in",
-    r"those of X\b": "those at hand",
-    r" See coverage_\.": "",
-    r"diagnose\(X\) gives the figures.*": "The table of fit quality gives the figures.",
-    r"with states, as in states=\{.*?\}": "with --states, as in --states T 'CD4 T' 'CD8 T'",
-    r"in states, as in states=\{.*?\}": "with --states",
-    r"lower min_genes": "lower --min-genes",
-    r", or lower min_detected": "",
-    r"groups in y\b": "groups",
-    r"^y (?=holds|looks)": "The column of groups ",
-    r"^proportions ": "The fractions ",
-    r"Merge (cell|these|rare) types": r"\g<0> with --merge",
-    r"^merge sums": "--merge sums",
-    r"Drop columns that overlap": "With --skip-types, drop columns that overlap",
-    r"(Fill it in|Correct them), or drop (?:them|these samples)": r"\1, or leave their group blank",
-    r"(under the same names), or drop them": r"\1; the rest of such a row may be blank",
+# Python parameters, and the flags that set them wherever a command has that flag. The options for reading
+# are not here, since they apply to one file each: see ``about``.
+_FLAGS = {
+    "alternative": "--alternative",
+    "basis": "--basis",
+    "case": "--case",
+    "compartments": "--compartments",
+    "control": "--control",
+    "covariates": "--covariates",
+    "donors": "--donor",
+    "fdr": "--fdr",
+    "merge": "--merge",
+    "method": "--method",
+    "min_genes": "--min-genes",
+    "mrna_per_cell": "--rna-per-cell",
+    "n_permutations": "--permutations",
+    "outcome": "--outcome",
+    "parents": "--lineage",
+    "proportions": "--fractions",
+    "share": "--share",
+    "states": "--states",
+    "subjects": "--subjects",
+    "targets": "--targets",
+}
+# Flags that take no value: the parameter, and the one value that the flag gives it.
+_SWITCHES = {
+    "check_scale": ("--no-check-scale", False),
+    "on_unexplained": ("--keep-unexplained", "warn"),
+    "unexplained": ("--unexplained-share", True),
 }
 
 
-def as_flags(message: str, options: Namespace) -> str:
-    """Options for reading apply to one file each, so those of other files are not offered."""
-    for phrase, wording in _PHRASES.items():
-        message = re.sub(phrase, wording, message)
-    flags = _reading_flags(message, options) | {name: _flag(name) for name in _OF_THE_ANALYSIS}
-    lacking = "|".join(name for name in (*_OF_ANY_FILE, "clip") if name not in flags)
-    message = re.sub(rf", or (?:(?!, or |\. ).)*\b(?:{lacking})=.*?(?=\.(?: |$))", "", message)
-    message = re.sub(
-        rf"\b({'|'.join(flags)})=(?:\[([^]]*)\])?",
-        lambda found: f"{flags[found[1]]} {found[2] or ''}",
-        message,
-    )
-    return re.sub(r"(--[a-z-]+) (?=[ .,](?:\s|$)| )", r"\1", message)
+def worded(problem: Exception, options: Namespace) -> str:
+    """The text of an error or a warning, for the command that ``options`` belong to."""
+    if isinstance(problem, InputError | DataWarning):
+        return problem.message(partial(_spelled, options))
+    return str(problem)
 
 
-def _reading_flags(message: str, options: Namespace) -> dict[str, str]:
-    """The options of the file that a message starts by naming."""
+@contextmanager
+def about(path: Path, flags: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Name the file in an error about its content. ``flags`` are those that set its reader's parameters."""
 
-    def names(path: Path | None) -> bool:
-        return path is not None and bool(re.match(rf"{re.escape(str(path))}[:, ]", message))
+    def flagged(remedies: tuple[Remedy, ...]) -> list[Remedy]:
+        return [replace(each, option=(flags or {}).get(each.option or "", each.option)) for each in remedies]
 
-    given = vars(options)
-    if names(given.get("bulk")):
-        return {name: _flag(name) for name in READING} | {"clip": "--clip-negative"}
-    if any(names(reference.get("expression")) for reference in given.get("references", [])):
-        return {"log_base": "--reference-log-base", "layer": "--reference-layer"}
-    if names(given.get("signature")):
-        return {"log_base": "--signature-log-base"}
-    return {"column": "--target-column"} if names(given.get("targets")) else {}
+    def named(cause: str) -> str:
+        return cause if str(path) in cause else f"{path}: {cause}"
+
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            yield
+    except InputError as error:
+        raise type(error)(named(error.cause), *flagged(error.remedies)) from error
+    except ValueError as error:
+        raise InputError(named(str(error))) from error
+    for warning in (each.message for each in caught):
+        if isinstance(warning, DataWarning):
+            warning = type(warning)(named(warning.cause), *flagged(warning.remedies))
+        warnings.warn(warning, stacklevel=1)
 
 
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+def _spelled(options: Namespace, remedy: Remedy) -> str | None:
+    if remedy.option is None:
+        return None
+    if remedy.option in _SWITCHES:
+        flag, value = _SWITCHES[remedy.option]
+        offered = _has_flag(options, flag) and remedy.value in (None, value)
+        return remedy.spelled(flag) if offered else None
+    if remedy.option.startswith("--"):
+        return remedy.spelled(_typed(remedy.option, remedy.value))
+    flag = _FLAGS.get(remedy.option, "")
+    return remedy.spelled(_typed(flag, remedy.value)) if _has_flag(options, flag) else None
+
+
+def _has_flag(options: Namespace, flag: str) -> bool:
+    return hasattr(options, flag.removeprefix("--").removeprefix("no-").replace("-", "_"))
+
+
+def _typed(flag: str, value: Any) -> str:
+    """A flag and its value, as they are typed in a shell."""
+    if value is None or value is ...:
+        return flag
+    if isinstance(value, Mapping):
+        return " ".join(_typed(flag, [name, *_listed(members)]) for name, members in value.items())
+    words = [shlex.quote("e" if each == math.e else str(each)) for each in _listed(value)]
+    if len(words) == 1 and str(_listed(value)[0]).startswith("-"):  # or it would be taken for a flag
+        return f"{flag}={words[0]}"
+    return " ".join([flag, *words])
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]

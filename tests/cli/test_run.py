@@ -97,7 +97,7 @@ def test_background_below_zero_is_clipped_on_request(study, skdeconv, result):
     (study.cohort.expression.T - np.quantile(study.cohort.expression, 0.005)).rename_axis("gene").to_csv(
         "bulk.csv"
     )
-    assert "or pass --clip-negative." in skdeconv("run bulk.csv --signature signature.csv")
+    assert "pass --clip-negative." in skdeconv("run bulk.csv --signature signature.csv")
     assert not skdeconv("run bulk.csv --signature signature.csv --clip-negative")
     assert rmse(study.cohort.fractions, result("fractions", index_col=0)) < 0.02
 
@@ -124,7 +124,7 @@ def test_merging_types_lets_a_small_study_be_compared(study, skdeconv, result):
         "few.csv"
     )
     line = "run bulk.csv --fractions measured.csv --samples few.csv"
-    assert "with --merge" in skdeconv(line)
+    assert "Too few samples" in skdeconv(line)
     assert not skdeconv(f"{line} --merge viscera liver lung")
     assert set(result("genes").cell_type) == set(result("composition").cell_type) == {"brain", "viscera"}
     assert result("composition").mean_case.sum() == pytest.approx(1)
@@ -144,14 +144,14 @@ def test_names_that_the_terminal_cannot_show_do_not_fail_the_run(study, skdeconv
     ("line", "message"),
     [
         ("run absent.csv", "absent.csv"),
-        ("run logged.csv", "Pass --log-base 2"),
-        ("run bulk.csv --reference logged.csv", "Pass --reference-log-base 2"),
-        ("run bulk.csv --signature logged.csv", "Pass --signature-log-base 2"),
-        ("run bulk.csv --fractions counts.csv", "by each sample's total.\n"),  # --columns is the bulk file's
+        ("run logged.csv", "with --log-base 2"),
+        ("run bulk.csv --reference logged.csv", "with --reference-log-base 2"),
+        ("run bulk.csv --signature logged.csv", "with --signature-log-base 2"),
+        ("run bulk.csv --fractions counts.csv", "by each sample's total"),  # --columns is the bulk file's
         ("run bulk.csv --skip-types B", "--skip-types needs"),
         (
             "run bulk.csv --fractions measured.csv --samples samples.csv --merge all heart",
-            "--merge sums 'heart'",
+            "List some of these in --merge",
         ),
         ("run bulk.csv --reference sorted.csv", "--reference-samples"),
         ("run bulk.csv --reference-samples types.csv", "after the --reference"),
@@ -161,7 +161,7 @@ def test_names_that_the_terminal_cannot_show_do_not_fail_the_run(study, skdeconv
         ("run bulk.csv --donor id", "--donor needs a reference"),
         ("run bulk.csv --samples samples.csv --group arm", "no column 'arm'; the columns are 'group'"),
         ("run bulk.csv --samples short.csv", "no entry for the samples 'S001'"),
-        ("run bulk.csv --fractions measured.csv --samples samples.csv --control sick", "--control 'sick'"),
+        ("run bulk.csv --fractions measured.csv --samples samples.csv --control sick", "'sick' is not among"),
         ("run bulk.csv --out bulk.csv", "not a folder"),
     ],
 )
@@ -196,3 +196,37 @@ def test_the_kidney_cohort(shared, skdeconv, result, tmp_path, monkeypatch, with
     assert fractions.shape == (24, 6)
     assert agreement(measured, fractions, merge={"Lymphocyte": lymphocytes}).r.item() > 0.8
     assert result("genes").cell_type.nunique() >= 3
+
+
+@pytest.mark.parametrize("from_sheet", [True, False])
+def test_only_the_annotations_that_were_used_are_written(study, skdeconv, from_sheet):
+    sheet = study.sheet.assign(record=[f"MRN-{i}" for i in range(30)]).rename_axis("sample")
+    sheet.to_csv("samples.csv")
+    ad.AnnData(study.cohort.expression, sheet).write_h5ad("bulk.h5ad")
+    source = "bulk.csv --samples samples.csv" if from_sheet else "bulk.h5ad --group group"
+    assert not skdeconv(f"run {source} --fractions measured.csv --covariates age")
+    assert ad.read_h5ad("results/results.h5ad").obs.columns.tolist() == ["group", "age"]
+    assert not [path for path in Path("results").iterdir() if b"MRN-" in path.read_bytes()]
+    assert not skdeconv("run bulk.h5ad --fractions measured.csv --overwrite")
+    assert ad.read_h5ad("results/results.h5ad").obs.columns.empty
+
+
+def test_a_clipped_logged_h5ad_is_written_as_linear(study, skdeconv):
+    ad.AnnData(np.log1p(study.cohort.expression), uns={"log1p": {}}).write_h5ad("bulk.h5ad")
+    assert not skdeconv("run bulk.h5ad --fractions measured.csv --clip-negative")
+    written = ad.read_h5ad("results/results.h5ad")
+    assert_allclose(written.X, study.cohort.expression, rtol=1e-6)
+    assert "log1p" not in written.uns
+
+
+def test_centred_values_are_not_clipped(study, skdeconv):
+    (study.cohort.expression - study.cohort.expression.mean()).T.rename_axis("gene").to_csv("bulk.csv")
+    assert "--clip-negative" not in skdeconv("run bulk.csv --signature signature.csv")
+    assert "too large to be background" in skdeconv("run bulk.csv --signature signature.csv --clip-negative")
+
+
+def test_each_file_of_gene_sets_is_checked_before_the_basis_is_read(study, skdeconv):
+    Path("good.gmt").write_text("\t".join(["some", "", *study.profiles.index[:30]]))
+    Path("fly.gmt").write_text("\t".join(["wings", "", "dpp", "wg", "vg", "ap", "sd"]))
+    error = skdeconv("run bulk.csv --reference absent.csv --samples samples.csv --gene-sets good.gmt fly.gmt")
+    assert "fly.gmt: No gene set" in error

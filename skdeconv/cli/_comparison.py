@@ -1,0 +1,63 @@
+"""From the sample sheet and the options to the design of a comparison."""
+
+import warnings
+from argparse import Namespace
+
+import pandas as pd
+from anndata import AnnData
+
+from skdeconv._expression import listing
+from skdeconv.cli._inputs import as_labels, pick_column, read_all_gene_sets, read_annotations
+from skdeconv.cli._wording import about
+from skdeconv.differential import CellTypeSpecificDE
+from skdeconv.exceptions import DataWarning, DesignError
+from skdeconv.report import Design
+
+_PEOPLE = r"(?i)^(donor|subject|patient|participant|individual)(.?id)?$"
+
+
+def read_design(options: Namespace, bulk: AnnData) -> Design:
+    sheet = read_annotations(options.samples, bulk)
+    with about(options.samples or options.bulk):
+        groups = as_labels(pick_column(sheet, options.group, "--group", "groups?|condition|class"))
+        covariates = [pick_column(sheet, name, "--covariates") for name in options.covariates]
+        subjects = pick_column(sheet, options.subjects, "--subjects") if options.subjects else None
+    if groups.isna().any():
+        blank = listing(groups.index[groups.isna()])
+        cause = f"The samples {blank} have no group, and are left out of the comparison."
+        warnings.warn(DataWarning(cause), stacklevel=1)
+    if subjects is None and not options.independent:
+        subjects = _evident_subjects(sheet, groups.notna(), options.method)
+    de = CellTypeSpecificDE(
+        method=options.method,
+        control=options.control,
+        case=options.case,
+        alternative=options.alternative,
+        fdr=options.fdr,
+        n_permutations=options.permutations,
+        check_scale=options.check_scale,
+        random_state=options.seed,
+        n_jobs=-1,
+    )
+    table = pd.concat(covariates, axis=1) if covariates else None
+    gene_sets = read_all_gene_sets(options.gene_sets, bulk.var_names)
+    return Design(de, groups, table, subjects, gene_sets, options.merge)
+
+
+def _evident_subjects(sheet: pd.DataFrame, compared: pd.Series, method: str) -> pd.Series | None:
+    """A column such as "patient" in which someone recurs. Taking repeats as independent makes false calls."""
+    for name, people in sheet.filter(regex=_PEOPLE).items():
+        if not people[compared].dropna().duplicated().any():
+            continue
+        if method == "cssam":
+            raise DesignError(
+                f"Some samples share a value of {name!r}, but csSAM cannot allow for repeats. Use the "
+                "default method, or pass --independent if they come from different people."
+            )
+        cause = (
+            f"Samples with the same {name!r} were taken as repeats of one person. If they are not, run "
+            "again with --independent."
+        )
+        warnings.warn(DataWarning(cause), stacklevel=1)
+        return people
+    return None

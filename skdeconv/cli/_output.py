@@ -1,0 +1,83 @@
+"""The results of an analysis, as the files of a folder."""
+
+from argparse import Namespace
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from skdeconv._expression import Expression
+from skdeconv.cli._console import conclude, step
+from skdeconv.cli._folder import staged
+from skdeconv.cli._tables import storable, write_h5ad, write_tables
+from skdeconv.report import Analysis, Design, analysis_report, key_findings
+
+# What each part of an analysis writes, so that a folder can be checked before the work starts.
+FRACTION_FILES = ("fractions.tsv",)
+BASIS_FILES = ("intervals.tsv", "fit.tsv", "basis.tsv")
+COMPARISON_FILES = ("composition.tsv", "cell_types.tsv", "genes.tsv")
+ENRICHMENT_FILES = ("enrichment.tsv",)
+TRUTH_FILES = ("recovery.tsv", "true_fractions.tsv", "true_genes.tsv")
+
+
+def save(analysis: Analysis, bulk: AnnData, messages: list[str], options: Namespace) -> None:
+    with step("Writing tables and the report"), staged(options) as folder:
+        tables = _tables(analysis)
+        write_tables(tables, folder, None if analysis.de is None else analysis.de.fdr)
+        write_h5ad(_annotated(analysis, bulk, tables), folder / "results.h5ad")
+        (folder / "report.html").write_text(analysis_report(analysis, messages), encoding="utf-8")
+    conclude(key_findings(analysis), options)
+
+
+def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
+    tables = {"fractions": analysis.fractions.rename_axis("sample")}
+    if analysis.deconvolver is not None:
+        lower, upper = analysis.intervals
+        ends = {"fraction": analysis.fractions, "lower": lower, "upper": upper}
+        pairs = pd.MultiIndex.from_product(analysis.fractions.axes, names=["sample", "cell_type"])
+        long = pd.DataFrame({name: table.to_numpy().ravel() for name, table in ends.items()}, pairs)
+        tables["intervals"] = long.reset_index().assign(share_of=analysis.share_of)
+        tables["fit"] = analysis.quality.rename_axis("sample")
+        tables["basis"] = analysis.deconvolver.basis_.loc[analysis.deconvolver.markers_].rename_axis("gene")
+    if analysis.design is not None:
+        de = analysis.design.de
+        tables |= {
+            "composition": analysis.composition,
+            "cell_types": de.cell_types_,
+            "genes": analysis.ranked_genes(),
+        }
+    if analysis.enrichment is not None:
+        tables["enrichment"] = analysis.enrichment
+    if analysis.truth is not None:
+        tables["recovery"] = analysis.recovery()
+        tables["true_fractions"] = analysis.truth.fractions.rename_axis("sample")
+        tables["true_genes"] = analysis.truth.changes
+    return tables
+
+
+def _annotated(analysis: Analysis, bulk: AnnData, tables: dict[str, pd.DataFrame]) -> AnnData:
+    """The results beside the linear expression, unless that was left in an h5ad or zarr file of its own."""
+    values, genes = None, bulk.var_names
+    if isinstance(bulk.X, np.ndarray):
+        expression = Expression(bulk, check_scale=False)
+        values = expression.dense()
+        genes = genes if expression.genes is None else expression.genes
+    obs = _used_columns(analysis.design).reindex(bulk.obs_names)
+    adata = AnnData(values, storable(obs), storable(pd.DataFrame(index=genes)))
+    adata.uns["share_of"] = analysis.share_of
+    for name, table in tables.items():
+        if table.index.name == "sample":
+            adata.obsm[name] = storable(table)
+        elif not table.empty:
+            adata.uns[name] = storable(table)
+    if analysis.design is not None:
+        adata.varm["de"] = analysis.design.de.to_frame(adata.var_names)
+    return adata
+
+
+def _used_columns(design: Design | None) -> pd.DataFrame:
+    """The annotations that the analysis used. The others may identify people, and results are passed on."""
+    if design is None:
+        return pd.DataFrame()
+    used = pd.concat([design.groups, design.covariates, design.subjects], axis=1)
+    return used.loc[:, ~used.columns.duplicated()]

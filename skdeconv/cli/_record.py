@@ -1,0 +1,64 @@
+"""run.json: what a run was asked to do, and which files of the folder are its own."""
+
+import hashlib
+import json
+from argparse import Namespace
+from pathlib import Path
+
+from skdeconv.exceptions import InputError
+from skdeconv.report import versions
+
+RECORD = "run.json"
+# Version 1 has no "format" and no checksums. Version 2 adds them, basis.h5ad and verdicts.tsv.
+FORMAT = 2
+
+_TABLES = (
+    *("fractions", "intervals", "fit", "basis"),
+    *("composition", "cell_types", "verdicts", "genes", "enrichment"),
+    *("recovery", "true_fractions", "true_genes"),
+    *("ranking", "per_dataset", "jaccard"),
+)
+ALWAYS_WRITTEN = (RECORD, "report.html", "results.xlsx", "results.h5ad")
+RESULT_NAMES = {*ALWAYS_WRITTEN, "basis.h5ad", *(f"{name}.tsv" for name in _TABLES)}
+
+
+def write_record(folder: Path, names: list[str], options: Namespace) -> None:
+    record = {
+        "format": FORMAT,
+        "options": {key: value for key, value in vars(options).items() if value not in (None, [], {})},
+        "versions": versions(),
+        "files": [*names, RECORD],
+        "sha256": {name: _checksum(folder / name) for name in names},
+    }
+    (folder / RECORD).write_text(json.dumps(record, indent=2, default=str), encoding="utf-8")
+
+
+def recorded_files(folder: Path) -> dict[str, str | None]:
+    """The files that a run wrote here, with their checksums where it noted them.
+
+    There are none if run.json is absent or is another program's.
+    """
+    try:
+        record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
+        writer = record["versions"]["skdeconv"]
+        is_newer = record.get("format", 1) > FORMAT
+        names = RESULT_NAMES.intersection([RECORD, *record["files"]])
+        checksums = dict(record.get("sha256", {}))
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+    if is_newer:
+        raise InputError(
+            f"{folder} holds the results of skdeconv {writer}, in a format that this version does not know. "
+            "Choose another --out."
+        )
+    return {name: checksums.get(name) for name in sorted(names)}
+
+
+def was_edited(path: Path, checksum: str | None) -> bool:
+    """Whether a file is known to have changed since it was recorded."""
+    return checksum is not None and path.is_file() and _checksum(path) != checksum
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
