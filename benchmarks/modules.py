@@ -4,16 +4,19 @@ python benchmarks/modules.py [data folder]
 """
 
 import argparse
+import sys
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from _data import COHORTS, DEFAULT_FOLDER, Data
-from build_modules import SETTINGS, References, derive, find_states, load_references
 
 from skdeconv.io import read_gene_sets
 from skdeconv.modules import MDIRanker, ModuleScorer, load_blood_modules, rank_modules, validate_mdi
+
+sys.path.append(str(Path(__file__).parents[1] / "tools"))
+from build_modules import SETTINGS, References, derive, find_states, load_references
 
 Modules = dict[str, list[str]]
 

@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 from skdeconv._expression._genes import match_genes
 from skdeconv._expression._matrix import Expression
 from skdeconv._expression._names import as_names, listing
+from skdeconv.exceptions import GeneError
 
 
 class ExpressionMixin:
@@ -45,7 +46,7 @@ def fitted_columns(estimator: Any, expression: Expression) -> np.ndarray:
         return np.arange(expression.shape[1])
     columns = match_genes(fitted, expression.genes)
     if (columns < 0).all():
-        raise ValueError(no_shared_genes(fitted, expression))
+        raise GeneError(no_shared_genes(fitted, expression))
     return columns
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from skdeconv._expression import Expression, as_names, listing
+from skdeconv.exceptions import DataWarning, InputError
 
 Result = TypeVar("Result")
 States = dict[str, list[str]]
@@ -16,10 +17,11 @@ def labels_of(expression: Expression, values: Any, what: str) -> pd.Index:
     """One label for each sample, as text."""
     aligned = expression.align(values, what)
     if aligned.ndim == 2 and aligned.shape[1] != 1:
-        raise ValueError(f"{what} must be one label for each sample, not {aligned.shape[1]} columns.")
+        raise InputError(f"{what} must be one label for each sample, not {aligned.shape[1]} columns.")
     labels = as_names(aligned.to_numpy(dtype=object).ravel())
-    if (missing := labels == "").any():
-        raise ValueError(
+    missing = labels == ""
+    if missing.any():
+        raise InputError(
             f"{what} has no label for the samples {listing(expression.index[missing])}. Label or drop them."
         )
     return labels
@@ -49,8 +51,9 @@ def all_types(labels: Iterable[str], states: States) -> list[str]:
 def warn_of_unknown_states(labels: Iterable[str], states: States) -> None:
     """A misspelt state would leave the real one among the types that its own target is compared with."""
     labels = set(labels)
-    if unknown := [label for group in states.values() for label in group[1:] if label not in labels]:
-        warnings.warn(f"states lists {listing(unknown)}, which no sample is labelled as.", stacklevel=3)
+    unknown = [label for group in states.values() for label in group[1:] if label not in labels]
+    if unknown:
+        warnings.warn(DataWarning(f"No sample is labelled as the states {listing(unknown)}."), stacklevel=3)
 
 
 def for_each_reference(references: Any, func: Callable[[Any, Any], Result]) -> dict[str, Result]:
@@ -62,6 +65,8 @@ def for_each_reference(references: Any, func: Callable[[Any, Any], Result]) -> d
     for name, (X, cell_types) in references.items():
         try:
             results[str(name)] = func(X, cell_types)
+        except InputError as error:
+            raise type(error)(f"In the dataset {name!r}: {error.cause}", *error.remedies) from error
         except ValueError as error:
-            raise ValueError(f"In the dataset {name!r}: {error}") from error
+            raise InputError(f"In the dataset {name!r}: {error}") from error
     return results

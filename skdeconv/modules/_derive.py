@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.utils import check_scalar
 
 from skdeconv._expression import Expression, listing, match_genes, no_shared_genes, to_dense
+from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
 from skdeconv.modules._cell_types import (
     all_types,
     as_labels,
@@ -23,7 +24,8 @@ from skdeconv.modules._gene_sets import as_modules
 from skdeconv.modules._logs import logs_and_gaps
 from skdeconv.modules._pearson import pearson
 
-_ROUNDING = 1e-9
+_DIGITS = 9  # values that agree to this many are tied
+_ROUNDING = 10.0**-_DIGITS
 
 
 def derive_by_fold_change(
@@ -59,6 +61,7 @@ def derive_by_fold_change(
     max_genes : int, optional
         Keep only this many of each module's first genes.
     check_scale : bool, default=True
+        Whether to refuse expression that looks logged.
 
     Returns
     -------
@@ -87,10 +90,10 @@ def derive_by_fold_change(
     margins = {name: _margins(profiles, states.get(name, [name]), share) for name in asked}
     rare = [name for name, by_dataset in margins.items() if len(by_dataset) < min_datasets]
     if len(rare) == len(margins) or (rare and cell_types is not None):
-        raise ValueError(
+        raise InputError(
             f"The cell types {listing(rare)} can be compared with others in fewer than {min_datasets} "
-            f"datasets; the labels are {listing(labels, 10)}. Join their names with states, or lower "
-            "min_datasets."
+            f"datasets; the labels are {listing(labels, 10)}.",
+            Remedy("Join their names with states, or lower min_datasets."),
         )
     modules = {}
     for name in (name for name in margins if name not in rare):
@@ -117,6 +120,7 @@ def derive_by_correlation(
     top : float, default=0.01
         The share of the varying genes that counts as most correlated with a bait, the bait among them.
     check_scale : bool, default=True
+        Whether to refuse expression that looks logged.
 
     Returns
     -------
@@ -142,7 +146,7 @@ def derive_by_correlation(
         tables = [correlate(X, genes)]
     tops = []
     for r in tables:
-        places = r.round(9).rank(axis=1, ascending=False, method="min")
+        places = r.round(_DIGITS).rank(axis=1, ascending=False, method="min")
         tops.append(r.where(places.le(np.ceil(top * r.count(axis=1) - _ROUNDING), axis=0)))
     modules = {
         name: _highest_first(pd.concat([r.loc[markers] for r in tops]).mean(skipna=False).dropna())
@@ -154,8 +158,9 @@ def derive_by_correlation(
 def _named(X: Any, check_scale: bool, min_samples: int) -> Expression:
     expression = Expression(X, check_scale=check_scale, min_samples=min_samples)
     if expression.genes is None:
-        raise ValueError(
-            "Modules are lists of gene names, so X must be a DataFrame or AnnData that has them."
+        raise GeneError(
+            "Modules are lists of gene names, but the genes have none.",
+            Remedy("Pass a DataFrame or AnnData."),
         )
     return expression
 
@@ -191,15 +196,17 @@ def _margins(profiles: list[pd.DataFrame], labels: list[str], share: float) -> l
 def _correlations(X: Any, baits: list[str], check_scale: bool) -> pd.DataFrame:
     """Baits x genes, each over the samples in which both are measured."""
     expression = _named(X, check_scale, min_samples=4)
-    columns = match_genes(baits, expression.genes)
-    if (absent := columns < 0).all():
-        raise ValueError(no_shared_genes(baits, expression))
+    columns = match_genes(baits, expression.genes, synonyms=True)
+    absent = columns < 0
+    if absent.all():
+        raise GeneError(no_shared_genes(baits, expression))
     if absent.any():
-        raise ValueError(f"X lacks the baits {listing(np.array(baits)[absent])}. Correct or drop them.")
+        raise GeneError(f"The data lacks the baits {listing(np.array(baits)[absent])}. Correct or drop them.")
     sums = reduce(np.add, expression.map_blocks(partial(_sums_with_baits, columns), keep_sparse=True))
     r = pd.DataFrame(pearson(*sums), baits, expression.genes)
-    if len(flat := r.index[r.count(axis=1) == 0]):
-        raise ValueError(f"The baits {listing(flat)} do not vary, or are not measured, in X. Drop them.")
+    flat = r.index[r.count(axis=1) == 0]
+    if len(flat):
+        raise GeneError(f"The baits {listing(flat)} do not vary, or are not measured. Drop them.")
     return r
 
 
@@ -222,10 +229,9 @@ def _one_spelling(tables: dict[str, pd.DataFrame]) -> list[pd.DataFrame]:
         renamed.append(table.set_axis(names.where(~names.duplicated(keep=False), table.columns), axis=1))
         known = known.append(names[places < 0])
     for name, table in zip(tables, renamed, strict=True):
-        if len(tables) > 1 and not any(
-            table.columns.isin(t.columns).any() for t in renamed if t is not table
-        ):
-            raise ValueError(
+        others = [other for other in renamed if other is not table]
+        if others and not any(table.columns.isin(other.columns).any() for other in others):
+            raise GeneError(
                 f"The dataset {name!r} shares no gene with the others; its own are named "
                 f"{listing(table.columns, 3)}. Use one kind of gene id for all."
             )
@@ -233,12 +239,14 @@ def _one_spelling(tables: dict[str, pd.DataFrame]) -> list[pd.DataFrame]:
 
 
 def _highest_first(values: pd.Series) -> list[str]:
-    return values.round(9).sort_index().sort_values(ascending=False, kind="stable").index.tolist()
+    return values.round(_DIGITS).sort_index().sort_values(ascending=False, kind="stable").index.tolist()
 
 
 def _without_empty(modules: dict[str, list[str]], remedy: str) -> dict[str, list[str]]:
-    if empty := [name for name, genes in modules.items() if not genes]:
-        if len(empty) == len(modules):
-            raise ValueError(f"No gene qualifies for {listing(empty)}. {remedy}")
-        warnings.warn(f"No gene qualifies for {listing(empty)}, which are left out. {remedy}", stacklevel=3)
+    empty = [name for name, genes in modules.items() if not genes]
+    if len(empty) == len(modules):
+        raise InputError(f"No gene qualifies for {listing(empty)}.", Remedy(remedy))
+    if empty:
+        cause = f"No gene qualifies for {listing(empty)}, which are left out."
+        warnings.warn(DataWarning(cause, Remedy(remedy)), stacklevel=3)
     return {name: genes for name, genes in modules.items() if genes}

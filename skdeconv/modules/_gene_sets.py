@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from skdeconv._expression import as_names, current_symbols, gene_keys, listing
+from skdeconv.exceptions import InputError, Remedy
 from skdeconv.io import read_gene_sets
 
 
@@ -51,11 +52,12 @@ def as_modules(modules: Any, what: str = "modules") -> dict[str, list[str]]:
             f"'blood', not {type(modules).__name__}. Give one list of genes as {{'name': genes}}."
         )
     names = as_names(modules)
-    if bad := [*names[names.duplicated() | (names == "")]]:
-        raise ValueError(f"Each of the {what} needs a name of its own, unlike {listing(bad)}.")
+    bad = names[names.duplicated() | (names == "")]
+    if len(bad):
+        raise InputError(f"Each of the {what} needs a name of its own, unlike {listing(bad)}.")
     lists = {name: _as_genes(name, genes) for name, genes in zip(names, modules.values(), strict=True)}
     if not any(lists.values()):
-        raise ValueError(f"{what} is empty: it lists no genes.")
+        raise InputError(f"{what} is empty: it lists no genes.")
     return lists
 
 
@@ -68,15 +70,17 @@ def _as_genes(name: str, genes: Any) -> list[str]:
 
 def _from_long_table(table: pd.DataFrame) -> dict[Any, list[Any]]:
     if not {"source", "target"} <= set(table.columns):
-        raise ValueError(
+        raise InputError(
             "A table of modules needs the columns 'source' (module) and 'target' (gene), but this one has "
-            f"{listing(table.columns)}. Rename them, or pass a dict from name to genes."
+            f"{listing(table.columns)}. Rename them."
         )
     weights = table.filter(["weight", "mor"]).astype(float).min(axis=1)
-    if (negative := weights < 0).any():
-        raise ValueError(
+    negative = weights < 0
+    if negative.any():
+        raise InputError(
             f"{listing(table.source[negative].unique())} have genes with negative weights, which a mean "
-            "would count the wrong way. Keep table[table.weight > 0], or split them into up and down modules."
+            "would count the wrong way. Split them into up and down modules.",
+            Remedy("Or keep table[table.weight > 0]."),
         )
     genes = pd.Series(table.target.to_numpy(dtype=object)).where(weights.to_numpy() != 0)
     return {name: list(group) for name, group in genes.groupby(as_names(table.source), sort=False)}
@@ -102,10 +106,12 @@ def jaccard(modules: Any) -> pd.DataFrame:
     b  0.25  1.00
     """
     modules = as_modules(modules)
-    if empty := [name for name, genes in modules.items() if not genes]:
-        raise ValueError(f"The modules {listing(empty)} are empty, so their overlap is undefined. Drop them.")
+    empty = [name for name, genes in modules.items() if not genes]
+    if empty:
+        raise InputError(f"The modules {listing(empty)} are empty, so their overlap is undefined. Drop them.")
     keys = [gene_keys(current_symbols(genes)).unique() for genes in modules.values()]
-    sizes, codes = np.array([len(genes) for genes in keys]), pd.factorize(np.concatenate(keys))[0]
+    sizes = np.array([len(genes) for genes in keys])
+    codes = pd.factorize(np.concatenate(keys))[0]
     members = sparse.csr_array((np.ones(codes.size), codes, np.r_[0, sizes.cumsum()]))
     shared = (members @ members.T).toarray()
     return pd.DataFrame(shared / (sizes[:, None] + sizes - shared), list(modules), list(modules))

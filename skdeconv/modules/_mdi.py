@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-_BATCH_VALUES = 2**22
+_BATCH_VALUES = 2**22  # bootstrap weights that are held at once
 
 
 @dataclass(frozen=True)

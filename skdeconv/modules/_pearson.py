@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_ROUNDING = 1e-11
+_ROUNDING = 1e-11  # a spread below this share of the sum of squares is rounding error
 
 
 def pearson(

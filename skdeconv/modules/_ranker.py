@@ -18,6 +18,7 @@ from skdeconv._expression import (
     listing,
     remember_genes,
 )
+from skdeconv.exceptions import DataWarning, InputError, Remedy
 from skdeconv.modules._cell_types import (
     as_states,
     for_each_reference,
@@ -29,6 +30,8 @@ from skdeconv.modules._mdi import Contrast, Dataset, average
 from skdeconv.modules._ranking import per_dataset_table, ranking_table
 from skdeconv.modules._scorer import ModuleScorer
 from skdeconv.modules._targets import best_targets, check_targets, contrast_each, given_targets
+
+_FEWEST_DRAWS = 20  # fewer give no usable standard error
 
 
 class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
@@ -74,6 +77,17 @@ class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_modules,)
 
+    See Also
+    --------
+    ModuleScorer : Make the scores that are ranked.
+    rank_modules : Score and rank in one call, in several datasets.
+    validate_mdi : Test the ranking on bulk samples.
+
+    References
+    ----------
+    Pollara et al. (2017). Validation of immune cell modules in multicellular transcriptomic data.
+    PLOS ONE. https://doi.org/10.1371/journal.pone.0169271
+
     Examples
     --------
     >>> types = ["B", "T", "NK", "Monocyte", "Neutrophil"]
@@ -115,10 +129,14 @@ class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
             The cell type of each sample.
         datasets : array or Series of shape (n_samples,), optional
             The study of each sample. Types are compared only within a study.
+
+        Returns
+        -------
+        self
         """
         check_scalar(self.n_best, "n_best", Integral, min_val=1)
         if self.n_bootstraps != 0:
-            check_scalar(self.n_bootstraps, "n_bootstraps", Integral, min_val=20)
+            check_scalar(self.n_bootstraps, "n_bootstraps", Integral, min_val=_FEWEST_DRAWS)
         scores, states = _as_scores(X, min_samples=2), as_states(self.states)
         modules = pd.Index(
             np.arange(scores.shape[1]) if scores.genes is None else scores.genes, name="module"
@@ -130,9 +148,10 @@ class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
             targets = pd.Series(best_targets(studies, states), modules)
         else:
             targets = given_targets(self.targets, modules)
-        if absent := len(targets) - len(modules):
-            values = np.r_[np.arange(len(modules)), np.full(absent, -1)]
-            studies = _split(scores, values, y, datasets)
+        n_unscored = len(targets) - len(modules)
+        if n_unscored:
+            columns = np.r_[np.arange(len(modules)), np.full(n_unscored, -1)]
+            studies = _split(scores, columns, y, datasets)
 
         contrasts = contrast_each(studies, targets, states)
         check_targets(list(contrasts.values()), targets, labels, states)
@@ -154,19 +173,39 @@ class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """The scores of the best modules of each type, of shape (n_samples, n_best_modules)."""
+        """Keep the scores of the best modules of each type.
+
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_modules)
+            Scores from :class:`ModuleScorer`.
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n_samples, n_best_modules)
+        """
         check_is_fitted(self)
         scores = _as_scores(X)
         columns, names = self._find_best(scores), self.get_feature_names_out()
         if (columns < 0).any():
-            warnings.warn(f"X lacks the modules {listing(names[columns < 0])}: they are NaN.", stacklevel=3)
+            cause = f"The table of scores lacks the modules {listing(names[columns < 0])}: they are NaN."
+            warnings.warn(DataWarning(cause), stacklevel=3)
         return scores.wrap(scores.dense(columns), names)
 
     def score(self, X: Any, y: Any, datasets: Any = None) -> float:
-        """The mean MDI of the kept modules on held-out sorted samples, given as in ``fit``.
+        """The mean MDI of the kept modules on held-out sorted samples.
 
         Each cell type that the samples include has equal weight. A module that has no score there, or
         whose target scores 0, counts as 0.
+
+        Parameters
+        ----------
+        X, y, datasets
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        float
         """
         check_is_fitted(self)
         scores, states, targets = _as_scores(X), as_states(self.states), self.best_modules_
@@ -174,17 +213,29 @@ class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
         contrasts = list(contrast_each(studies, targets, states).values())
         held_out = np.any([contrast.labelled for contrast in contrasts], axis=0)
         if not held_out.any():
-            raise ValueError(
-                f"y must hold one of the cell types {listing(targets.unique())} and another type in the same "
-                "dataset. In cross-validation, use StratifiedKFold or leave out whole datasets."
+            raise InputError(
+                f"The samples must hold one of the cell types {listing(targets.unique())} and another type "
+                "in the same dataset.",
+                Remedy("In cross-validation, use StratifiedKFold or leave out whole datasets."),
             )
         mdi = pd.Series(average(contrasts, [contrast.mdi for contrast in contrasts]), targets.index)[held_out]
         if mdi.hasnans:
-            warnings.warn(f"MDI is undefined for {listing(mdi.index[mdi.isna()])}: taken as 0.", stacklevel=2)
+            cause = f"MDI is undefined for {listing(mdi.index[mdi.isna()])}: taken as 0."
+            warnings.warn(DataWarning(cause), stacklevel=2)
         return float(mdi.fillna(0).groupby(targets).mean().mean())
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the kept modules; for an array, ``input_features`` or ``x0``, ``x1``, ..."""
+        """The names of the kept modules.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            The names of all modules, if ``fit`` saw none. By default ``x0``, ``x1`` and so on.
+
+        Returns
+        -------
+        ndarray of shape (n_best_modules,)
+        """
         check_is_fitted(self)
         names = getattr(self, "feature_names_in_", input_features)
         if names is None:
@@ -199,7 +250,9 @@ class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
     def _find_best(self, scores: Expression) -> np.ndarray:
         columns = fitted_columns(self, scores)
         if self.best_modules_.empty:
-            raise ValueError("Every module was excluded, so none can be kept. ranking_ gives the reasons.")
+            raise InputError(
+                "Every module was excluded, so none can be kept.", Remedy("ranking_ gives the reasons.")
+            )
         return columns[self._best_columns]
 
     def _bootstrap(self, contrasts: list[Contrast]) -> np.ndarray | None:
@@ -270,12 +323,13 @@ def _as_scores(X: Any, min_samples: int = 1) -> Expression:
     except ValueError as error:
         if not str(error).startswith("Negative values"):
             raise
-        raise ValueError(
-            "Negative values in data. MDI is a ratio, so it needs scores that start from 0, as those of "
-            "ModuleScorer do. Centred scores and z-scores cannot be used."
+        raise InputError(
+            "Negative values in data. MDI is a ratio, so it needs scores that start from 0. Centred scores "
+            "and z-scores cannot be used.",
+            Remedy("Score the modules with ModuleScorer."),
         ) from None
     if scores.genes is not None and scores.shape[1] < X.shape[1]:
-        raise ValueError("Some columns of X share a name or have none. Give each module a name of its own.")
+        raise InputError("Some modules share a name or have none. Give each a name of its own.")
     return scores
 
 

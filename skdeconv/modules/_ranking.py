@@ -6,7 +6,7 @@ import pandas as pd
 from skdeconv._expression import listing
 from skdeconv.modules._mdi import Contrast, average, half_width
 
-FEWEST_COMPARATORS = 4
+FEWEST_COMPARATORS = 4  # other cell types that Pollara et al. ask of a dataset
 _DIGITS = 12  # closer values are tied
 
 
@@ -74,7 +74,8 @@ def _why_excluded(contrasts: dict[str, Contrast], module: int, target: str, max_
         return "no target"
     if not used:
         return f"no dataset scores it in both {target!r} and another type"
-    if zero := [name for name, contrast in used.items() if contrast.target[module] == 0]:
+    zero = [name for name, contrast in used.items() if contrast.target[module] == 0]
+    if zero:
         return f"MDI is undefined: {target!r} scores 0 in {listing(zero)}"
     if round(max_diff, _DIGITS) <= 0:
         worst = min(used, key=lambda name: used[name].max_diff[module])

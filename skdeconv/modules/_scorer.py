@@ -25,10 +25,16 @@ from skdeconv._expression import (
     remember_genes,
     stored,
 )
+from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
 from skdeconv.modules._gene_sets import as_modules
 from skdeconv.modules._logs import logs_and_gaps
 from skdeconv.modules._pearson import pearson
 from skdeconv.modules._totals import module_totals
+
+# By default a module needs one in five of its genes, and three: a smaller remnant is not the module.
+_NEEDED_ONE_IN, _FEWEST_GENES = 5, 3
+# Picking more than this share of a sparse matrix's columns costs more than reading them all.
+_WORTH_PICKING = 1 / 3
 
 
 class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
@@ -63,6 +69,16 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_genes,)
 
+    See Also
+    --------
+    MDIRanker : Rank modules by how well their scores single out a cell type.
+    load_blood_modules : The bundled modules.
+
+    References
+    ----------
+    Pollara et al. (2017). Validation of immune cell modules in multicellular transcriptomic data.
+    PLOS ONE. https://doi.org/10.1371/journal.pone.0169271
+
     Examples
     --------
     >>> X = pd.DataFrame({"CD3D": [255, 3], "CD3E": [63, 0], "CD19": [0, 127]}, ["thymus", "spleen"])
@@ -88,17 +104,51 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         self.check_scale = check_scale
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find each module's genes in X, of shape (n_samples, n_genes) and on the linear scale."""
+        """Find each module's genes.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, Dask array, DataFrame or AnnData of shape (n_samples, n_genes)
+            Expression on the linear scale, normalised for depth.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         return self._fit(Expression(X, check_scale=self.check_scale))
 
     def transform(self, X: Any) -> Any:
-        """The scores, of shape (n_samples, n_scored_modules)."""
+        """Score each module in each sample.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, Dask array, DataFrame or AnnData of shape (n_samples, n_genes)
+            Expression on the linear scale, normalised for depth.
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n_samples, n_scored_modules)
+            A DataFrame if X has names.
+        """
         check_is_fitted(self)
         expression = Expression(X, check_scale=self.check_scale)
         return self._transform(expression, fitted_columns(self, expression))
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """``fit``, then ``transform``."""
+        """Find each module's genes, and score it in each sample.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, Dask array, DataFrame or AnnData of shape (n_samples, n_genes)
+            Expression on the linear scale, normalised for depth.
+        y : ignored
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n_samples, n_scored_modules)
+            A DataFrame if X has names.
+        """
         expression = Expression(X, check_scale=self.check_scale)
         return self._fit(expression)._transform(expression, np.arange(expression.shape[1]))
 
@@ -107,6 +157,16 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
 
         It is Pearson's r across samples, on ``log2(x + 1)``. A gene that does not vary counts as 0, and
         modules with a single measured gene are left out.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, Dask array, DataFrame or AnnData of shape (n_samples, n_genes)
+            Expression on the linear scale, normalised for depth.
+        y : ignored
+
+        Returns
+        -------
+        float
         """
         check_is_fitted(self)
         expression = Expression(X, check_scale=self.check_scale, min_samples=3)
@@ -115,19 +175,28 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         blocks = expression.map_blocks(partial(_sums_with_rest, groups), columns) if groups else []
         sums = np.asarray(sum(blocks))
         if not sums.any():
-            raise ValueError("Coherence needs a module with at least two measured genes, and there is none.")
+            raise GeneError("Coherence needs a module with at least two measured genes, and there is none.")
         module = np.repeat(np.arange(len(groups)), [len(genes) for genes in groups])
         r = pd.Series(np.nan_to_num(pearson(*sums))).where(sums[0] > 0)
         return float(r.groupby(module).mean().mean())
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the scored modules."""
+        """The names of the scored modules.
+
+        Parameters
+        ----------
+        input_features : ignored
+
+        Returns
+        -------
+        ndarray of shape (n_scored_modules,)
+        """
         check_is_fitted(self)
         return np.array(list(self.modules_), dtype=object)
 
     def _fit(self, expression: Expression) -> Self:
         if self.method not in ("mean", "geometric"):
-            raise ValueError(f"method must be 'mean' or 'geometric', not {self.method!r}.")
+            raise InputError(f"method must be 'mean' or 'geometric', not {self.method!r}.")
         if self.min_genes is not None:
             check_scalar(self.min_genes, "min_genes", Integral, min_val=1)
         modules = as_modules(self.modules)
@@ -136,7 +205,7 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         column_of = _find(modules, genes, aliases)
         matched = np.setdiff1d(list(column_of.values()), -1)
         if not matched.size:
-            raise ValueError(no_shared_genes(list(column_of), expression))
+            raise GeneError(no_shared_genes(list(column_of), expression))
         measured = set(matched[expression.measured(matched)].tolist())
 
         found, sizes = {}, []
@@ -155,7 +224,7 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         return self
 
     def _coverage(self, found: dict[str, list[int]], sizes: np.ndarray, n_genes: int) -> pd.DataFrame:
-        usual = np.maximum(np.clip(sizes, 1, 3), -(-sizes // 5))
+        usual = np.maximum(np.clip(sizes, 1, _FEWEST_GENES), np.ceil(sizes / _NEEDED_ONE_IN).astype(int))
         coverage = pd.DataFrame({"n_genes": sizes}, pd.Index(list(found), name="module"))
         coverage["n_found"] = [len(columns) for columns in found.values()]
         coverage["n_needed"] = self.min_genes or usual
@@ -165,12 +234,13 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
             for row in coverage[~coverage.scored].itertuples()
         )
         if not coverage.scored.any():
-            raise ValueError(
-                f"No module has enough genes among the {n_genes:,} feature(s) of X: {short}. Use one kind of "
-                "gene id for both, or lower min_genes."
+            raise GeneError(
+                f"No module has enough genes among the {n_genes:,} feature(s) of the expression: {short}.",
+                Remedy("To score them on fewer genes, lower {}.", "min_genes"),
             )
         if short:
-            warnings.warn(f"Modules with too few genes are left out: {short}. See coverage_.", stacklevel=4)
+            cause = f"Modules with too few genes are left out: {short}."
+            warnings.warn(DataWarning(cause, Remedy("See coverage_.")), stacklevel=4)
         return coverage
 
     def _members_in(self, expression: Expression, fitted: np.ndarray) -> tuple[np.ndarray, sparse.csc_array]:
@@ -178,32 +248,30 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         genes = fitted[self._genes]
         columns = np.setdiff1d(genes, -1)
         if not columns.size:
-            raise ValueError(
-                f"X has none of the modules' genes, such as {listing(chain(*self.modules_.values()), 3)}."
-            )
-        if expression.is_sparse and 3 * columns.size > expression.shape[1]:
-            columns = np.arange(expression.shape[1])  # picking this many would cost more than it saves
+            examples = listing(chain(*self.modules_.values()), 3)
+            raise GeneError(f"The expression has none of the modules' genes, such as {examples}.")
+        if expression.is_sparse and columns.size > _WORTH_PICKING * expression.shape[1]:
+            columns = np.arange(expression.shape[1])
         edges = np.cumsum([0, *map(len, self.modules_.values())])
-        starts, rows = np.r_[0, np.cumsum(genes >= 0)][edges], np.searchsorted(columns, genes[genes >= 0])
+        starts = np.r_[0, np.cumsum(genes >= 0)][edges]
+        rows = np.searchsorted(columns, genes[genes >= 0])
         return columns, sparse.csc_array((np.ones(rows.size), rows, starts), (columns.size, len(edges) - 1))
 
     def _transform(self, expression: Expression, columns: np.ndarray) -> Any:
         columns, members = self._members_in(expression, columns)
         needed = self.coverage_.n_needed[self.coverage_.scored].to_numpy()
-        score = partial(_score_block, members, needed, self.method == "geometric")
+        score = partial(_score_block, members.tocsr(), needed, self.method == "geometric")
         scores, names = expression.apply(score, columns, keep_sparse=True), self.get_feature_names_out()
-        if (unscored := np.isnan(scores.sum(axis=0))).any():
-            warnings.warn(
-                f"The modules {listing(names[unscored])} score NaN in samples that have too few of their "
-                "genes measured. Lower min_genes to score them on those that remain.",
-                stacklevel=4,
-            )
-        if self.method == "geometric" and (zeroed := (scores == 0).any(axis=0)).any():
-            warnings.warn(
-                f"The modules {listing(names[zeroed])} score 0 in samples where one of their genes is 0. "
-                "Use method='mean' for data with zeros.",
-                stacklevel=4,
-            )
+        unscored = names[np.isnan(scores.sum(axis=0))]
+        if unscored.size:
+            cause = f"The modules {listing(unscored)} score NaN in samples that have too few of their genes."
+            remedy = Remedy("To score them on those that remain, lower {}.", "min_genes")
+            warnings.warn(DataWarning(cause, remedy), stacklevel=4)
+        if self.method == "geometric" and (scores == 0).any():
+            zeroed = names[(scores == 0).any(axis=0)]
+            cause = f"The modules {listing(zeroed)} score 0 in samples where one of their genes is 0."
+            remedy = Remedy("For data with zeros, use {}.", "method", "mean")
+            warnings.warn(DataWarning(cause, remedy), stacklevel=4)
         return expression.wrap(scores, names)
 
 

@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import as_names, listing
+from skdeconv.exceptions import DataWarning, InputError, Remedy
 from skdeconv.modules._cell_types import States
 from skdeconv.modules._mdi import Contrast, Dataset, average
+
+_USE_STATES = Remedy("Say which labels count as a target with {}.", "states")
 
 
 def contrast_each(studies: dict[str, Dataset], targets: Any, states: States) -> dict[str, Contrast]:
@@ -27,9 +30,8 @@ def best_targets(studies: dict[str, Dataset], states: States) -> np.ndarray:
     # Only a type that is highest in some study can have an average MaxDiff above 0.
     grouped = [label for labels in states.values() for label in labels]
     tops = [study.labels[np.nan_to_num(study.means, nan=-1).argmax(axis=0)] for study in studies.values()]
-    candidates = [top.where(~top.isin(grouped), "") for top in tops] + [
-        [name] * len(tops[0]) for name in states
-    ]
+    candidates = [top.where(~top.isin(grouped), "") for top in tops]
+    candidates += [[name] * len(tops[0]) for name in states]
     max_diffs = []
     for targets in candidates:
         contrasts = list(contrast_each(studies, targets, states).values())
@@ -52,16 +54,16 @@ def given_targets(targets: Any, modules: pd.Index) -> pd.Series:
             targets.groupby(level=0, sort=False).unique().map(lambda t: t[0] if len(t) == 1 else list(t))
         )
     given = dict(zip(as_names(targets.keys()), (target for _, target in targets.items()), strict=True))
-    if several := [name for name, target in given.items() if pd.api.types.is_list_like(target)]:
-        raise ValueError(
-            f"targets gives several cell types for {listing(several)}. Give each module one, and list the "
-            "labels that count as it in states, as in states={'T': ['CD4 T', 'CD8 T']}."
+    several = [name for name, target in given.items() if pd.api.types.is_list_like(target)]
+    if several:
+        raise InputError(
+            f"The targets give several cell types for {listing(several)}. Give each module one.", _USE_STATES
         )
     names = as_names(modules)
     if not names.isin(list(given)).any():
-        raise ValueError(
-            f"targets names the modules {listing(given, 3)}, but the columns of X are {listing(names, 3)}. "
-            "X must be scores from ModuleScorer; they keep their names if it is given a DataFrame or AnnData."
+        raise InputError(
+            f"The targets name the modules {listing(given, 3)}, but those scored are {listing(names, 3)}.",
+            Remedy("X must be scores from ModuleScorer, which names them for a DataFrame or AnnData."),
         )
     unscored = [name for name in given if name not in names]
     index = pd.Index([*modules, *unscored], name="module")
@@ -69,13 +71,15 @@ def given_targets(targets: Any, modules: pd.Index) -> pd.Series:
 
 
 def check_targets(contrasts: list[Contrast], targets: pd.Series, labels: list[str], states: States) -> None:
+    """Warn of targets that no dataset has, and refuse to go on if no module can be judged."""
     absent = [name for name in targets.unique() if name and not set(states.get(name, [name])) & set(labels)]
-    problem = (
-        f"No dataset has the target cell types {listing(absent)}; the labels are {listing(labels, 10)}. "
-        "Say which labels count as a target with states, as in states={'T': ['CD4 T', 'CD8 T']}."
-    )
-    if not any(contrast.usable.any() for contrast in contrasts):
-        lone = "MDI needs a dataset with scores above 0 for a target, and another cell type: not one class."
-        raise ValueError(problem if absent else lone)
-    if absent:
-        warnings.warn(f"{problem} Their modules are excluded.", stacklevel=3)
+    cause = f"No dataset has the target cell types {listing(absent)}; the labels are {listing(labels, 10)}."
+    if any(contrast.usable.any() for contrast in contrasts):
+        if absent:
+            warnings.warn(DataWarning(f"{cause} Their modules are excluded.", _USE_STATES), stacklevel=3)
+    elif absent:
+        raise InputError(cause, _USE_STATES)
+    else:
+        raise InputError(
+            "MDI needs a dataset with scores above 0 for a target, and another cell type: not one class."
+        )

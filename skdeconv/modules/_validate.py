@@ -10,10 +10,11 @@ from scipy import special, stats
 from sklearn.utils.validation import check_is_fitted
 
 from skdeconv._expression import align, as_names, listing
+from skdeconv.exceptions import InputError, Remedy
 from skdeconv.modules._ranker import MDIRanker
 
-_FEWEST = 3
-_MOST_FOR_EXACT = 8
+_FEWEST = 3  # samples for a covariance, and modules for a correlation
+_MOST_FOR_EXACT = 8  # modules; nine have 362,880 orders
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,10 @@ def validate_mdi(
     include_excluded : bool, default=False
         Whether to use the modules that have an MDI but were excluded from the ranking.
 
+    Returns
+    -------
+    Validation
+
     Examples
     --------
     >>> from skdeconv import ModuleScorer
@@ -82,16 +87,17 @@ def validate_mdi(
         raise TypeError("Pass a fitted MDIRanker, then the DataFrame that ModuleScorer gives for the bulk.")
     check_is_fitted(ranker)
     if (cell_numbers is None) == (groups is None):
-        raise ValueError("Give either cell_numbers or groups, and not both.")
+        raise InputError("Give either cell_numbers or groups, and not both.")
     ranking = ranker.ranking_
     table = ranking.loc[
         ranking.mdi.notna() if include_excluded else ranking.excluded == "", ["cell_type", "mdi"]
     ]
     names = as_names(table.index)
     if not names.isin(as_names(scores.columns)).any():
-        raise ValueError(
+        raise InputError(
             f"The ranked modules are {listing(names, 3) or 'none'}, but the columns of scores are "
-            f"{listing(scores.columns, 3)}. Score the bulk samples with ModuleScorer and the same modules."
+            f"{listing(scores.columns, 3)}.",
+            Remedy("Score the bulk samples with ModuleScorer and the same modules."),
         )
     scores = scores.set_axis(as_names(scores.columns), axis=1).reindex(columns=names).astype(float)
     if groups is None:
@@ -112,13 +118,13 @@ def _numbers_of(types: np.ndarray, cell_numbers: Any, samples: pd.Index) -> pd.D
     names = as_names(given.columns)
     numbers = given.set_axis(names, axis=1).loc[:, names.isin(types)].astype(float)
     if numbers.empty or numbers.columns.has_duplicates:
-        raise ValueError(
+        raise InputError(
             f"cell_numbers has the columns {listing(names)}, but the modules' cell types are "
             f"{listing(types)}. Give one column, of the same name, for each type that was measured."
         )
     usable = (numbers.count() >= _FEWEST) & (numbers.nunique() > 1) & ~np.isinf(numbers).any()
     if not usable.all():
-        raise ValueError(
+        raise InputError(
             f"The numbers of {listing(usable.index[~usable])} must be finite and vary over at least three "
             "samples. Drop those columns."
         )
@@ -135,15 +141,18 @@ def _differences(scores: pd.DataFrame, groups: Any, control: Any) -> pd.Series:
     labels = as_names(np.ravel(align(groups, scores.index, "groups").to_numpy(dtype=object)))
     levels, control = sorted(set(labels) - {""}), as_names([control])[0]
     if len(levels) != 2:
-        raise ValueError(f"groups must hold two groups, not {len(levels)}: {listing(levels)}.")
+        raise InputError(f"groups must hold two groups, not {len(levels)}: {listing(levels)}.")
     if control not in levels:
-        raise ValueError(f"Say which group is the reference: control must be one of {listing(levels)}.")
+        raise InputError(
+            f"The reference group must be one of {listing(levels)}.", Remedy("Name it with {}.", "control")
+        )
     return scores[(labels != control) & (labels != "")].mean() - scores[labels == control].mean()
 
 
 def _rho(rows: pd.DataFrame) -> dict[str, Any]:
     tested, notes = rows.dropna(), []
-    if len(untested := rows.index.difference(tested.index)):
+    untested = rows.index.difference(tested.index)
+    if len(untested):
         notes.append(f"too few scores for {listing(untested)}")
     if len(tested) < _FEWEST or min(tested.mdi.nunique(), tested.response.nunique()) < 2:
         rho = p_value = np.nan

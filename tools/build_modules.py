@@ -1,16 +1,19 @@
 """Derive the bundled blood modules from seven studies of sorted cells.
 
-python benchmarks/build_modules.py [data folder]
+python tools/build_modules.py [data folder]
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 import pandas as pd
-from _data import DEFAULT_FOLDER, STUDIES, Data
 
 import skdeconv.modules
 from skdeconv.modules import derive_by_fold_change
+
+sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
+from _data import DEFAULT_FOLDER, STUDIES, Data
 
 References = dict[str, tuple[pd.DataFrame, pd.Series]]
 
