@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from skdeconv._expression import (
     Expression,
     ExpressionMixin,
+    are_parts,
     as_names,
     fitted_columns,
     listing,
@@ -21,6 +22,7 @@ from skdeconv._expression import (
     remember_genes,
     unlog,
 )
+from skdeconv.exceptions import GeneError, InputError
 
 __all__ = ["QuantileNormalizer", "collapse_probes", "unlog"]
 
@@ -42,6 +44,11 @@ class QuantileNormalizer(ExpressionMixin, OneToOneFeatureMixin, TransformerMixin
     target_ : ndarray of shape (n_genes,)
         The distribution, in rising order.
 
+    See Also
+    --------
+    unlog : Bring logged expression back to the linear scale.
+    collapse_probes : Rename probes or transcripts to genes.
+
     Examples
     --------
     >>> QuantileNormalizer().fit([[1, 2, 9], [3, 6, 11]]).transform([[500, 20, 100]])
@@ -52,17 +59,40 @@ class QuantileNormalizer(ExpressionMixin, OneToOneFeatureMixin, TransformerMixin
         self.check_scale = check_scale
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the target from samples x genes."""
+        """Learn the target distribution.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame or AnnData of shape (n_samples, n_genes)
+            Linear expression.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+        """
         expression = Expression(X, check_scale=self.check_scale)
         sums, counts = zip(*expression.map_blocks(_sum_of_quantiles), strict=True)
         if not sum(counts):
-            raise ValueError("X holds only NaN, so there is no distribution to learn.")
+            raise InputError("The expression holds only NaN, so there is no distribution to learn.")
         remember_genes(self, expression)
         self.target_ = np.sum(sums, axis=0) / sum(counts)
         return self
 
     def transform(self, X: Any) -> Any:
-        """Normalise samples x genes. The result has the genes seen in ``fit``."""
+        """Give each sample the target distribution.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame or AnnData of shape (n_samples, n_genes)
+            Linear expression.
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n_samples, n_features_in_)
+            The genes seen in ``fit``. It is an array if X has no names.
+        """
         check_is_fitted(self)
         expression = Expression(X, check_scale=self.check_scale)
         values = expression.apply(partial(_to_target, self.target_), fitted_columns(self, expression))
@@ -86,7 +116,7 @@ def collapse_probes(
     X: Any,
     genes: Mapping[Any, Any] | pd.Series,
     *,
-    method: Literal["max", "mean", "sum"] = "max",
+    method: Literal["auto", "max", "mean", "sum"] = "auto",
     check_scale: bool = True,
 ) -> pd.DataFrame:
     """Rename probes, or ids of any kind, to genes, and merge those of one gene within each sample.
@@ -97,8 +127,9 @@ def collapse_probes(
     genes : dict or Series
         The gene of each probe. Probes with no gene, or with several (``"A /// B"``, or one row for
         each), are dropped.
-    method : {"max", "mean", "sum"}, default="max"
-        ``"max"`` is the rule for duplicate genes everywhere else; ``"sum"`` suits transcripts.
+    method : {"auto", "max", "mean", "sum"}, default="auto"
+        ``"auto"`` adds up transcripts and counts, and takes the largest of an array's probes. The ids tell
+        which they are, or else the values.
     check_scale : bool, default=True
         Whether to refuse values that look logged.
 
@@ -113,8 +144,8 @@ def collapse_probes(
        CD19  CD4
     0  80.0  7.0
     """
-    if method not in ("max", "mean", "sum"):
-        raise ValueError(f'method must be "max", "mean" or "sum", not {method!r}.')
+    if method not in ("auto", "max", "mean", "sum"):
+        raise InputError(f'method must be "auto", "max", "mean" or "sum", not {method!r}.')
     if isinstance(genes, pd.DataFrame):
         raise TypeError(f"genes must be the one column that holds the genes, among {listing(genes.columns)}.")
     expression = Expression(X, check_scale=check_scale)
@@ -123,11 +154,11 @@ def collapse_probes(
     pairs = pairs[~pairs.gene.isin(["", "---"])].drop_duplicates("probe", keep=False)
     pairs = pairs[~pairs.gene.str.contains("///", regex=False)]
     columns = match_genes(pairs.probe, [] if expression.genes is None else expression.genes)
-    if not (found := columns >= 0).any():
-        raise ValueError(no_shared_genes(pairs.probe, expression))
-    probes = pd.DataFrame(expression.dense(columns[found]).T, columns=expression.index)
-    return (
-        probes.groupby(pairs.gene[found].to_numpy())
-        .agg(method, **({"min_count": 1} if method == "sum" else {}))
-        .T
-    )
+    found = columns >= 0
+    if not found.any():
+        raise GeneError(no_shared_genes(pairs.probe, expression))
+    values = expression.dense(columns[found])
+    if method == "auto":
+        method = "sum" if are_parts(values, pairs.probe[found].tolist()) else "max"
+    groups = pd.DataFrame(values.T, columns=expression.index).groupby(pairs.gene[found].to_numpy())
+    return (groups.sum(min_count=1) if method == "sum" else groups.agg(method)).T

@@ -81,3 +81,17 @@ def test_probes_collapse_and_ambiguous_ones_go(method, merged):
 def test_a_mapping_for_other_probes_is_refused(counts):
     with pytest.raises(ValueError, match=r"'1007_s_at'.*'g0'"):
         collapse_probes(counts, {"1007_s_at": "DDR1"})
+
+
+@pytest.mark.parametrize(
+    ("ids", "values", "merged"),
+    [
+        ("ENST0000000000{}", [10.5, 30.5], 41),
+        ("{}_at", [10, 30], 30),
+        ("93{}", [10, 30], 40),
+        ("789650{}", [10.5, 30.5], 30.5),
+    ],
+)
+def test_by_default_transcripts_and_counts_are_added_up_and_probes_are_not(ids, values, merged):
+    names = [ids.format(1), ids.format(2)]
+    assert collapse_probes(pd.DataFrame([values], columns=names), dict.fromkeys(names, "X"))["X"][0] == merged

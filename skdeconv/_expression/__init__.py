@@ -1,19 +1,22 @@
 """The one place that knows containers, gene and sample names, and scale."""
 
 from skdeconv._expression._blocks import like, stored, to_dense
+from skdeconv._expression._duplicates import PROBE_ID, SEQUENCE_ID, are_parts, merge_duplicates
 from skdeconv._expression._estimator import ExpressionMixin, fitted_columns, no_shared_genes, remember_genes
 from skdeconv._expression._genes import current_symbols, gene_keys, looks_like_mouse, match_genes
 from skdeconv._expression._matrix import Expression
 from skdeconv._expression._names import align, as_names, listing
-from skdeconv._expression._picker import merge_duplicates
-from skdeconv._expression._scale import evident_base, is_plainly_linear, looks_logged
+from skdeconv._expression._scale import evident_base, is_plainly_linear
 from skdeconv._expression._storage import some_rows
 from skdeconv._expression._unlog import unlog
 
 __all__ = [
+    "PROBE_ID",
+    "SEQUENCE_ID",
     "Expression",
     "ExpressionMixin",
     "align",
+    "are_parts",
     "as_names",
     "current_symbols",
     "evident_base",
@@ -23,7 +26,6 @@ __all__ = [
     "like",
     "listing",
     "looks_like_mouse",
-    "looks_logged",
     "match_genes",
     "merge_duplicates",
     "no_shared_genes",

@@ -10,9 +10,10 @@ from pandas.arrays import SparseArray
 from scipy import sparse
 
 from skdeconv._expression._blocks import like
+from skdeconv._expression._duplicates import are_parts, repeated_columns
 from skdeconv._expression._names import align, as_names, is_numbering
 from skdeconv._expression._picker import Picker
-from skdeconv._expression._scale import judge_scale
+from skdeconv._expression._scale import judge_scale, undo_log1p
 from skdeconv._expression._storage import BLOCK_VALUES, is_sparse, map_rows, on_some_rows, take_rows, unwrap
 from skdeconv.exceptions import InputError
 
@@ -21,7 +22,7 @@ class Expression:
     """Samples x genes on the linear scale, read in blocks and never changed.
 
     A log that AnnData declares is undone, if the values bear it out. Columns with the same name are
-    one gene, whose value in each sample is the largest of them; columns without a name are left out.
+    one gene: their sum in sequencing data, and the largest in array data. Unnamed columns are left out.
 
     Wherever a method takes ``columns``, they are positions in ``genes`` (all of them by default), and -1
     stands for an absent gene and gives NaN.
@@ -58,11 +59,12 @@ class Expression:
             self.genes = pd.Index(genes, dtype=object)
         self.shape = (n_samples, n_columns if self.genes is None else len(self.genes))
         self.log_base: float | None = note
+        self._adds_up = False
         if n_samples:
             columns = pd.RangeIndex(n_columns) if labels is None else labels
-            self.log_base = on_some_rows(
-                self._values, partial(_judge, self.index, columns, note, check_scale)
-            )
+            judge = partial(_judge, self.index, columns, self._codes, note, check_scale)
+            self.log_base, self._adds_up, repeats = on_some_rows(self._values, judge)
+            self._codes[repeats] = -1
 
     @property
     def index(self) -> pd.Index:
@@ -83,7 +85,7 @@ class Expression:
         For Dask input, func runs on the workers.
         """
         columns = np.arange(self.shape[1]) if columns is None else np.asarray(columns, dtype=int)
-        picker = Picker(self._codes, columns, self.log_base, keep_sparse)
+        picker = Picker(self._codes, columns, self.log_base, self._adds_up, keep_sparse)
         width = 1 if keep_sparse and self.is_sparse else len(columns)
         return map_rows(self._values, partial(_on_picked, func, picker), width)
 
@@ -102,7 +104,7 @@ class Expression:
     def measured(self, columns: Any) -> np.ndarray:
         """Whether each gene has a value in any sample. The first sample settles nearly all of them."""
         columns = np.asarray(columns, dtype=int)
-        picker = Picker(self._codes, columns, None, keep_sparse=False)
+        picker = Picker(self._codes, columns, None, adds_up=False, keep_sparse=False)
         first = take_rows(self._values, slice(0, 1))
         found = next(map_rows(first, partial(_on_picked, _any_measured, picker), width=1))
         if (open_ := ~found & (columns >= 0)).any():
@@ -155,9 +157,20 @@ class Expression:
 
 
 def _judge(
-    samples: pd.Index, genes: pd.Index, note: float | None, check: bool, block: Any, rows: slice
-) -> Any:
-    return judge_scale(block, samples[rows], genes, note, check)
+    samples: pd.Index,
+    genes: pd.Index,
+    codes: np.ndarray,
+    note: float | None,
+    check: bool,
+    block: Any,
+    rows: slice,
+) -> tuple[float | None, bool, Any]:
+    """The log to undo, whether a gene's columns are added up, and the columns that only repeat another."""
+    base = judge_scale(block, samples[rows], genes, note, check)
+    if codes.max() + 1 == len(codes):
+        return base, False, []
+    linear = block if base is None else undo_log1p(block, base)
+    return base, are_parts(linear, as_names(genes)), repeated_columns(block, codes)
 
 
 def _on_picked(func: Callable[[Any, slice], Any], picker: Picker, stored: Any, rows: slice) -> Any:

@@ -3,16 +3,10 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from skdeconv._expression._blocks import as_floats, to_dense
 from skdeconv._expression._scale import check_values, undo_log1p
-
-
-def merge_duplicates(frame: pd.DataFrame) -> pd.DataFrame:
-    """The rule for duplicate genes, for a table of any values: the largest in each sample."""
-    return frame if frame.columns.is_unique else frame.T.groupby(level=0, sort=False).max().T
 
 
 class Picker:
@@ -26,12 +20,18 @@ class Picker:
         The gene that each stored column measures, or -1.
     columns : ndarray of shape (n_wanted,)
         The wanted genes, with -1 for one that is absent.
+    log_base : float or None
+        The base of the ``log(x + 1)`` to undo.
+    adds_up : bool
+        Whether a gene is the sum of its columns, or else the largest.
+    keep_sparse : bool
+        Whether sparse rows stay sparse.
     """
 
     def __init__(
-        self, codes: np.ndarray, columns: np.ndarray, log_base: float | None, keep_sparse: bool
+        self, codes: np.ndarray, columns: np.ndarray, log_base: float | None, adds_up: bool, keep_sparse: bool
     ) -> None:
-        self.log_base, self.keep_sparse = log_base, keep_sparse
+        self.log_base, self.adds_up, self.keep_sparse = log_base, adds_up, keep_sparse
         by_gene = np.argsort(codes, kind="stable")
         starts = np.searchsorted(codes[by_gene], columns)
         copies = np.where(columns < 0, 0, np.searchsorted(codes[by_gene], columns, side="right") - starts)
@@ -48,8 +48,10 @@ class Picker:
         block = as_floats(stored if self.as_stored else stored[:, self.first])
         if not self.keep_sparse:
             block = to_dense(block)
-        if self.absent.size or self.repeated.size:
-            block = self._patched(block, stored)
+        block = self._linear(block)
+        return self._patched(block, stored) if self.absent.size or self.repeated.size else block
+
+    def _linear(self, block: Any) -> Any:
         check_values(block)
         return block if self.log_base is None else undo_log1p(block, self.log_base)
 
@@ -57,8 +59,12 @@ class Picker:
         where = np.concatenate([self.repeated, self.absent])
         patch = np.full((block.shape[0], where.size), np.nan)
         if self.repeated.size:
-            copies = to_dense(stored[:, self.copies])
-            patch[:, : self.repeated.size] = np.fmax.reduceat(copies, self.run_starts, axis=1)
+            copies = self._linear(as_floats(to_dense(stored[:, self.copies])))
+            merged = np.fmax.reduceat(copies, self.run_starts, axis=1)
+            if self.adds_up:
+                sums = np.add.reduceat(np.nan_to_num(copies), self.run_starts, axis=1)
+                merged = np.where(np.isnan(merged), np.nan, sums)
+            patch[:, : self.repeated.size] = merged
         if not sparse.issparse(block):
             block[:, where] = patch
             return block

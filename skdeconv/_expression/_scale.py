@@ -23,7 +23,7 @@ _STRAY_COLUMNS = 0.02
 _SHORT_TAIL, _LONGEST_LOG_TAIL = 10, 25
 # The 99.8th percentile over the 98th, which is at least 2.8 in linear transcriptomes of any unit.
 _STEEPEST_LOG_TAIL = 2.75
-_FEWEST_GENES, _GENES_OF_A_DEEP_SAMPLE, _GENES_OF_A_TRANSCRIPTOME = 12, 200, 2000
+FEWEST_GENES, _GENES_OF_A_DEEP_SAMPLE, _GENES_OF_A_TRANSCRIPTOME = 12, 200, 2000
 _VALUES_TO_JUDGE = 30_000
 _BASES = (2, np.e, 10)
 _USUAL_TOTALS = np.array([1e4, 1e6])
@@ -40,7 +40,7 @@ def judge_scale(block: Any, samples: pd.Index, genes: pd.Index, note: float | No
     """
     check_values(block)
     base = None if note is None or is_plainly_linear(block) else evident_base(block) or note
-    if check and block.shape[1] >= _FEWEST_GENES:
+    if check and block.shape[1] >= FEWEST_GENES:
         if _looks_scaled(block):
             raise ScaleError(
                 "These look like scaled values, in which each gene is divided by its spread, as after "
@@ -90,7 +90,14 @@ def is_plainly_linear(block: Any) -> bool:
     """Whether values cannot be logs: they are too large, or they are counts."""
     if _top(block) >= LARGEST_LOG:
         return not looks_logged(block)
-    return block.shape[1] >= _FEWEST_GENES and _top(block) > 0 and _are_counts(block)
+    return block.shape[1] >= FEWEST_GENES and _top(block) > 0 and _are_counts(block)
+
+
+def is_whole(block: Any) -> bool:
+    """Whether nearly all values above zero are whole numbers."""
+    values = stored(_thinned(block, _VALUES_TO_JUDGE))
+    expressed = values[values > 0]
+    return bool(expressed.size and np.mean(abs(expressed - np.maximum(expressed.round(), 1)) < 0.002) > 0.95)
 
 
 def evident_base(block: Any) -> float | None:
@@ -100,7 +107,7 @@ def evident_base(block: Any) -> float | None:
     found = []
     for base in _BASES:
         linear = undo_log1p(block, base)
-        if _have_one_total(linear) or (block.shape[1] >= _FEWEST_GENES and _are_counts(linear)):
+        if _have_one_total(linear) or (block.shape[1] >= FEWEST_GENES and _are_counts(linear)):
             found.append(base)
     return found[0] if len(found) == 1 else None
 
@@ -186,7 +193,7 @@ def _looks_scaled(block: Any) -> bool:
         return False
     seen = (values > 0).mean(axis=0)
     common, rare = values[:, seen > 0.5], values[:, (seen > 0) & (seen < 0.1)]
-    if rare.shape[1] > common.shape[1] >= _FEWEST_GENES:
+    if rare.shape[1] > common.shape[1] >= FEWEST_GENES:
         # In cells, a gene that is seldom seen has low values. Scaling gives it the highest of all.
         return bool(np.median(rare[rare > 0]) > 1.5 * np.median(common[common > 0]))
     if common.shape[1] < _GENES_OF_A_DEEP_SAMPLE:
@@ -202,9 +209,7 @@ def _looks_scaled(block: Any) -> bool:
 
 def _are_counts(block: Any) -> bool:
     """Whether values are whole numbers, or shallow counts times a factor for each sample."""
-    values = stored(_thinned(block, _VALUES_TO_JUDGE))
-    expressed = values[values > 0]
-    if expressed.size and np.mean(abs(expressed - np.maximum(expressed.round(), 1)) < 0.002) > 0.95:
+    if is_whole(block):
         return True
     rows = range(0, block.shape[0], max(1, block.shape[0] // 8))
     votes = [_are_multiples(stored(block[[row]])) for row in rows]

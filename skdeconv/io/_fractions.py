@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import as_names, listing
+from skdeconv.exceptions import InputError, Remedy
+from skdeconv.io._columns import LIST_THEM
 from skdeconv.io._header import find_header
 from skdeconv.io._labels import sample_column
-from skdeconv.io._matrix import Matrix, refuse_repeats
+from skdeconv.io._matrix import Matrix
 from skdeconv.io._samples import by_sample
 from skdeconv.io._table import StrPath, Table, read_table
 from skdeconv.io._words import annotations, names_samples, squeeze
@@ -70,14 +72,16 @@ def read_fractions(
     s2         0.75         0.25
     """
     if samples_in not in (None, "rows", "columns"):
-        raise ValueError(f'samples_in must be "rows" or "columns", not {samples_in!r}.')
+        raise InputError(f'samples_in must be "rows" or "columns", not {samples_in!r}.')
     table = read_table(path, sheet=sheet, encoding=encoding, topic="frac|prop|percent|flow|facs|diff|cbc")
-    matrix = Matrix(*find_header(table))
+    matrix = Matrix(*find_header(table, is_matrix=True))
+    if not any(matrix.header):
+        raise table.error("No header was found. Add a first row that names the columns.")
     known = None if samples is None else as_names(samples)
     others = annotations(matrix.header) | {
         j for j, name in enumerate(matrix.header) if _BLOOD_COUNT.match(name)
     }
-    chosen = matrix.value_columns(others) if columns is None else matrix.find(columns)
+    chosen = matrix.value_columns(columns, others)
     values, text = matrix.read(chosen, decimal, percent=True)
     in_header = known is not None and values.columns.isin(known).sum() > text.isin(set(known)).sum().max()
     column = sample_column(text, None, None if in_header else known, table.path)
@@ -92,21 +96,22 @@ def read_fractions(
     values.columns = pd.Index(
         [_PERCENT_HEADER.sub("", name) or name for name in values.columns], dtype=object
     )
-    refuse_repeats(values.index, "sample", table)
-    refuse_repeats(values.columns, "cell type", table)
+    table.refuse_repeats(values.index, "sample")
+    table.refuse_repeats(values.columns, "cell type")
     return values
 
 
-def _has_percent_signs(body: Table, columns: list[int]) -> bool:
+def _has_percent_signs(body: Table, columns: Iterable[int]) -> bool:
     rows = [[cells[j] for j in columns] for cells in map(body.cells, range(len(body)))]
     if not any("%" in cell for cells in rows for cell in cells):
         return False
     for i, cells in enumerate(rows):
-        if bare := [cell for cell in cells if "%" not in cell and re.search("[1-9]", cell)]:
+        bare = [cell for cell in cells if "%" not in cell and re.search("[1-9]", cell)]
+        if bare:
             raise body.error(
                 f"{bare[0]!r} has no percent sign, and other cells have. Write all alike, or remove the "
                 "columns that hold no fractions.",
-                i,
+                row=i,
             )
     return True
 
@@ -129,8 +134,8 @@ def _sample_axis(values: pd.DataFrame, corner: str, table: Table) -> str:
             return "rows" if in_rows else "columns"
     raise table.error(
         f"The samples may be the rows ({listing(values.index, 2)}) or the columns "
-        f"({listing(values.columns, 2)}). "
-        'Write \'sample\' above the names of the samples, or pass samples_in="rows" or "columns".'
+        f"({listing(values.columns, 2)}). Write 'sample' above the names of the samples.",
+        Remedy("Or say which, as in {}.", "samples_in", "rows"),
     )
 
 
@@ -146,13 +151,16 @@ def _as_fractions(values: pd.DataFrame, percent: bool | None, has_sign: bool, ta
         # A spreadsheet stores 60% as 0.6 under the same header, whereas rare types truly stay below 1%.
         raise table.error(
             f"The header {values.columns[marked][0]!r} says percent, but no value passes 1. Write each "
-            "value with its percent sign, or pass percent=True if 0.5 means 0.5% and False if it means 50%."
+            "value with its percent sign.",
+            Remedy("Or use {} if 0.5 means 0.5%, and False if it means 50%.", "percent", True),
         )
     values = values / 100 if percent else values
-    if (outside := ((values < -1e-6) | (values > _ROUNDING)).any()).any():
+    outside = ((values < -1e-6) | (values > _ROUNDING)).any()
+    if outside.any():
         raise table.error(
             f"{listing(values.columns[outside])} have values below 0 or above 100%, so they are not "
-            "fractions. Divide cell counts by each sample's total, or list the columns to read in columns=."
+            "fractions. Divide cell counts by each sample's total.",
+            LIST_THEM,
         )
     return values.clip(lower=0)
 
@@ -162,16 +170,17 @@ def _refuse_mixed_units(values: pd.DataFrame, marked: np.ndarray, table: Table) 
     if marked.any() and not marked.all():
         raise table.error(
             f"{listing(values.columns[marked])} are percentages, but {listing(values.columns[~marked])} may "
-            "not be. Remove the columns in other units, or list those to read in columns=."
+            "not be. Remove the columns in other units.",
+            LIST_THEM,
         )
-    if totals.max() > 80 and (small := totals.between(0.8, _ROUNDING)).any():
+    small = totals.index[totals.between(0.8, _ROUNDING)]
+    if totals.max() > 80 and small.size:
         raise table.error(
-            f"The samples {listing(totals.index[small])} have fractions, and others percentages. Use one "
-            "unit."
+            f"The samples {listing(small)} have fractions, and others percentages. Use one unit."
         )
     if values.shape[1] > 1 and totals.median() < 30 and not marked.any():
         raise table.error(
             f"The values pass 1 but sum to only about {totals.median():.3g} in a sample, so they may be "
-            "cell counts. Divide counts by each sample's total. If they are percentages, add % to each "
-            "header, or pass percent=True."
+            "cell counts. Divide counts by each sample's total. For percentages, add % to each header.",
+            Remedy("Or use {}.", "percent", True),
         )

@@ -1,27 +1,19 @@
 """Read gene sets."""
 
 import re
+from itertools import zip_longest
 from pathlib import Path
 
 from skdeconv._expression import listing
+from skdeconv.exceptions import FileFormatError
+from skdeconv.io._folder import tables_in
 from skdeconv.io._genes import count_genes, undo_dates
 from skdeconv.io._numbers import is_missing, is_nameless, parse
 from skdeconv.io._table import StrPath, Table, existing, read_table
 from skdeconv.io._words import squeeze
 
-_SET_COLUMNS = [
-    "source",
-    "geneset",
-    "gsname",
-    "term",
-    "pathway",
-    "module",
-    "set",
-    "setname",
-    "signature",
-    "celltype",
-]
-_GENE_COLUMNS = ["target", "genesymbol", "symbol", "gene", "genes", "genename", "marker", "geneid"]
+_SET_COLUMNS = "source geneset gsname term pathway module set setname signature celltype"
+_GENE_COLUMNS = "target genesymbol symbol gene genes genename marker geneid"
 _LIST_HEADER = re.compile(
     r"x|v1|0|ids?|names?|markers?|module|(?:hgnc)?symbols?|genes?(?:symbol|name|id|list)?s?"
 )
@@ -36,9 +28,8 @@ def read_gene_sets(path: StrPath, *, sheet: str | None = None, encoding: str | N
     Parameters
     ----------
     path : str or path
-        A GMT file; a long table with the columns ``source`` and ``target``, as decoupler uses; a file with
-        one column of genes, with or without a header, which is one set named after the file; or a folder of
-        such files, as the MDI scripts use.
+        A GMT or GMX file; a long table with the columns ``source`` and ``target``, as in decoupler; a file
+        with one column of genes, which is one set named after the file; or a folder of such files.
     sheet : str, optional
         The sheet of a workbook that has several tables.
     encoding : str, optional
@@ -51,14 +42,14 @@ def read_gene_sets(path: StrPath, *, sheet: str | None = None, encoding: str | N
 
     Examples
     --------
-    >>> from pathlib import Path
     >>> from tempfile import TemporaryDirectory
     >>> with TemporaryDirectory() as folder:
     ...     _ = Path(folder, "sets.csv").write_text("source,target\\nB,CD19\\nB,MS4A1\\nT,CD3E")
     ...     read_gene_sets(Path(folder, "sets.csv"))
     {'B': ['CD19', 'MS4A1'], 'T': ['CD3E']}
     """
-    if (path := existing(path)).is_dir():
+    path = existing(path)
+    if path.is_dir():
         sets = _from_folder(path, encoding)
     else:
         sets = _from_table(
@@ -66,27 +57,25 @@ def read_gene_sets(path: StrPath, *, sheet: str | None = None, encoding: str | N
         )
     names = list(dict.fromkeys(gene for genes in sets.values() for gene in genes if not is_nameless(gene)))
     if not names:
-        raise ValueError(f"{path} lists no genes. Check that it was saved whole.")
+        raise FileFormatError(f"{path} lists no genes. Check that it was saved whole.")
     symbols = dict(zip(names, undo_dates(names, path), strict=True))
     return {name: list(dict.fromkeys(filter(None, map(symbols.get, genes)))) for name, genes in sets.items()}
 
 
 def _from_folder(folder: Path, encoding: str | None) -> GeneSets:
     sets: GeneSets = {}
-    for file in sorted(folder.iterdir()):
-        # macOS and Excel leave files that begin with "." and "~$".
-        if file.suffix.lower() not in _LIST_SUFFIXES or file.name.startswith((".", "~$")):
-            continue
-        if file.stem.lower() in ("readme", "license"):
+    for file in tables_in(folder):
+        if file.suffix.lower() not in _LIST_SUFFIXES:
             continue
         if file.stem in sets:
-            raise ValueError(f"{folder} has two files for the set {file.stem!r}. Remove one.")
+            raise FileFormatError(f"{folder} has two files for the set {file.stem!r}. Remove one.")
         table = read_table(file, encoding=encoding)
-        if (genes := _one_column(table, _cells(table))) is None:
+        genes = _one_column(table, _cells(table))
+        if genes is None:
             raise table.error("Each file in a folder of gene sets must be one column of genes.")
         sets[file.stem] = genes
     if not sets:
-        raise ValueError(
+        raise FileFormatError(
             f"{folder} has no files of genes. Their names must end in {listing(_LIST_SUFFIXES)}."
         )
     return sets
@@ -101,17 +90,25 @@ def _from_table(table: Table) -> GeneSets:
     for i, cells in list(rows.items())[:20]:
         names = [squeeze(cell) for cell in cells]
         source, target = (
-            [names.index(n) for n in known if n in names] for known in (_SET_COLUMNS, _GENE_COLUMNS)
+            [names.index(n) for n in known.split() if n in names] for known in (_SET_COLUMNS, _GENE_COLUMNS)
         )
         if source and target and not count_genes(cells):
             return _from_pairs(table, {j: rows[j] for j in rows if j > i}, names, source[0], target[0])
     is_gmt = ".gmt" in table.path.name.lower()
-    if not is_gmt and (genes := _one_column(table, rows)) is not None:
+    second = table.cells(min(1, len(table) - 1))
+    if ".gmx" in table.path.name.lower() or (not is_gmt and len(second) > 1 and set(second) == {"na"}):
+        # GMX is GMT on its side. An empty line of descriptions is not among the rows.
+        across = list(rows.values())
+        across[1:1] = [[]] if table.has_gap_under(0) else []
+        columns = [list(column) for column in zip_longest(*across, fillvalue="") if any(column[2:])]
+        return _from_gmt(table, [(0, column) for column in columns])
+    genes = None if is_gmt else _one_column(table, rows)
+    if genes is not None:
         return {table.path.stem: genes}
     lines = {i: cells for i, cells in rows.items() if any(cells[2:])}
     described = sum(is_missing(cells[1]) or bool(re.search("[ :]", cells[1])) for cells in lines.values())
     if lines and (is_gmt or 2 * described > len(lines)):
-        return _from_gmt(table, lines)
+        return _from_gmt(table, list(lines.items()))
     raise table.error(
         f"These are not gene sets in a known layout; the first cells are {listing(table.cells(0))}. Give a "
         ".gmt file (on each line a name, a description and genes, with tabs between), a table with the "
@@ -146,32 +143,32 @@ def _from_pairs(
     sets: GeneSets = {}
     for i, cells in rows.items():
         if any(cells[len(names) + shift :]):
-            raise table.error("This row has more cells than the header. Put one gene on each row.", i)
+            raise table.error("This row has more cells than the header. Put one gene on each row.", row=i)
         cells = cells[shift:] + [""] * len(names)
         if not cells[target]:
             continue
         if not cells[source]:
-            raise table.error(f"The gene {cells[target]!r} has no set. Name the set on every row.", i)
+            raise table.error(f"The gene {cells[target]!r} has no set. Name the set on every row.", row=i)
         if any((parse(cells[j], ".") or parse(cells[j], ",") or 0) < 0 for j in weights):
             raise table.error(
                 f"{cells[target]!r} has a negative weight in {cells[source]!r}, but the genes of a set count "
                 "alike. Keep the rows with positive weights, or make a set of each direction.",
-                i,
+                row=i,
             )
         sets.setdefault(cells[source], []).extend(re.split(" ?[,;] ?", cells[target]))
     return sets
 
 
-def _from_gmt(table: Table, rows: dict[int, list[str]]) -> GeneSets:
+def _from_gmt(table: Table, rows: list[tuple[int, list[str]]]) -> GeneSets:
     sets: GeneSets = {}
-    for i, (name, _, *cells) in rows.items():
+    for i, (name, _, *cells) in rows:
         genes = [re.sub(r",\d\.\d+$", "", cell) for cell in cells if cell]  # Enrichr appends a weight
         if not name:
-            raise table.error("This set has no name. Put one in the first cell.", i)
+            raise table.error("This set has no name. Put one in the first cell.", row=i)
         if set(sets.setdefault(name, genes)) != set(genes):
-            raise table.error(f"An earlier set with other genes is also named {name!r}. Rename one.", i)
+            raise table.error(f"An earlier set with other genes is also named {name!r}. Rename one.", row=i)
     members = {gene for genes in sets.values() for gene in genes}
-    seconds = [cells[1] for cells in rows.values() if cells[1] not in cells[0] and cells[1] not in cells[2:]]
+    seconds = [cells[1] for _, cells in rows if cells[1] not in cells[0] and cells[1] not in cells[2:]]
     genes = [cell for cell in seconds if not is_missing(cell) and (cell in members or count_genes([cell]))]
     if 5 * len(genes) > len(rows):
         raise table.error(

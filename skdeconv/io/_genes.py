@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from datetime import date, timedelta
 from pathlib import Path
 
-from skdeconv._expression import listing
+from skdeconv._expression import PROBE_ID, SEQUENCE_ID, listing
+from skdeconv.exceptions import DataWarning
 
 # Genes that most tables have, and after which nobody names a sample or a cell type.
 _SYMBOL = re.compile(
@@ -15,7 +16,7 @@ _SYMBOL = re.compile(
     r"S100A\d+|SLC\d+A\d+|TMEM\d+|TNFR?SF\d+|VIM|ZNF\d+",
     re.I,
 )
-_OTHER_ID = re.compile(r"ENS[A-Z]*[GT]\d{11}.*|.+_at|ILMN_\d+|A_\d+_P\d+|N[MR]_\d+.*|FBgn\d+|gene.?\d+", re.I)
+_OTHER_ID = re.compile(rf"{PROBE_ID.pattern}|{SEQUENCE_ID.pattern}|gene.?\d+", re.I)
 
 _GENES_OF_DATES = {
     **{(3, day): f"MARCH{day}" for day in range(1, 12)},
@@ -62,7 +63,8 @@ def count_genes(names: list[str]) -> int:
 def undo_dates(names: list[str], path: Path) -> list[str]:
     """Names with dates turned back into symbols, or into "" where the symbol cannot be told."""
     among_symbols = sum(name.isdigit() for name in names) < 0.2 * len(names)
-    dates = {name: readings for name in names if (readings := _readings(name, among_symbols))}
+    dates = {name: _readings(name, among_symbols) for name in names}
+    dates = {name: readings for name, readings in dates.items() if readings}
     if not dates:
         return names
     # One program wrote all the dates, so the order of day, month and year that explains most is its order.
@@ -78,13 +80,13 @@ def undo_dates(names: list[str], path: Path) -> list[str]:
             gene = ""
         genes[name] = gene.capitalize() if as_in_mouse else gene
     restored, lost = [name for name in genes if genes[name]], [name for name in genes if not genes[name]]
-    warnings.warn(
+    cause = (
         f"{path}: A spreadsheet turned some gene symbols into dates."
         + (f" {listing(restored)} were read as {listing(map(genes.get, restored))}." if restored else "")
         + (f" {listing(lost)} may be more than one gene and were left out." if lost else "")
-        + " To keep every symbol, import the gene column of the original file as Text.",
-        stacklevel=2,
+        + " To keep every symbol, import the gene column of the original file as Text."
     )
+    warnings.warn(DataWarning(cause), stacklevel=2)
     return [genes.get(name, name) for name in names]
 
 
@@ -93,13 +95,15 @@ def _readings(name: str, among_symbols: bool) -> list[_Reading]:
     if name.isalnum() and not name[0].isdigit():
         return []
     for pattern in _SPELLED:
-        if (match := pattern.fullmatch(name)) and (month := _MONTHS.get(match["month"].lower())) is not None:
-            return [(month, int(match["day"]))] * 3
+        match = pattern.fullmatch(name)
+        if match and match["month"].lower() in _MONTHS:
+            return [(_MONTHS[match["month"].lower()], int(match["day"]))] * 3
     if among_symbols and _SERIAL.fullmatch(name):
         day = date(1899, 12, 30) + timedelta(int(name))
         readings = _readings(day.isoformat(), False)
         return readings if any(reading in _GENES_OF_DATES for reading in readings) else []
-    if not (match := _NUMERIC.fullmatch(name)):
+    match = _NUMERIC.fullmatch(name)
+    if not match:
         return []
     first, second, third = (int(part or 0) for part in match.groups())
     if first > 1900:

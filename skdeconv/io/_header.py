@@ -1,8 +1,11 @@
-"""Find the header and the body of a table of numbers, among titles, units and footers."""
+"""Find the header and the body of a table, among titles, units and footers.
+
+A matrix holds numbers under its header. A sheet holds anything, and may list names that are ``known``.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from skdeconv._expression import listing
 from skdeconv.io._genes import count_genes
@@ -10,33 +13,37 @@ from skdeconv.io._numbers import is_missing, is_number, looks_numeric
 from skdeconv.io._table import Table, clean, spread
 from skdeconv.io._words import names_ids
 
-# The header is looked for in this corner of the table.
-_ROWS, _COLUMNS = 500, 100
+# The header is looked for in this corner of the table, and a table's shape is judged by so many rows.
+_ROWS, _COLUMNS, _SAMPLED_ROWS = 500, 100, 50
 
 
-def find_header(table: Table) -> tuple[list[str], Table]:
-    """The header, with a cell for each column, and the rows of data, all of its width."""
-    sample = [table.split(i) for i in spread(range(len(table)), 50)]
-    with_numbers = [cells for cells in sample if any(is_number(clean(cell)) for cell in cells[:_COLUMNS])]
-    if not with_numbers or max(map(len, with_numbers)) < 2:
+def find_header(table: Table, is_matrix: bool, known: Collection[str] = ()) -> tuple[list[str], Table]:
+    """The header, with a cell for each column, and the rows of data. With no header, its cells are empty."""
+    table = _without_preamble(table)
+    sample = [table.split(i)[:_COLUMNS] for i in spread(range(len(table)), _SAMPLED_ROWS)]
+    is_value = is_number if is_matrix else bool
+    counts = Counter(j for cells in sample for j, cell in enumerate(cells) if is_value(clean(cell)))
+    if is_matrix and (not counts or max(map(len, sample)) < 2):
         raise table.error(
             f"No table of names and numbers was found; the last row is {table.rows[-1][:60]!r}. It needs a "
             "header and rows of values, with tabs, commas or semicolons between the cells."
         )
-    counts = Counter(
-        j for cells in with_numbers for j, cell in enumerate(cells[:_COLUMNS]) if is_number(clean(cell))
-    )
-    numeric = sorted(j for j in counts if j and 2 * counts[j] >= max(counts.values())) or [0]
-    rows = _rows_of_names(table, numeric)
+    columns = sorted(j for j in counts if j and 2 * counts[j] >= max(counts.values())) or [0]
+    rows = _rows_of_names(table, columns, is_matrix, known)
     if not rows:
-        if len(with_numbers[-1]) == 2 and table.rows[-1].startswith("__"):  # HTSeq writes no header
-            return with_header(["gene", table.path.name.split(".")[0]], table)
-        raise table.error(
-            f"No header was found: the table begins with {listing(table.cells(0), 4)}. Add a first row that "
-            "names the columns; if those names are numbers, begin it with 'gene' or 'sample'."
-        )
-    row = _best_header(table, rows, numeric)
-    return with_header(table.cells(row), table.take(range(max(rows) + 1, len(table))))
+        return with_header([], table, is_matrix, known)
+    row = _best_header(table, rows, columns, is_matrix)
+    start = 1 + (max(rows) if is_matrix else row)  # a matrix may have rows of units or groups
+    return with_header(table.cells(row), table.take(range(start, len(table))), is_matrix, known)
+
+
+def _without_preamble(table: Table) -> Table:
+    """The table from the first row that begins like "Sample ID" on, if an empty line stands above that."""
+    for i in range(min(len(table) - 1, _SAMPLED_ROWS)):
+        cells = [cell for cell in table.cells(i)[:_COLUMNS] if cell]
+        if len(cells) > 1 and names_ids(cells[0]) and not is_number(cells[1]):
+            return table.take(range(i, len(table))) if i and table.has_gap_under(i - 1) else table
+    return table
 
 
 def _pick(cells: list[str], columns: Sequence[int]) -> list[str]:
@@ -47,43 +54,68 @@ def _is_unique(names: list[str]) -> bool:
     return len(set(names)) == len(names)
 
 
-def _rows_of_names(table: Table, numeric: list[int]) -> list[int]:
-    """The rows above the data that span the columns of numbers: the header, and any of groups or units."""
+def _rows_of_names(table: Table, columns: list[int], is_matrix: bool, known: Collection[str]) -> list[int]:
+    """The rows above the data that span the columns of values: the header, titles, groups and units."""
     rows, named = [], False
     for i in range(min(len(table), _ROWS)):
         cells = table.cells(i)
         below = table.cells(i + 1) if i + 1 < len(table) and not named else []
         # R leaves out the header's first cell, so its names stand one column to the left.
         is_short = len(cells) == len(below) - 1
-        is_padded = not names_ids(cells[0]) and any(map(is_number, _pick(below, numeric)))
-        is_left = n_filled(cells) == numeric[-1] and (is_short or is_padded)
-        names = _pick(["", *cells] if is_left else cells, numeric)
-        if 2 * len(names) <= len(numeric) or all(map(is_missing, names)):
+        is_padded = not names_ids(cells[0]) and any(
+            map(is_number if is_matrix else bool, _pick(below, columns))
+        )
+        is_left = n_filled(cells) == columns[-1] and (is_short or is_padded)
+        names = _pick(["", *cells] if is_left else cells, columns)
+        if 2 * len(names) <= len(columns) or all(map(is_missing, names)):
             if named and any(map(is_number, names)):
                 break
             continue
         heads_columns = is_short or not cells[0] or names_ids(cells[0]) or names_ids(cells[-1])
-        if named or not heads_columns:
-            is_data = looks_numeric if named else is_number
-            if 2 * sum(map(is_data, names)) >= sum(not is_missing(name) for name in names):
-                break
-        if named and count_genes(cells[:1]):
+        if is_matrix:
+            n_numbers = sum(map(looks_numeric if named else is_number, names))
+            is_data = (named or not heads_columns) and 2 * n_numbers >= sum(not is_missing(n) for n in names)
+            is_data = is_data or (named and count_genes(cells[:1]) > 0)
+        else:
+            is_data = not is_left and _is_like_the_rows_below(table, i, known)
+        if is_data:
             break
         rows.append(i)
-        named = named or (_is_unique(names) and (heads_columns or len(numeric) > 1))
+        if not is_matrix and not (is_left or cells[0].startswith("#") or table.has_gap_under(i)):
+            break
+        named = named or (is_matrix and _is_unique(names) and (heads_columns or len(columns) > 1))
     return rows
 
 
-def _best_header(table: Table, rows: list[int], numeric: list[int]) -> int:
+def _is_like_the_rows_below(table: Table, row: int, known: Collection[str]) -> bool:
+    """Whether a row of a sheet has a known name, a label that recurs, or an id such as S1 above S2."""
+    cells = table.cells(row)
+    if any(cell in known for cell in cells):
+        return True
+    below = [table.cells(i) for i in range(row + 1, min(row + _ROWS, len(table)))]
+    recurs = [
+        bool(cell) and any(other[j : j + 1] == [cell] for other in below) for j, cell in enumerate(cells)
+    ]
+    if any(names_ids(cell) and not again for cell, again in zip(cells, recurs, strict=True)):
+        return False
+    if below and not cells[0] and below[0][0]:
+        return False
+    shapes = [re.sub(r"\d+", "0", other[0]) for other in (cells, *below[:1])]
+    is_numbered = shapes[1:] == shapes[:1] and "0" in shapes[0]
+    return is_numbered or (any(recurs) and cells[1:] != ["0"])
+
+
+def _best_header(table: Table, rows: list[int], columns: list[int], is_matrix: bool) -> int:
     cells = {i: table.cells(i) for i in rows}
     for test in (
-        lambda i: _is_unique(_pick(cells[i], numeric)),
-        lambda i: not cells[i][0].startswith("#"),
-        lambda i: names_ids(cells[i][0]),
-        lambda i: table.lines[i] + 1 in table.lines[i + 1 : i + 2],  # a title has an empty line under it
+        lambda i: not is_matrix or _is_unique(_pick(cells[i], columns)),
+        lambda i: not cells[i][0].startswith("#") or names_ids(cells[i][0]),
+        lambda i: names_ids(cells[i][0]) and n_filled(cells[i]) > 1,
+        lambda i: not table.has_gap_under(i),
+        lambda i: n_filled(cells[i]) > 1 or not (" " in cells[i][0] or names_ids(cells[i][0])),  # a title
     ):
         rows = [i for i in rows if test(i)] or rows
-    if len(rows) > 1:
+    if is_matrix and len(rows) > 1:
         raise table.error(
             f"Lines {table.lines[rows[0]]} and {table.lines[rows[1]]} could both be the header "
             f"({listing(cells[rows[0]], 3)}; {listing(cells[rows[1]], 3)}). Keep one row of names."
@@ -96,57 +128,67 @@ def n_filled(cells: list[str]) -> int:
     return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip()), 0)
 
 
-def is_remark(cells: list[str]) -> bool:
+def _is_remark(cells: list[str], is_matrix: bool, known: Collection[str]) -> bool:
     """Whether a row is a comment or a footer: a phrase in the first cell, and next to nothing else."""
-    filled = [cell for cell in cells if cell.strip()]
-    if (
-        not filled
-        or len(filled) > 2
-        or (len(filled) == 2 and (len(cells) == 2 or is_number(filled[1].strip())))
-    ):
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    is_pair = is_matrix and len(filled) == 2 < len(cells) and not is_number(filled[1])
+    if len(filled) != 1 and not is_pair:
         return not filled
-    return bool(re.search(r"\w \w|:|^\W", filled[0].strip()))
+    return filled[0] not in known and bool(re.search(r"\w \w|:|^\W", filled[0]))
 
 
-def with_header(header: list[str], body: Table) -> tuple[list[str], Table]:
+def with_header(
+    header: list[str], body: Table, is_matrix: bool = True, known: Collection[str] = ()
+) -> tuple[list[str], Table]:
     """Bring a header and the rows under it to one width, and drop remarks."""
+    is_list = len(header) == 1 and not any(body.sep in row for row in body.rows[:_ROWS])
     end = len(body)
-    while end and is_remark(body.split(end - 1)):
+    while end and not is_list and _is_remark(body.split(end - 1), is_matrix, known):
         end -= 1
     if not end:
-        raise body.error("There is a header but no data. Export or download the file again.")
-    body = body.take(range(end))
-    sample = [body.split(i) for i in spread(range(end), 50)]
+        raise body.error("There is a header but no samples or other rows. Export or download the file again.")
+    sample = [body.cells(i) for i in spread(range(end), _SAMPLED_ROWS)]
     usual = Counter(map(len, sample)).most_common(1)[0][0]
-    filled = max(n_filled(cells) for cells in sample if len(cells) == usual)
-    first, second, last = (
-        any(is_number(clean(cells[j])) for cells in sample if len(cells) > j) for j in (0, 1, filled - 1)
-    )
-    is_short = n_filled(header) == (usual if header[-1] else filled) - 1
-    names_are_last = first and not last and not header[-1] and (second or filled == 2)
-    # R's row names have no header, and may be row numbers before a column of genes.
-    if is_short and header[0] and not names_are_last and not (second and names_ids(header[0])):
+    if header and _lacks_first_cell(header, [cells for cells in sample if len(cells) == usual], is_matrix):
         header = ["", *header]
+    # Only a matrix has its unnamed columns judged later, by their values.
+    room = usual if is_matrix or not header else max(min(usual, len(header)), n_filled(header))
     header = header[: n_filled(header)]
-    width, kept = max(usual, len(header)), []
-    for i, row in enumerate(body.rows):
-        if row.count(body.sep) != width - 1 or row.startswith("#") or body.sep == " ":
+    width, kept = max(room, len(header)), []
+    for i, row in enumerate(body.rows[:end]):
+        if not is_matrix or row.count(body.sep) != width - 1 or row.startswith("#") or body.sep == " ":
             cells = body.split(i)
-            if (len(cells) != width or row.startswith("#")) and is_remark(cells):
+            is_odd = not (is_matrix or is_list) or len(cells) != width or row.startswith("#")
+            if is_odd and _is_remark(cells, is_matrix, known):
                 continue
-            if len(cells) < len(header) or n_filled(cells) > width:
-                raise body.error(_misfit(cells, header, i == end - 1), i)
+            if (is_matrix and len(cells) < (len(header) or width)) or n_filled(cells) > width:
+                raise body.error(_misfit(cells, len(header) or width, i == end - 1), row=i)
             if len(cells) != width:
                 body.rows[i] = body.join((cells + [""] * width)[:width])
         kept.append(i)
     return header + [""] * (width - len(header)), body.take(kept)
 
 
-def _misfit(cells: list[str], header: list[str], is_last: bool) -> str:
-    if len(cells) > len(header):
-        remedy = "Put quotes around names and numbers that hold the separator, or save with tabs."
+def _lacks_first_cell(header: list[str], rows: list[list[str]], is_matrix: bool) -> bool:
+    """Whether a header has no cell over the row names, as R writes it. A spreadsheet pads it at its end."""
+    last = n_filled(header)
+    if not header[0] or len(rows[0]) <= last or any(any(cells[last + 1 :]) for cells in rows):
+        return False
+    first, second, extra = ([cells[j] for cells in rows] for j in (0, 1, last))
+    if not any(map(is_number, extra)) and 2 * sum(map(bool, extra)) <= len(extra):
+        return False  # notes in the margin
+    if not is_matrix:
+        return not names_ids(header[0]) or first == second or all(map(str.isdigit, first))
+    begins, goes_on, ends = (any(map(is_number, cells)) for cells in (first, second, extra))
+    names_are_last = begins and not ends and not header[-1] and (goes_on or last == 1)
+    return not names_are_last and not (goes_on and names_ids(header[0]))
+
+
+def _misfit(cells: list[str], width: int, is_last: bool) -> str:
+    if len(cells) > width:
+        remedy = "Name every column. Put quotes around cells that hold the separator, or save with tabs."
     elif is_last:
         remedy = "The file looks truncated: copy or download it again."
     else:
         remedy = "Write NA for each missing value."
-    return f"The row {cells[0][:40]!r} has {len(cells)} cells, but the header has {len(header)}. {remedy}"
+    return f"The row {cells[0][:40]!r} has {len(cells)} cells, but the header has {width}. {remedy}"

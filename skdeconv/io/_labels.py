@@ -1,18 +1,22 @@
 """Choose the column that names the samples or the genes."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
-from skdeconv._expression import as_names, listing
+from skdeconv._expression import as_names, gene_keys, listing
+from skdeconv.exceptions import FileFormatError
 from skdeconv.io._genes import count_genes, count_symbols
 from skdeconv.io._numbers import is_nameless
 from skdeconv.io._words import names_genes, names_ids, names_samples, squeeze
 
 _SAMPLE_ID = re.compile(r"(?:input)?(?:sample|mixture)s?(?:id|name|identifier)?s?")
 _SYMBOL_HEADER = re.compile(r"symbol|genename|featurename")
+# GENCODE names a transcript "ENST...|ENSG...|OTTHUMG...|OTTHUMT...|CD4-201|CD4|3049|protein_coding|".
+_GENCODE = re.compile(r"ENS\w+\S*?\|ENS(?:[^|]*\|){4}([^|]+)\|.*")
 
 
 def find_column(text: pd.DataFrame, name: str, path: Path) -> int:
@@ -22,7 +26,7 @@ def find_column(text: pd.DataFrame, name: str, path: Path) -> int:
         j for j, h in enumerate(header) if squeeze(h) == squeeze(name)
     ]
     if not found:
-        raise ValueError(f"{path} has no column of names called {name!r}, only {listing(header, 10)}.")
+        raise FileFormatError(f"{path} has no column of names called {name!r}, only {listing(header, 10)}.")
     return found[0]
 
 
@@ -37,11 +41,33 @@ def is_row_numbers(name: str, cells: list[str]) -> bool:
     return unnamed and all(cell.isdigit() and (cell == "0" or cell[0] != "0") for cell in cells if cell)
 
 
-def gene_names(text: pd.DataFrame, column: str | None, path: Path) -> list[str]:
-    """The gene of each row, or "". Symbols are preferred, and another id stands in where one is missing."""
+def distinct(names: list[str]) -> list[str]:
+    """Names with ".1", ".2" and so on added to repeats, as pandas does."""
+    seen: Counter[str] = Counter()
+    result = []
+    for name in names:
+        result.append(f"{name}.{seen[name]}" if seen[name] else name)
+        seen[name] += 1
+    return result
+
+
+def count_shared(text: pd.DataFrame, names: Iterable[object]) -> list[int]:
+    """How many of some genes or probes each column has."""
+    wanted = set(gene_keys(names))
+    return [len(wanted.intersection(gene_keys(cells))) for _, cells in text.items()]
+
+
+def gene_names(
+    text: pd.DataFrame, column: str | None, known: Iterable[object] | None, path: Path
+) -> tuple[list[str], list[str]]:
+    """The gene of each row, or "", and the ids that best tell the rows apart.
+
+    Symbols are preferred, unless another column has more of the ``known`` genes. An id stands in for a gap.
+    """
     columns = _columns(text)
+    finest = max(columns.values(), key=lambda cells: len(set(cells)), default=[""] * len(text))
     if column is not None:
-        return ["" if is_nameless(cell) else cell for cell in text.iloc[:, find_column(text, column, path)]]
+        return ["" if is_nameless(c) else c for c in text.iloc[:, find_column(text, column, path)]], finest
     header = list(text.columns)
     usable = [
         j
@@ -50,7 +76,7 @@ def gene_names(text: pd.DataFrame, column: str | None, path: Path) -> list[str]:
         if names_ids(header[j]) or not header[j] or not all(cell.isdigit() for cell in cells)
     ]
     if not usable:
-        raise ValueError(
+        raise FileFormatError(
             f"{path} has no column of gene names. Add one as the first column; if it holds numbers, such as "
             "Entrez ids, give it the header 'gene_id'."
         )
@@ -63,8 +89,13 @@ def gene_names(text: pd.DataFrame, column: str | None, path: Path) -> list[str]:
     named = named or [
         j for j in usable if _SYMBOL_HEADER.search(squeeze(header[j])) and " " not in "".join(columns[j])
     ]
-    pairs = zip(columns[named[0] if named else ids], columns[ids], strict=True)
-    return [next((cell for cell in pair if not is_nameless(cell)), "") for pair in pairs]
+    chosen = named[0] if named else ids
+    if known is not None:
+        shared = count_shared(text, known)
+        chosen = max([chosen, *usable], key=lambda j: shared[j])
+    pairs = zip(columns[chosen], columns[ids], strict=True)
+    genes = [next((cell for cell in pair if not is_nameless(cell)), "") for pair in pairs]
+    return [_GENCODE.sub(r"\1", gene) if "|" in gene else gene for gene in genes], finest
 
 
 def sample_column(
@@ -73,13 +104,14 @@ def sample_column(
     """The position of the sample ids: the column that has the known samples, or else is named so."""
     if column is not None:
         return find_column(text, column, path)
-    if not (columns := _columns(text)):
-        raise ValueError(f"{path} has no column of sample names. Add one, with the header 'sample'.")
+    columns = _columns(text)
+    if not columns:
+        raise FileFormatError(f"{path} has no column of sample names. Add one, with the header 'sample'.")
     if samples is not None:
         known = as_names(samples)
         found = [len(set(known) & set(cells)) for cells in text.to_numpy(dtype=object).T.tolist()]
         if not max(found):
-            raise ValueError(
+            raise FileFormatError(
                 f"{path}: No column has the samples {listing(known, 3)}; the first has "
                 f"{listing(next(iter(columns.values())), 3)}. Use the same names as in the expression file."
             )

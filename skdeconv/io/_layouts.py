@@ -1,12 +1,14 @@
-"""The two formats that hold sample annotations beside the values: GEO series matrices and GCT."""
+"""Formats with a fixed layout: GEO series matrices, GCT, and the counts of STAR and htseq-count."""
 
 import re
-from collections import Counter
 
 import pandas as pd
 
+from skdeconv._expression import listing
 from skdeconv.io._header import n_filled, with_header
+from skdeconv.io._labels import distinct
 from skdeconv.io._matrix import Matrix
+from skdeconv.io._numbers import is_number
 from skdeconv.io._table import Table
 
 
@@ -18,7 +20,22 @@ def is_gct(table: Table) -> bool:
     return bool(re.fullmatch(r'"?#1[.,][23]["\s,;]*', table.rows[0]))
 
 
-def series_values(table: Table) -> Matrix:
+def unwritten_header(table: Table) -> list[str]:
+    """The header for a table that has none: STAR's, or one sample's counts, named after the file."""
+    cells = table.cells(0)
+    if cells[0] == "N_unmapped" and n_filled(cells) == 4:
+        return ["gene", "unstranded", "stranded_first", "stranded_second", *cells[4:]]
+    counts = [j for j, cell in enumerate(cells) if j and is_number(cell)]
+    if counts != [n_filled(cells) - 1]:
+        raise table.error(
+            f"No header was found: the table begins with {listing(cells, 4)}. Add a first row that "
+            "names the columns; if those names are numbers, begin it with 'gene' or 'sample'."
+        )
+    return [*["gene"] * counts[0], table.path.name.split(".")[0], *cells[counts[0] + 1 :]]
+
+
+def series_parts(table: Table) -> tuple[Matrix, list[int], pd.DataFrame]:
+    """The matrix, its columns of values, and the sample annotations."""
     keys = [row[:30].lstrip('"').lower() for row in table.rows]
     begin, end = (
         next((i for i, key in enumerate(keys) if key.startswith(f"!series_matrix_table_{mark}")), None)
@@ -31,10 +48,10 @@ def series_values(table: Table) -> Matrix:
     if end - begin <= 2:
         raise table.error(
             "This series matrix has sample annotations but no values, as is usual for RNA-seq. Read the "
-            "counts from the series' supplementary file with read_expression, and this file with "
-            "read_samples."
+            "counts from the series' supplementary file, and this file as their sample sheet."
         )
-    return Matrix(*with_header(table.cells(begin + 1), table.take(range(begin + 2, end))))
+    header, body = with_header(table.cells(begin + 1), table.take(range(begin + 2, end)))
+    return Matrix(header, body), [j for j, name in enumerate(header) if j and name], series_samples(table)
 
 
 def series_samples(table: Table) -> pd.DataFrame:
@@ -50,8 +67,8 @@ def series_samples(table: Table) -> pd.DataFrame:
     taken = {key for key, _ in fields}
     for key, cells in fields:
         for record, cell in zip(records, cells, strict=False):
-            name, value = key, cell
-            if key.startswith("characteristics") and (match := re.fullmatch(r"(.+?): ?(.*)", cell)):
+            name, value, match = key, cell, re.fullmatch(r"(.+?): ?(.*)", cell)
+            if match and key.startswith("characteristics"):
                 name, value = match[1].strip(), match[2].strip()
                 name += key.removeprefix("characteristics") if name in taken or key[-1] != "1" else ""
             if value:
@@ -84,7 +101,7 @@ def gct_parts(table: Table) -> tuple[Matrix, list[int], pd.DataFrame]:
         raise table.error(
             f"This GCT file declares {n_genes:,} rows and {n_samples:,} samples but has {found[0]:,} and "
             f"{found[1]:,}. If it is truncated, download it again; if it was edited, correct this line.",
-            1,
+            row=1,
         )
     columns = list(range(first, first + n_samples))
     notes = [table.cells(i) + [""] * len(header) for i in range(3, 3 + n_rows)]
@@ -94,13 +111,3 @@ def gct_parts(table: Table) -> tuple[Matrix, list[int], pd.DataFrame]:
         columns=distinct([cells[0] for cells in notes]),
     )
     return Matrix(*with_header(header, table.take(range(3 + n_rows, len(table))))), columns, samples
-
-
-def distinct(names: list[str]) -> list[str]:
-    """Names with ".1", ".2" and so on added to repeats, as pandas does."""
-    seen: Counter[str] = Counter()
-    result = []
-    for name in names:
-        result.append(f"{name}.{seen[name]}" if seen[name] else name)
-        seen[name] += 1
-    return result

@@ -5,15 +5,16 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from skdeconv._expression import as_names, gene_keys, listing
-from skdeconv.io._genes import undo_dates
-from skdeconv.io._labels import find_column, is_row_numbers
+from skdeconv._expression import as_names, listing
+from skdeconv.exceptions import Remedy
+from skdeconv.io._genes import count_symbols, undo_dates
+from skdeconv.io._labels import count_shared, find_column, is_row_numbers
 from skdeconv.io._numbers import is_nameless
 from skdeconv.io._samples import sheet_cells
 from skdeconv.io._table import StrPath, read_table
 from skdeconv.io._words import squeeze
 
-_SYMBOLS = re.compile(r"(?:official|external|hgnc|mgi)?(?:gene)?(?:symbol|name)s?|genes?")
+_SYMBOLS = re.compile(r"(?:official|external|hgnc|mgi)?(?:gene)?(?:symbol|name)s?|genes?|geneassignment")
 _TYPES = re.compile(r"targets?(?:cell)?(?:type)?|celltypes?")
 
 
@@ -35,7 +36,7 @@ def read_mapping(
         The probes, ids or modules at hand. The column that has most of them becomes the index.
     column : str, optional
         The column of values. By default the only other one, or else the one named like ``Gene Symbol``,
-        ``target`` or ``cell_type``.
+        ``gene_assignment``, ``target`` or ``cell_type``.
     sheet, encoding : str, optional
         As in `read_expression`.
 
@@ -46,20 +47,14 @@ def read_mapping(
 
     Examples
     --------
-    >>> from pathlib import Path
-    >>> from tempfile import TemporaryDirectory
-    >>> with TemporaryDirectory() as folder:
-    ...     _ = Path(folder, "platform.csv").write_text("Gene Symbol,ID\\nCD19,1_at\\n,2_at")
-    ...     read_mapping(Path(folder, "platform.csv"), ["1_at", "2_at"]).to_dict()
-    {'1_at': 'CD19'}
+    >>> genes = read_mapping("GPL570-55999.txt", bulk.columns)  # doctest: +SKIP
     """
     keys = as_names(keys)
     table = read_table(path, sheet=sheet, encoding=encoding, topic="probe|platform|annot|target|module")
     # GEO describes a platform, and then each column, on lines above the table.
     rows = [i for i, row in enumerate(table.rows) if not re.match(r"[!^]|#.* = ", row)]
-    text, _ = sheet_cells(table.take(rows or range(len(table))), None)
-    wanted = set(gene_keys(keys))
-    found = [len(wanted.intersection(gene_keys(cells))) for _, cells in text.items()]
+    text, _ = sheet_cells(table.take(rows or range(len(table))), set(as_names(keys)))
+    found = count_shared(text, keys)
     if not max(found):
         raise table.error(
             f"No column has any of {listing(keys, 3)}; the first has {listing(text.iloc[:, 0], 3)}. "
@@ -72,12 +67,19 @@ def read_mapping(
     if len(chosen) != 1:
         raise table.error(
             f"It is not clear which of the columns {listing(text.columns, 20)} holds the genes or cell "
-            "types. Name it 'symbol' or 'cell_type', or pass column=."
+            "types. Name it 'symbol' or 'cell_type'.",
+            Remedy("Or use {} to choose it.", "column"),
         )
-    pairs = text.iloc[:, [index, *chosen]]
+    pairs = text.iloc[:, [index, *chosen]].map(_assigned_genes)
     pairs = pairs[~pairs.map(is_nameless).any(axis=1)].drop_duplicates()
     values = undo_dates(pairs.iloc[:, 1].tolist(), table.path)
     return pd.Series(values, pd.Index(pairs.iloc[:, 0].tolist(), dtype=object), dtype=object)
+
+
+def _assigned_genes(cell: str) -> str:
+    """The symbols in Affymetrix's "NM_001770 // CD19 // ... /// ...", or else the cell as it is."""
+    symbols = [part.split(" // ")[1].strip() for part in cell.split(" /// ") if " // " in part]
+    return " /// ".join(dict.fromkeys(name for name in symbols if not is_nameless(name))) if symbols else cell
 
 
 def _usual(text: pd.DataFrame, columns: list[int]) -> list[int]:
@@ -85,4 +87,5 @@ def _usual(text: pd.DataFrame, columns: list[int]) -> list[int]:
     headers = {j: squeeze(text.columns[j]) for j in columns}
     genes = [j for j, header in headers.items() if _SYMBOLS.fullmatch(header)]
     symbols = [j for j in genes if "symbol" in headers[j]]
-    return symbols or [j for j, header in headers.items() if _TYPES.fullmatch(header)] or genes or columns
+    types = [j for j, header in headers.items() if _TYPES.fullmatch(header)]
+    return symbols or types or genes or [j for j in columns if count_symbols(text.iloc[:, j])] or columns

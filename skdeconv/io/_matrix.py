@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
 
@@ -10,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import as_names, listing
+from skdeconv.exceptions import InputError
+from skdeconv.io._columns import LIST_THEM
 from skdeconv.io._numbers import MISSING_SPELLINGS, decimal_mark, is_missing, is_number, looks_numeric, parse
 from skdeconv.io._table import Table, clean, spread
 from skdeconv.io._text import too_large
@@ -39,34 +40,34 @@ class Matrix:
     def sampled_names(self) -> list[str]:
         return [cell for j in {0, *self.text} for cell in self._sample[j]]
 
-    def find(self, names: Iterable[str]) -> list[int]:
-        """The positions of some columns."""
-        wanted = set(as_names([names] if isinstance(names, str) else names))
-        if absent := sorted(wanted - set(self.header)):
-            raise self.body.error(f"There is no column {listing(absent)}, only {listing(self.header, 10)}.")
-        return [j for j, name in enumerate(self.header) if name in wanted]
-
-    def value_columns(self, annotations: set[int]) -> list[int]:
-        """The columns that are neither text nor ``annotations``."""
+    def value_columns(self, wanted: Iterable[str] | None, annotations: set[int]) -> dict[int, str]:
+        """The names, by position, of the ``wanted`` columns, or else of those with no text or annotations."""
+        if wanted is not None:
+            wanted = set(as_names([wanted] if isinstance(wanted, str) else wanted))
+            absent = sorted(wanted - set(self.header))
+            if absent:
+                raise self.body.error(
+                    f"There is no column {listing(absent)}, only {listing(self.header, 10)}."
+                )
+            return {j: name for j, name in enumerate(self.header) if name in wanted}
         others = annotations | self.text
-        columns = [j for j, name in enumerate(self.header) if name and j not in others]
+        columns = {j: name for j, name in enumerate(self.header) if name and j not in others}
         dropped = [self.header[j] for j in sorted(annotations - self.text) if j and any(self._sample[j])]
-        if dropped := [name for name in dropped if not _PLAINLY_NO_SAMPLE.search(squeeze(name))]:
-            warnings.warn(
-                f"{self.body.path}: The columns {listing(dropped)} were taken for annotations. If they hold "
-                "measurements, rename them, or list the columns to read in columns=.",
-                stacklevel=2,
+        dropped = [name for name in dropped if not _PLAINLY_NO_SAMPLE.search(squeeze(name))]
+        if dropped:
+            cause = (
+                f"The columns {listing(dropped)} were taken for annotations. If they are not, rename them."
             )
-        for j, name in enumerate(self.header):
-            numbers = [cell for cell in self._sample[j] if is_number(cell)] if not name else []
+            self.body.warn(cause, LIST_THEM)
+        for j in (j for j, name in enumerate(self.header) if not name and j not in self.text):
+            numbers = [cell for cell in self._sample[j] if is_number(cell)]
             # Row names, or an earlier export's row numbers, stand to the left of the values.
+            are_names = j == 0 and len(set(numbers)) == len(numbers)
             if (
                 numbers
-                and j not in self.text
+                and not are_names
                 and (j > min(columns, default=0) or not all(map(str.isdigit, numbers)))
             ):
-                if j == 0 and len(set(numbers)) == len(numbers):
-                    continue
                 raise self.body.error(
                     f"Column {j + 1} holds numbers, such as {numbers[0]!r}, but has no name. Name or remove "
                     "it. Decimal commas in a comma-separated file also cause this: save it with tabs."
@@ -74,19 +75,15 @@ class Matrix:
         return columns
 
     def read(
-        self, columns: list[int], decimal: str | None = None, *, percent: bool = False
+        self, names: dict[int, str], decimal: str | None = None, *, percent: bool = False
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The numbers in ``columns``, and the other columns as text.
-
-        With ``percent``, "12%" is read as 0.12.
-        """
+        """The numbers in the columns that ``names`` names, and the others as text. "12%" may be 0.12."""
         if decimal not in (None, ".", ","):
-            raise ValueError(f'decimal must be "." or ",", not {decimal!r}.')
+            raise InputError(f'decimal must be "." or ",", not {decimal!r}.')
+        columns = list(names)
         if not columns:
-            raise self.body.error(
-                f"None of the columns {listing(self.header)} holds measurements. If some do, rename them, or "
-                "list them in columns=."
-            )
+            cause = f"None of the columns {listing(self.header)} holds measurements. If some do, rename them."
+            raise self.body.error(cause, LIST_THEM)
         sampled = (cell for j in spread(columns, 2000) for cell in self._sample[j])
         decimal = decimal or decimal_mark(self.body, sampled)
         others = sorted(set(range(len(self.header))) - set(columns))
@@ -97,9 +94,7 @@ class Matrix:
             notes += [list(map(clean, cells)) for cells in block[others].to_numpy(dtype=object).tolist()]
             values[start : start + step] = self._as_numbers(block[columns], start, decimal, percent)
         text = pd.DataFrame(notes, columns=[self.header[j] for j in others], dtype=object)
-        frame = pd.DataFrame(
-            values, columns=pd.Index([self.header[j] for j in columns], dtype=object), copy=False
-        )
+        frame = pd.DataFrame(values, columns=pd.Index(names.values(), dtype=object), copy=False)
         return _without_totals(frame), text
 
     def _parse(self, rows: list[str], text: list[int], decimal: str) -> pd.DataFrame:
@@ -112,9 +107,7 @@ class Matrix:
                 decimal=decimal,
                 keep_default_na=False,
                 na_values=MISSING_SPELLINGS,
-                converters=dict.fromkeys(
-                    text, " {}".format
-                ),  # the space keeps the name "NA" from going missing
+                converters=dict.fromkeys(text, " {}".format),  # the space keeps the name "NA"
                 low_memory=False,
             )
         except (pd.errors.ParserError, IndexError):
@@ -142,7 +135,7 @@ class Matrix:
                     f"{clean(str(cells[row]))[:40]!r} in the column {self.header[block.columns[k]]!r} is "
                     f"not a number with {decimal!r} as its decimal mark. Correct it, write NA if it is "
                     "missing, or remove the row or column if it holds no measurements.",
-                    start + row,
+                    row=start + row,
                 )
             values[:, k] = numbers
         return values
@@ -153,7 +146,8 @@ def _read_cell(decimal: str, percent: bool, cell: str) -> float | None:
         return 0.0
     cell = clean(cell)
     if percent and cell.endswith("%"):
-        return value if (value := parse(cell[:-1].rstrip(), decimal)) is None else value / 100
+        value = parse(cell[:-1].rstrip(), decimal)
+        return value and value / 100
     return parse(cell, decimal)
 
 
@@ -174,11 +168,3 @@ def _without_totals(values: pd.DataFrame) -> pd.DataFrame:
         ):
             return others
     return values
-
-
-def refuse_repeats(names: pd.Index, what: str, table: Table) -> None:
-    if names.has_duplicates:
-        raise table.error(
-            f"More than one {what} is named {listing(names[names.duplicated()].unique())}. Give each a name "
-            "of its own, or remove the duplicates."
-        )

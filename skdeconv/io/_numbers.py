@@ -4,27 +4,12 @@ import math
 import re
 from collections.abc import Iterable
 
+from skdeconv.exceptions import Remedy
 from skdeconv.io._table import Table
 
-_MISSING = {
-    *(
-        "",
-        "-",
-        "--",
-        "---",
-        ".",
-        "?",
-        "\N{EN DASH}",
-        "\N{EM DASH}",
-        "na",
-        "n/a",
-        "n.a.",
-        "<na>",
-        "nan",
-        "-nan",
-    ),
-    *("null", "none", "missing", "nd", "n.d.", "#n/a", "#na", "#nv", "#div/0!", "#value!", "#num!", "#ref!"),
-}
+_DASHES = "- -- --- . ? \N{EN DASH} \N{EM DASH}"
+_WORDS = "na n/a n.a. <na> nan -nan null none missing nd n.d. #n/a #na #nv #div/0! #value! #num! #ref!"
+_MISSING = {"", *_DASHES.split(), *_WORDS.split()}
 MISSING_SPELLINGS = {spell(word) for word in _MISSING for spell in (str, str.upper, str.title)} | {"NaN"}
 
 # What may stand between thousands, for each decimal mark.
@@ -93,6 +78,6 @@ def decimal_mark(table: Table, cells: Iterable[str]) -> str:
         return "," if mark == "." else "."
     raise table.error(
         f"{unsure[0]!r} may be {unsure[0].replace(mark, '')} or have three decimals, and no other value "
-        "tells. "
-        'Save the numbers without thousands separators, or pass decimal="." or decimal=",".'
+        "tells. Save the numbers without thousands separators.",
+        Remedy("Or name the decimal mark, as in {}.", "decimal", "."),
     )

@@ -1,6 +1,6 @@
 """Open h5ad files and zarr stores, leaving the matrix on disk."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,11 @@ from anndata import AnnData
 from anndata.io import read_elem, sparse_dataset
 
 from skdeconv._expression import as_names, evident_base, is_plainly_linear, listing, some_rows, to_dense
+from skdeconv.exceptions import FileFormatError, Remedy
 from skdeconv.io._genes import undo_dates
 from skdeconv.io._labels import gene_names
 from skdeconv.io._table import starts_with
+from skdeconv.io._text import damaged
 
 
 def is_store(path: Path) -> bool:
@@ -33,40 +35,57 @@ def _opened(path: Path) -> Iterator[Any]:
         else:
             root = h5py.File(path, "r")
         if "obs" not in root or "var" not in root:
-            raise ValueError(
+            raise FileFormatError(
                 f"{path} is not AnnData: it holds {listing(root.keys())}. Open it with scanpy's reader for "
                 "its format, such as read_10x_h5 or read_loom, and save it as .h5ad."
             )
-        if any(root[axis].attrs.get("encoding-type") != "dataframe" for axis in ("obs", "var")):
-            raise ValueError(
-                f"{path} is in the format of anndata 0.6. Read it with anndata and save it again."
-            )
         yield root
     except (OSError, KeyError) as error:
-        raise ValueError(
-            f"{path} is truncated, damaged or being written ({error}). Copy or save it again."
-        ) from None
+        raise damaged(path, error) from None
 
 
 def store_samples(path: Path) -> pd.DataFrame:
     with _opened(path) as root:
-        return read_elem(root["obs"])
+        return _frame(root["obs"], path)
 
 
-def open_store(path: Path, layer: str | None, gene_column: str | None) -> AnnData:
+def _frame(group: Any, path: Path) -> pd.DataFrame:
+    if hasattr(group, "shape"):
+        raise FileFormatError(
+            f"{path} is in the format of anndata 0.6. Read it with anndata and save it again."
+        )
+    if group.attrs.get("encoding-type") == "dataframe" and np.ndim(group.attrs.get("column-order")):
+        return read_elem(group)
+    # SeuratDisk writes bare columns, with the levels of factors beside them.
+    columns = {name: _decoded(group[name]) for name in group if hasattr(group[name], "shape")}
+    for name in group.get("__categories", ()):
+        columns[name] = pd.Categorical.from_codes(columns[name], _decoded(group["__categories"][name]))
+    index = columns.pop(np.ravel(group.attrs.get("_index", "_index"))[0])
+    return pd.DataFrame(columns, pd.Index(index, dtype=object))
+
+
+def _decoded(column: Any) -> np.ndarray:
+    return column.asstr()[:] if column.dtype.kind in "OS" else column[:]
+
+
+def open_store(
+    path: Path, layer: str | None, gene_column: str | None, genes: Iterable[object] | None
+) -> AnnData:
     """One matrix with obs, var and the note of a log. Other layers, embeddings and graphs are not read."""
     with _opened(path) as root:
         places = {"X": "X"} | {name: f"layers/{name}" for name in root.get("layers", ())} | {"raw": "raw/X"}
         places = {name: place for name, place in places.items() if _has(root, place)}
-        if (place := places.get(layer or "X")) is None:
-            raise ValueError(f"{path} has no {layer or 'X'!r}. Pass one of {listing(places, 10)} as layer=.")
-        var = read_elem(root["raw/var" if place == "raw/X" else "var"])
+        place = places.get(layer or "X")
+        if place is None:
+            cause = f"{path} has no {layer or 'X'!r}, only {listing(places, 10)}."
+            raise FileFormatError(cause, Remedy("Use {} to name one.", "layer"))
+        var = _frame(root["raw/var" if place == "raw/X" else "var"], path)
         values = _matrix(root[place])
         is_noted = _has(root, "uns/log1p") and (place == "X" or _note_describes(values, root))
         uns = {"log1p": read_elem(root["uns/log1p"])} if is_noted else {}
-        adata = AnnData(values, read_elem(root["obs"]), var, uns)
+        adata = AnnData(values, _frame(root["obs"], path), var, uns)
     text = as_text(var)
-    names = undo_dates(gene_names(text, gene_column, path), path) if len(var) else []
+    names = undo_dates(gene_names(text, gene_column, genes, path)[0], path) if len(var) else []
     if gene_column is not None or names != text.iloc[:, 0].tolist():
         adata.var[var.index.name or "id"] = var.index
         adata.var_names = pd.Index(names, dtype=object)
@@ -86,11 +105,9 @@ def _note_describes(values: Any, root: Any) -> bool:
         return True
     main = to_dense(some_rows(_matrix(root["X"])))
     # The note is about X, unless X has since been scaled or never was logged. It holds for copies of X too.
-    is_about_main = not is_plainly_linear(main) and not (main < 0).any()
-    if not is_about_main:
+    if is_plainly_linear(main) or (main < 0).any():
         return True
-    expressed = main[main > 0]
-    return bool(np.isin(expressed.astype("float32"), to_dense(block).astype("float32")).all())
+    return bool(np.isin(main[main > 0].astype("float32"), to_dense(block).astype("float32")).all())
 
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:

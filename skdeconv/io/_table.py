@@ -2,6 +2,7 @@
 
 import csv
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,8 +11,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Self, TypeVar
 
-from skdeconv.io._text import read_lines
-from skdeconv.io._workbook import read_sheet
+import pandas as pd
+
+from skdeconv._expression import listing
+from skdeconv.exceptions import DataWarning, FileFormatError, Remedy
+from skdeconv.io._text import read_text, too_large
+from skdeconv.io._workbook import worksheet_lines
+
+MAX_LINES = 20_000_000
+MAX_LINE_LENGTH = 50_000_000
 
 StrPath = str | PathLike[str]
 _T = TypeVar("_T")
@@ -40,22 +48,40 @@ class Table:
         return [clean(cell) for cell in self.split(row)]
 
     def split(self, row: int) -> list[str]:
+        line = self.rows[row]
+        if '"' not in line and self.sep != " ":
+            return line.split(self.sep)
         try:
-            return _split(self.rows[row], self.sep)
+            return next(csv.reader([line], delimiter=self.sep, skipinitialspace=True))
         except csv.Error as error:
-            raise self.error(f"A cell cannot be read ({error}). Check its quotes.", row) from None
+            raise self.error(f"A cell cannot be read ({error}). Check its quotes.", row=row) from None
 
     def join(self, cells: list[str]) -> str:
-        return _join(cells, self.sep)
+        return self.sep.join('"' + cell.replace('"', '""') + '"' for cell in cells)
 
-    def error(self, message: str, row: int | None = None) -> ValueError:
-        return ValueError(f"{self.path}{'' if row is None else f', line {self.lines[row]}'}: {message}")
+    def has_gap_under(self, row: int) -> bool:
+        return self.lines[row] + 1 not in self.lines[row + 1 : row + 2]
+
+    def error(self, cause: str, *remedies: Remedy, row: int | None = None) -> FileFormatError:
+        line = "" if row is None else f", line {self.lines[row]}"
+        return FileFormatError(f"{self.path}{line}: {cause}", *remedies)
+
+    def warn(self, cause: str, *remedies: Remedy) -> None:
+        warnings.warn(DataWarning(f"{self.path}: {cause}", *remedies), stacklevel=3)
+
+    def refuse_repeats(self, names: pd.Index, what: str, *remedies: Remedy) -> None:
+        if names.has_duplicates:
+            repeated = listing(names[names.duplicated()].unique())
+            raise self.error(
+                f"More than one {what} is named {repeated}. Give each a name of its own.", *remedies
+            )
 
 
 def existing(path: StrPath) -> Path:
     if not isinstance(path, str | PathLike):
         raise TypeError(f"The path of a file is needed, not a {type(path).__name__}.")
-    if not (path := Path(path).expanduser()).exists():
+    path = Path(path).expanduser()
+    if not path.exists():
         raise FileNotFoundError(f"There is no file {path}.")
     return path
 
@@ -70,28 +96,30 @@ def starts_with(path: Path, magic: bytes) -> bool:
 def read_table(
     path: StrPath, *, encoding: str | None = None, sheet: str | None = None, topic: str | None = None
 ) -> Table:
-    """Read a delimited text file or a workbook, told apart by content. See `read_sheet` for ``topic``."""
-    if (path := existing(path)).is_dir():
-        raise ValueError(f"{path} is a folder. Give the path of one table.")
+    """Read a delimited text file or a workbook, told apart by content. ``topic`` helps to choose a sheet."""
+    path = existing(path)
+    if path.is_dir():
+        raise FileFormatError(f"{path} is a folder. Give the path of one table.")
     if starts_with(path, b"PK\x03\x04"):
-        lines, sep = read_sheet(path, sheet, topic), "\t"
+        lines, sep = worksheet_lines(path, sheet, topic), "\t"
     else:
-        lines = read_lines(path, encoding)
-        if declared := re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.I):
-            lines[0] = ""
+        lines = _lines(path, read_text(path, encoding))
+        declared = re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.I)  # Excel's hint
+        lines[0] = "" if declared else lines[0]
         sep = declared[1] if declared else _separator(lines)
     table = Table(path, sep, [], [])
-    for number, row in _rows(path, lines, sep):
+    for number, row in _rows(table, lines):
         table.lines.append(number)
         table.rows.append(row.strip() if sep == " " else row)
     if not table:
-        raise ValueError(f"{path} is empty. Export or download it again.")
+        raise FileFormatError(f"{path} is empty. Export or download it again.")
     return table
 
 
 def clean(cell: str) -> str:
-    """A cell without invisible marks, and with only plain spaces, none at its ends."""
-    return (cell if cell.isprintable() else _SPACE.sub(" ", _INVISIBLE.sub("", cell))).strip()
+    """A cell without invisible marks, spaces at its ends, or the apostrophe that keeps it from being run."""
+    cell = (cell if cell.isprintable() else _SPACE.sub(" ", _INVISIBLE.sub("", cell))).strip()
+    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 
 def spread(items: Sequence[_T], count: int) -> Sequence[_T]:
@@ -99,14 +127,15 @@ def spread(items: Sequence[_T], count: int) -> Sequence[_T]:
     return items[:: max(1, len(items) // count)]
 
 
-def _split(row: str, sep: str) -> list[str]:
-    if '"' not in row and sep != " ":
-        return row.split(sep)
-    return next(csv.reader([row], delimiter=sep, skipinitialspace=True))
-
-
-def _join(cells: list[str], sep: str) -> str:
-    return sep.join('"' + cell.replace('"', '""') + '"' for cell in cells)
+def _lines(path: Path, text: str) -> list[str]:
+    if text.startswith("!Series_"):
+        # Above its table, each line of a series matrix begins with "!". Other breaks are submitters' text.
+        notes, mark, values = text.partition("!series_matrix_table_begin")
+        text = re.sub(r'\n+(?![\n!]|"!|$)', " ", notes) + mark + values
+    lines = text.split("\n", MAX_LINES)
+    if len(lines) > MAX_LINES or max(map(len, lines)) > MAX_LINE_LENGTH:
+        raise too_large(path, f"{MAX_LINES:,} lines of {MAX_LINE_LENGTH:,} characters")
+    return lines
 
 
 def _separator(lines: list[str]) -> str:
@@ -121,13 +150,14 @@ def _separator(lines: list[str]) -> str:
     def evenness(sep: str) -> int:
         return max(Counter(row.count(sep) for row in rows if sep in row).values())
 
-    if marks := [sep for sep in most if sep != " "]:
+    marks = [sep for sep in most if sep != " "]
+    if marks:
         return max(marks, key=evenness)  # on a tie, the commas are decimal marks between semicolons
     # Under a long title the table's rows may be the fewer.
     return next((sep for sep in "\t;," if sum(sep in row for row in rows) > 1), " " if most else "\t")
 
 
-def _rows(path: Path, lines: list[str], sep: str) -> Iterator[tuple[int, str]]:
+def _rows(table: Table, lines: list[str]) -> Iterator[tuple[int, str]]:
     """Lines with content. Those that a quoted line break divides are joined."""
     numbered = enumerate(lines, 1)
     for number, line in numbered:
@@ -135,13 +165,13 @@ def _rows(path: Path, lines: list[str], sep: str) -> Iterator[tuple[int, str]]:
             rest = (" " + later for _, later in numbered)
             try:
                 cells = next(
-                    csv.reader(chain([line], rest), delimiter=sep, skipinitialspace=True, strict=True)
+                    csv.reader(chain([line], rest), delimiter=table.sep, skipinitialspace=True, strict=True)
                 )
             except csv.Error:
-                raise ValueError(
-                    f"{path}, line {number}: A quote is opened and never closed, in {line[:60]!r}. Remove "
-                    "it, or export the file again if it is truncated."
+                raise FileFormatError(
+                    f"{table.path}, line {number}: A quote is opened and never closed, in {line[:60]!r}. "
+                    "Remove it, or export the file again if it is truncated."
                 ) from None
-            line = _join(cells, sep)
+            line = table.join(cells)
         if _CONTENT.search(line) and not line.startswith("```"):
             yield number, line

@@ -36,8 +36,22 @@ _BOUND = _phrase(_GENE, _ABOUT_GENES, "start|end|stop")
 _CORNER = re.compile(r"#|no\.?|nr\.?|unnamed: 0|hybridization ref|composite element ref", re.I)
 _DETECTION = re.compile(r"detection|abscall|nbeads|beadstd")
 _UNIT = re.compile(
-    r"(?:tpm|[fr]pkm|numreads|estcounts|expectedcount|rawcount|scaledestimate|unstranded|stranded|coverage)"
-    r"(?:uq)?(?:unstranded|first|second)?"
+    r"(?<![a-z])(?:(?:log[2]?|raw|read|num|est|expected|scaled|norm|normali[sz]ed)?"
+    r"(?:tpm|[fr]pkm|cpm|counts?|reads)"
+    r"|raw|norm|normali[sz]ed|log2?|vst|rlog|tmm|uq"
+    r"|(?:expected|est|scaled)(?=.(?:count|estimate))|estimate"
+    r"|coverage|unstranded|stranded.?(?:first|second))(?![a-z])",
+    re.I,
+)
+# Words within a header, as in "ACR_vs_Stable.logFC" or "Mean (controls)".
+_TEST = re.compile(
+    r"\b(?:log ?\d* ?(?:fc|ratio)|l2fc|fold ?change|[pq] ?(?:val|value|adj|adjust|adjusted)s?|adj ?p|bonferroni"
+    r"|statistic|dispersion|z ?score|\w+ vs \w+)\d*\b"
+)
+_MEAN = re.compile(r"\b(?:(?:base)?mean|avg(?! signal)|average|ave|median|st ?dev|std|variance)s?\d*\b")
+# These may name samples too (frontal cortex, first-degree relative), so they count only beside the above.
+_SHORT_WORD = re.compile(
+    r"\b(?:fc|lfc|fdr|sd|se|sem|cv|var|stat|score|prob|pp[de]e|df|lrt?)\b(?! ?\d)|^value [12]$"
 )
 _SUMMARY = re.compile(
     r"__\w+|N_(?:unmapped|multimapping|nofeature|ambiguous)|no_feature|ambiguous|too_low_aqual|not_aligned|"
@@ -70,15 +84,37 @@ def names_samples(name: str) -> bool:
     return names_ids(name) and bool(re.search(_SAMPLE, squeeze(name)))
 
 
-def annotations(header: list[str]) -> set[int]:
-    """Among columns of samples or cell types, those whose header says that they hold no measurements."""
+def annotations(header: list[str], among_rows: bool = False) -> set[int]:
+    """Among the names of samples or cell types, those that say that they hold no measurements."""
+    if among_rows:  # where a sample may be called "SD" or "Group"
+        return _statistics(header)
     named = {j for j, name in enumerate(header) if names_ids(name) or _fits(_BESIDE_SAMPLES, name)}
-    named |= {j for j, name in enumerate(header) if _DETECTION.search(squeeze(name))}
-    if "logFC" in header:  # limma's table
-        named |= {j for j, name in enumerate(header) if name in ("t", "B")}
+    named |= {j for j, name in enumerate(header) if _DETECTION.search(squeeze(name))} | _statistics(header)
     # A bare "Start" or "End" may be a time point, unless the table also has chromosomes.
     placed = any(re.match("chr|seqname|strand", squeeze(header[j])) for j in named)
     return named | {j for j, name in enumerate(header) if _fits(_BOUND, name) and (placed or len(name) > 5)}
+
+
+def _statistics(header: list[str]) -> set[int]:
+    spaced = [re.sub(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])", " ", name).lower().strip() for name in header]
+    tests, means, short = (
+        {j for j, name in enumerate(spaced) if p.search(name)} for p in (_TEST, _MEAN, _SHORT_WORD)
+    )
+    is_lettered = {"A", "C", "D"} <= set(header)
+    letters = {
+        "t",
+        "p",
+        "q",
+        "z",
+        *([] if is_lettered else "FPWZ"),
+        *("B" if {"t", "logFC"} & set(header) else ""),
+    }
+    beside = short | {j for j, name in enumerate(header) if name in letters and tests}
+    if not tests and all(
+        j in means | short or names_ids(name) or not name for j, name in enumerate(header) if j
+    ):
+        return short if means else set()  # a table of means alone, such as a signature
+    return tests | means | (beside if tests or means else set())
 
 
 def annotations_among_genes(header: list[str]) -> set[int]:
@@ -87,9 +123,9 @@ def annotations_among_genes(header: list[str]) -> set[int]:
     return {j for j in named if header[j].upper() != "IDS"}
 
 
-def units(header: list[str]) -> list[str]:
-    """The headers that name a unit of expression and no sample."""
-    return [name for name in header if _UNIT.fullmatch(squeeze(name))]
+def split_unit(name: str) -> tuple[str, str]:
+    """The sample and the unit in a header such as "s1_TPM". Either may be empty."""
+    return _UNIT.sub("", name).strip(" _.-:|()[]"), "".join(_UNIT.findall(name)).lower()
 
 
 def is_summary(name: str) -> bool:

@@ -26,6 +26,7 @@ def geo(tmp_path, monkeypatch):
         def do_GET(self):
             asked.append(self.path)
             body = files.get(self.path, 404)
+            body = body.pop(0) if isinstance(body, list) else body
             if isinstance(body, int):
                 return self.send_error(body)
             self.send_response(200)
@@ -36,6 +37,7 @@ def geo(tmp_path, monkeypatch):
         def log_message(self, *_):
             pass
 
+    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -105,3 +107,22 @@ def test_other_accessions_are_refused_without_a_request(geo, accession, platform
     with pytest.raises(ValueError, match="is not the accession of"):
         geo.fetch(accession, platform=platform)
     assert not geo.asked
+
+
+@pytest.mark.parametrize("failure", [503, 429, SERIES[:-10]])
+def test_download_is_tried_again(geo, failure):
+    geo.files[PATH] = [failure, failure, SERIES]
+    assert geo.fetch("GSE12345").shape == (2, 1)
+    assert geo.asked == [PATH] * 3
+
+
+@pytest.mark.parametrize(
+    ("listed", "cause"),
+    [(["-GPL96", "-GPL97"], "each of 'GPL96', 'GPL97'. Name one"), ([""], "only one platform")],
+)
+def test_platforms_of_a_series_are_listed(geo, listed, cause):
+    links = "".join(f'<a href="GSE12345{platform}_series_matrix.txt.gz">' for platform in listed)
+    geo.files[PATH.rpartition("/")[0] + "/"] = links.encode()
+    with pytest.raises(ValueError, match=cause):
+        geo.fetch("GSE12345", platform="GPL570")
+    assert len(geo.asked) == 2

@@ -37,13 +37,23 @@ def test_group_means_skip_unmeasured_values_and_unlabelled_samples(frame, contai
 @pytest.mark.filterwarnings("ignore:Variable names are not unique")
 @pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_matrix])
-def test_duplicates_become_their_largest_value_and_unnamed_columns_go(convert, large, monkeypatch):
+def test_duplicates_of_counts_are_added_up_and_unnamed_columns_go(convert, large, monkeypatch):
     monkeypatch.setattr(_matrix, "BLOCK_VALUES", 0 if large else 100)
     values = convert(np.array([[1, 5, 9, 0, 7], [4, 0, 2, 3, np.nan]]))
     adata = ad.AnnData(values, var=pd.DataFrame(index=["a", "b", "a ", "", "b"]))
     picked = Expression(adata).select([1, -1, 0], ["b", "x", "a"])
-    assert_array_equal(picked.to_numpy(), [[7, np.nan, 9], [0, np.nan, 4]])
+    assert_array_equal(picked.to_numpy(), [[12, np.nan, 10], [0, np.nan, 6]])
     assert list(Expression(adata).genes) == ["a", "b"]
+
+
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
+def test_intensities_give_their_largest_value_logs_are_undone_first_and_a_copy_counts_once():
+    names = ["a", "a", "b"]
+    assert Expression(pd.DataFrame([[10.5, 70.5, 3.5]], columns=names)).dense().tolist() == [[70.5, 3.5]]
+    counts = pd.DataFrame([[10, 70, 0], [1, 2, 3]], columns=names)
+    logged = ad.AnnData(np.log1p(counts), uns={"log1p": {}})
+    for X in (logged, pd.concat([counts, counts["b"]], axis=1)):
+        np.testing.assert_allclose(Expression(X).dense(), [[80, 0], [3, 3]])
 
 
 def test_large_sparse_selections_stay_sparse_and_read_back(frame, monkeypatch):

@@ -120,7 +120,7 @@ def test_scaled_store_is_read_as_it_is_and_other_matrices_only_on_request(store)
     assert read_expression(path).loc["s2", "LYZ"] == -2
     assert read_expression(path, layer="counts").to_dict() == VALUES
     assert read_expression(path, layer="raw").loc["s1", "LYZ"] == 6
-    with pytest.raises(ValueError, match=r"no 'tpm'. Pass one of 'X', 'counts', 'raw'"):
+    with pytest.raises(ValueError, match=r"no 'tpm', only 'X', 'counts', 'raw'"):
         read_expression(path, layer="tpm")
     with pytest.raises(ValueError, match="do not apply"):
         read_expression(path, columns=["s1"])
@@ -128,7 +128,7 @@ def test_scaled_store_is_read_as_it_is_and_other_matrices_only_on_request(store)
 
 def test_store_without_x_names_its_layers(store):
     adata = annotated(np.asarray)
-    with pytest.raises(ValueError, match=r"no 'X'. Pass one of 'counts'"):
+    with pytest.raises(ValueError, match=r"no 'X', only 'counts'"):
         read_expression(store(ad.AnnData(obs=adata.obs, var=adata.var, layers={"counts": adata.X})))
 
 
@@ -180,3 +180,59 @@ def test_real_annotations_and_gene_sets(shared):
     assert read_cls(formats / "Leukemia.cls").tolist() == ["ALL"] * 24 + ["AML"] * 24
     lines = [line.split("\t") for line in (formats / "h.all.v7.0.symbols.gmt").read_text().splitlines()]
     assert read_gene_sets(formats / "h.all.v7.0.symbols.gmt") == {cells[0]: cells[2:] for cells in lines}
+
+
+@pytest.mark.parametrize("end", ["\r", "\n", "\r\n\r\n"])
+def test_line_breaks_in_a_series_text_are_spaces(save, end):
+    path = save(SERIES.replace('"first"', f'"first{end}one"').replace("with a", f"with{end}a"))
+    assert read_expression(path).to_dict() == VALUES
+    assert read_samples(path)["title"].tolist() == ["first one", "second"]
+
+
+def test_the_genes_at_hand_choose_between_ids_and_symbols(store):
+    adata, ids = annotated(np.asarray), ["ENSG00000075624", "ENSG00000090382"]
+    adata.var = pd.DataFrame({"feature_name": ["ACTB", "LYZ"]}, index=ids)
+    path = store(adata)
+    assert list(read_expression(path, genes=[f"{ids[0]}.5"])) == ids
+    assert (
+        list(read_expression(path, genes=["LYZ"]))
+        == list(read_expression(path, genes=["60"]))
+        == list(VALUES)
+    )
+
+
+def test_bare_tables_of_seuratdisk_are_read(tmp_path):
+    adata = annotated(sparse.csr_matrix)
+    adata.raw = adata.copy()
+    adata.write_h5ad(tmp_path / "a.h5ad")
+    with h5py.File(tmp_path / "a.h5ad", "r+") as file:
+        del file["raw/var"], file["obs"]
+        file["raw/var/_index"], file["obs/_index"] = [b"ACTB", b"LYZ"], [b"s1", b"s2"]
+        file["obs/type"], file["obs/__categories/type"] = [1, 0], [b"B", b"T"]
+    assert read_expression(tmp_path / "a.h5ad", layer="raw").to_dict() == VALUES
+    assert read_samples(tmp_path / "a.h5ad")["type"].to_dict() == {"s1": "T", "s2": "B"}
+
+
+def test_the_note_of_a_log_is_applied_only_to_the_matrices_that_it_describes(store):
+    rng = np.random.default_rng(0)
+    counts, other = rng.lognormal(3, 2, (2, 6, 300))
+    counts = counts.round()
+    layers = {
+        "counts": counts,
+        "copy": np.log1p(other),
+        "log2": np.log2(other + 1),
+        "whole": np.log2(counts + 1),
+    }
+    path = store(ad.AnnData(np.log1p(other), layers=layers, uns={"log1p": {"base": None}}))
+    for layer, linear in {"counts": counts, "copy": other, "whole": counts}.items():
+        np.testing.assert_allclose(Expression(read_anndata(path, layer=layer)).dense(), linear)
+    with pytest.raises(ValueError, match="looks logged"):
+        Expression(read_anndata(path, layer="log2"))
+    np.testing.assert_allclose(read_expression(path, layer="log2", log_base=2, log_offset=1), other)
+
+
+def test_counts_in_x_leave_the_note_to_a_layer(store):
+    values = np.random.default_rng(0).lognormal(3, 2, (6, 300))
+    path = store(ad.AnnData(values.round(), layers={"log": np.log1p(values)}, uns={"log1p": {"base": None}}))
+    np.testing.assert_allclose(read_expression(path), values.round())
+    np.testing.assert_allclose(read_expression(path, layer="log"), values)

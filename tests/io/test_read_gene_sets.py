@@ -11,6 +11,9 @@ PAIRS = "".join(f"{name},{gene}\n" for name, genes in SETS.items() for gene in g
     ("name", "text"),
     [
         ("a.gmt", GMT),
+        ("a.gmx", "B cells\tT\nblue\tred\nCD19\tCD3E\nMS4A1\tCD3D\n\tCD2\n"),
+        ("a.gmx", "B cells\tT\n\t\nCD19\tCD3E\nMS4A1\tCD3D\n\tCD2\n"),
+        ("a.csv", "B cells,T\nna,na\nCD19,CD3E\nMS4A1,CD3D\n,CD2\n"),
         ("a.GMT", "# version 2\n" + GMT.replace("\n", "\t\t\r\n") + "\r\n"),
         ("a.gmt", GMT.replace("MS4A1", "MS4A1\tCD19\tNA")),
         ("a.gmt", GMT.replace("T cells, all", "T").replace("\t", ",")),

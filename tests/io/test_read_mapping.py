@@ -4,6 +4,12 @@ from skdeconv.io import read_mapping
 
 PROBES = ["1_at", "2_at", "3_at"]
 TABLES = {
+    "no header": "1_at\tCD19\n2_at\tCD4\n",
+    "row names and one column": ",x\n1_at,CD19\n2_at,CD4\n",
+    "R's short header": '"x"\n"1_at" "CD19"\n"2_at" "CD4"\n',
+    "Gene ST": "ID\tgene_assignment\tcategory\n"
+    "1_at\tNM_1 // CD19 // B // 16p /// T1 // CD19 // B // 16p\tmain\n"
+    "2_at\tNM_2 // CD4 // T // 12p\tmain\n3_at\t---\tcontrol\n",
     "symbols first": "symbol,probe\nCD19,1_at\nCD4,2_at\nNA,3_at\n",
     "GEO platform": "^PLATFORM = GPL0\n!Platform_title = chip\n#ID = probe\n#Gene Symbol = symbol, if any\n"
     "!platform_table_begin\nID\tGene Title\tGene Symbol\tENTREZ_GENE_ID\n1_at\tB antigen\tCD19\t930\n"

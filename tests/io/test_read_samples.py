@@ -141,3 +141,34 @@ def test_bad_cls_is_refused(save, text, cause):
 def test_cls_as_a_sample_sheet_needs_the_samples(save):
     with pytest.raises(ValueError, match="names no samples"):
         read_samples(save("2 2 1\n# a b\n0 1", "groups.cls"))
+
+
+@pytest.mark.parametrize(
+    ("header", "sep"),
+    [(",{}", ","), ('"","{}"', ","), ('"{}"', "\t"), ('"{}"', " "), ("{},", ","), ("Study 7\n\n;{}", ";")],
+)
+@pytest.mark.parametrize("names", [["S1", "S2", "S3"], ["ann", "bob", "cy"]])
+@pytest.mark.parametrize(
+    ("column", "labels"),
+    [("group", ["x", "y", "y"]), ("x", ["x", "x", "y"]), ("0", [0, 1, 0]), ("age", [1, 2, 3])],
+)
+@pytest.mark.parametrize("known", [False, True])
+def test_row_names_and_one_column(save, header, sep, names, column, labels, known):
+    rows = [
+        header.format(column),
+        *(f"{name}{sep}{label}" for name, label in zip(names, labels, strict=True)),
+    ]
+    sheet = read_samples(save("\n".join(rows)), samples=names if known else None)
+    assert sheet.to_dict() == {column: dict(zip(names, labels, strict=True))}
+
+
+def test_short_cls_labels_take_the_names_in_order_unless_their_initials_disagree(save):
+    assert read_cls(save("3 2 1\n# Tumour Normal\nT T N")).tolist() == ["Tumour", "Tumour", "Normal"]
+    assert read_cls(save("3 2 1\n# ill well\nb a b")).tolist() == ["ill", "well", "ill"]
+    with pytest.raises(ValueError, match="not certain which"):
+        read_cls(save("3 2 1\n# Normal Tumour\nT T N"))
+
+
+def test_the_apostrophe_that_guards_a_name_is_dropped(save):
+    sheet = read_samples(save("sample,group\n'-1,'+drug\n'=2,'tis"), samples=["-1", "=2"])
+    assert sheet["group"].to_dict() == {"-1": "+drug", "=2": "'tis"}

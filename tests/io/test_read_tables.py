@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from skdeconv.io import _matrix, _text, _workbook, read_anndata, read_expression, read_signature
+from skdeconv.io import _matrix, _table, _text, _workbook, read_anndata, read_expression, read_signature
 
 CLEAN = pd.DataFrame(
     {"CD19": [10.5, 0.0, 3.0], "ACTB": [1234.5, 2000.25, 987.0], "TP53": [0.125, 7.0, 12.5]},
@@ -108,7 +108,7 @@ SAME = {
     "genes in rows under the corner 'Sample'": "Sample,s1,s2,s3\n" + BODY,
     "a row without a name": TEXT + ",1,2,3\nNA,1,2,3\n---,1,2,3\n",
     "spaces around names": TEXT.replace("CD19", " CD19\xa0").replace("s2", "s2\u200b "),
-    "duplicates": TEXT.replace("10.5,0,3", "10.5,NA,1") + "CD19,2,0,3\n",
+    "duplicates": TEXT.replace("10.5,0,3", "8.5,NA,1") + "CD19,2,0,2\n",
 }
 
 
@@ -142,10 +142,6 @@ REFUSED = {
     "repeated sample": (TEXT.replace("s3", "s1"), "More than one sample is named 's1'"),
     "repeated sample in rows": (CLEAN.to_csv().replace("s3", "s1"), "More than one sample is named 's1'"),
     "two tables": (TEXT + "\n" + TEXT, "line 6: 's1'"),
-    "one sample's measures": (
-        "Name\tLength\tTPM\tNumReads\nACTB\t9\t1.5\t20\n",
-        "'TPM', 'NumReads'.*columns=",
-    ),
     "long table": (
         CLEAN.rename_axis("sample").reset_index().melt("sample", var_name="gene").to_csv(index=False),
         "'s1', 's2', 's3' in the column 'sample'. Pivot",
@@ -175,7 +171,7 @@ def test_bad_table_is_refused_with_its_path_and_the_cause(save, name):
     [
         ({"genes_in": "index"}, "genes_in must be"),
         ({"decimal": ";"}, "decimal must be"),
-        ({"log_offset": 1}, "needs log_base"),
+        ({"log_offset": 1}, "log_base=2"),
         ({"log_base": 2}, "already linear"),
         ({"layer": "counts"}, "only h5ad and zarr"),
         ({"columns": ["s9"]}, "no column 's9'"),
@@ -397,8 +393,8 @@ def test_other_zip_archives_are_refused(tmp_path):
     ("module", "limit"),
     [
         (_text, "MAX_BYTES"),
-        (_text, "MAX_LINES"),
-        (_text, "MAX_LINE_LENGTH"),
+        (_table, "MAX_LINES"),
+        (_table, "MAX_LINE_LENGTH"),
         (_matrix, "MAX_VALUES"),
         (_matrix, "MAX_COLUMNS"),
     ],

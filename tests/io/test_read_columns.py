@@ -1,0 +1,131 @@
+"""Only samples are read as samples, and the rows of one gene become one."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from skdeconv.exceptions import DataWarning, FileFormatError
+from skdeconv.io import read_anndata, read_expression, read_signature
+
+rng = np.random.default_rng(0)
+SAMPLES = ["ctl_1", "ctl_2", "ctl_3", "SD_1", "FC_2", "FDR_3"]
+COUNTS = pd.DataFrame(
+    rng.poisson(rng.lognormal(3, 3, (600, 1)) * rng.gamma(5, 0.2, (600, 6))), columns=SAMPLES
+)
+COUNTS = COUNTS.rename("ZNF{}".format).rename_axis("gene")
+TPM = COUNTS / COUNTS.sum() * 1e6
+
+
+def assert_read(path, expected=COUNTS, **options):
+    found = read_expression(path, **options)
+    assert (list(found.index), list(found)) == (list(expected), list(expected.index))
+    np.testing.assert_allclose(found, expected.T)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "logFC,logCPM,F,PValue,FDR",
+        "logFC,unshrunk.logFC,logCPM,LR,PValue,FDR",
+        "logFC,AveExpr,t,P.Value,adj.P.Val,B",
+        "baseMean,baseMeanA,baseMeanB,foldChange,log2FoldChange,lfcSE,stat,pval,padj",
+        "value_1,value_2,log2(fold_change),test_stat,p_value,q_value",
+        "KO_vs_WT.log2FC,KO_vs_WT.FDR,KO_vs_WT.t",
+        "FC (treated),p-value (treated),FDR step up",
+        "mean_ctl,Mean (case),case.avg,ctl SD,SEM_case,ctlMedian",
+    ],
+)
+def test_statistics_are_known_by_their_names(save, names):
+    extra = pd.DataFrame({name: rng.gamma(1, 2, 600) for name in names.split(",")}, COUNTS.index)
+    with pytest.warns(DataWarning, match="taken for annotations"):
+        assert_read(save(extra.join(COUNTS).to_csv()))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        COUNTS.iloc[:, 3:].mean(axis=1).round(2),
+        COUNTS.iloc[:, :3].sum(axis=1),
+        COUNTS.iloc[:, :2].mean(axis=1),
+        rng.uniform(size=600),
+        rng.normal(size=600),
+    ],
+    ids=["mean", "sum", "mean of two", "p-value", "fold change"],
+)
+@pytest.mark.parametrize("transpose", [False, True])
+def test_statistics_under_other_names_are_known_by_their_values(save, values, transpose):
+    table = COUNTS.assign(ctl=values)
+    with pytest.warns(DataWarning, match="'ctl' were left out"):
+        assert_read(save((table.T if transpose else table).to_csv()))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "table",
+    [
+        COUNTS.set_axis(list("ABCDEF"), axis=1),
+        COUNTS.set_axis(["P1_norm", "P1_tum", "P2_norm", "P2_tum", "RAW 1", "RAW 2"], axis=1),
+        COUNTS.add_suffix("_count"),
+        COUNTS.add_suffix(".AVG_Signal"),
+        COUNTS.assign(mix=COUNTS.iloc[:, :2].mean(axis=1)),
+        np.log2(TPM + 0.01),
+    ],
+)
+def test_samples_that_resemble_statistics_stay(save, table):
+    assert_read(save(table.to_csv()), table)
+
+
+def test_a_signature_may_be_all_means(save):
+    assert read_signature(save(TPM.add_prefix("mean ").to_csv())).shape == TPM.shape
+
+
+@pytest.mark.parametrize(
+    ("counts", "other"), [("{}_count", "{}_fpkm"), ("{}", "{} (TPM)"), ("RawCounts.{}", "TPM.{}")]
+)
+def test_one_of_two_units_is_read(save, counts, other):
+    path = save(COUNTS.rename(columns=counts.format).join(TPM.rename(columns=other.format)).to_csv())
+    with pytest.warns(DataWarning, match="another unit"):
+        assert_read(path, TPM)
+    assert_read(path, COUNTS.rename(columns=counts.format), columns=list(map(counts.format, SAMPLES)))
+
+
+def test_a_second_unit_under_other_names_is_refused(save):
+    with pytest.raises(FileFormatError, match="same samples in another unit"):
+        read_expression(save(COUNTS.join(TPM, lsuffix=".x", rsuffix=".y").to_csv()))
+
+
+@pytest.mark.parametrize(
+    ("ids", "merged"), [("ENST{:011d}.1", 1), ("NM_{}", 1), ("{}_at", 0.7), ("ILMN_{}", 0.7), (None, 1)]
+)
+@pytest.mark.parametrize("log_base", [None, 2])
+def test_parts_of_a_gene_are_added_up_and_probes_are_not(save, ids, merged, log_base):
+    rows = pd.concat([TPM * 0.7, TPM * 0.3])
+    rows = rows if log_base is None else np.log2(rows + 1)
+    if ids:
+        rows.insert(0, "id", [ids.format(i) for i in range(1200)])
+    assert_read(save(rows.to_csv()), TPM * merged, log_base=log_base)
+
+
+def test_intensities_by_symbol_give_their_largest_value(save):
+    intensities = TPM + 20.5
+    assert_read(save(pd.concat([intensities / 2, intensities]).to_csv()), intensities)
+
+
+def test_a_row_pasted_twice_counts_once_but_equal_transcripts_count_twice(save):
+    assert_read(save(pd.concat([COUNTS, COUNTS[:50]]).to_csv()))
+    halves = pd.concat([TPM / 2] * 2).assign(id=[f"ENST{i:011d}" for i in range(1200)])
+    assert_read(save(halves.to_csv()), TPM)
+
+
+def test_logs_are_not_added_up(save):
+    with pytest.warns(DataWarning, match="cannot be added up.*log_base"):
+        assert_read(save(np.log2(pd.concat([TPM, TPM / 2]) + 1).to_csv()), np.log2(TPM + 1))
+
+
+@pytest.mark.parametrize("header", ["B,T,B,B", "B,T,B.1,B.2"])
+def test_cell_types_over_the_columns_become_labels(save, header):
+    path = save(f"GeneSymbol,{header}\nCD19,5,0,7,9\nCD3E,0,8,0,1\n")
+    cells = read_anndata(path, labels_in_header=True)
+    assert cells.obs["cell_type"].to_dict() == {"B": "B", "T": "T", "B.1": "B", "B.2": "B"}
+    assert cells.X[:, 0].tolist() == [5, 0, 7, 9]
+    assert read_anndata(save(COUNTS.to_csv()), labels_in_header=True).obs.columns.empty
