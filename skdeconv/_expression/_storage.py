@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 
 from skdeconv._expression._blocks import as_floats, row_view
 from skdeconv._expression._names import listing
+from skdeconv._progress import tracked
 from skdeconv.exceptions import InputError, Remedy
 
 BLOCK_VALUES = 2**23
@@ -118,7 +119,8 @@ def map_rows(values: Any, func: Callable[[Any, slice], Any], width: int) -> Iter
         width = max(width, _n_stored(values) // max(n_rows, 1))
     # Each block of a matrix stored by columns costs a pass over the file.
     step = max(1, BLOCK_VALUES * (4 if isinstance(values, CSCDataset) else 1) // max(width, 1))
-    for start in range(0, max(n_rows, 1), step):
+    starts = range(0, max(n_rows, 1), step)
+    for start in tracked(starts, len(starts), "blocks of samples"):
         rows = slice(start, min(start + step, n_rows))
         yield func(take_rows(values, rows), rows)
 

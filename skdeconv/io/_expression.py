@@ -10,6 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from skdeconv._expression import Expression, listing, merge_duplicates, to_dense, unlog
+from skdeconv._progress import tracked
 from skdeconv.exceptions import FileFormatError, InputError, Remedy
 from skdeconv.io._columns import in_one_unit, only_samples
 from skdeconv.io._folder import joined, sample_files, sample_name
@@ -123,7 +124,9 @@ def read_anndata(
 
     if path.is_dir():
         files = sample_files(path)
-        values = joined({name: read(file)[0] for name, file in files.items()}, files)
+        values = joined(
+            {name: read(file)[0] for name, file in tracked(files.items(), len(files), "files")}, files
+        )
         obs = pd.DataFrame(index=values.index)
     else:
         values, obs = read(path)

@@ -45,8 +45,8 @@ _UNIT = re.compile(
 )
 # Words within a header, as in "ACR_vs_Stable.logFC" or "Mean (controls)".
 _TEST = re.compile(
-    r"\b(?:log ?\d* ?(?:fc|ratio)|l2fc|fold ?change|[pq] ?(?:val|value|adj|adjust|adjusted)s?|adj ?p|bonferroni"
-    r"|statistic|dispersion|z ?score|\w+ vs \w+)\d*\b"
+    r"\b(?:log ?\d* ?(?:fc|ratio)|l2fc|fold ?change|[pq] ?(?:val|value|adj|adjust|adjusted)s?|adj ?p"
+    r"|bonferroni|statistic|dispersion|z ?score|\w+ vs \w+)\d*\b"
 )
 _MEAN = re.compile(r"\b(?:(?:base)?mean|avg(?! signal)|average|ave|median|st ?dev|std|variance)s?\d*\b")
 # These may name samples too (frontal cortex, first-degree relative), so they count only beside the above.
