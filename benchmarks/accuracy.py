@@ -16,7 +16,7 @@ import _peers
 import numpy as np
 import pandas as pd
 from _data import COHORTS, Data
-from build_blood_basis import MERGE, mrna_per_cell
+from build_blood import MERGE, mrna_per_cell
 from sklearn.pipeline import make_pipeline
 
 from skdeconv import BasisMatrixSelector, QPDeconvolver, WithReference

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from _data import COHORTS, STUDIES, Data
 from accuracy import as_shares, data_from_arguments
-from build_blood_basis import TYPES
+from build_blood import TYPES
 from sklearn.pipeline import make_pipeline
 from trust import designed
 

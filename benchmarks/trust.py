@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from _data import COHORTS, STUDIES, Data
 from accuracy import as_shares, blood, data_from_arguments, left_out_mrna, show
-from build_blood_basis import MERGE, TISSUE_CELLS
+from build_blood import MERGE, TISSUE_CELLS
 from sklearn.pipeline import make_pipeline
 
 from skdeconv import BasisMatrixSelector, QPDeconvolver

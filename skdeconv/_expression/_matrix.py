@@ -1,6 +1,7 @@
 """Expression in any container, seen as one matrix."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -136,6 +137,14 @@ class Expression:
             return self.wrap(self.dense(columns), names)
         blocks = [block for block, _ in self.map_blocks(_with_rows, columns, keep_sparse=True)]
         return self.wrap(sparse.vstack(blocks, format="csr"), names)
+
+    def view(self, columns: np.ndarray, names: pd.Index | None) -> "Expression":
+        """Some genes under other ``names``, without reading them."""
+        places = np.full(self.shape[1] + 1, -1)  # the last stands for the columns that are left out
+        places[columns[columns >= 0]] = np.flatnonzero(columns >= 0)
+        view = copy(self)
+        view._codes, view.genes, view.shape = places[self._codes], names, (self.shape[0], len(columns))
+        return view
 
     def wrap(self, values: Any, columns: Any) -> Any:
         """Names in, names out: a DataFrame for a DataFrame or AnnData, else ``values`` as they are."""

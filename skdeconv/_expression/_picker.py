@@ -35,7 +35,7 @@ class Picker:
         by_gene = np.argsort(codes, kind="stable")
         starts = np.searchsorted(codes[by_gene], columns)
         copies = np.where(columns < 0, 0, np.searchsorted(codes[by_gene], columns, side="right") - starts)
-        self.first = by_gene[starts]
+        self.first = by_gene.take(starts, mode="clip")
         self.as_stored = np.array_equal(self.first, np.arange(len(codes))) and bool((copies == 1).all())
         self.absent, self.repeated = np.flatnonzero(copies == 0), np.flatnonzero(copies > 1)
         runs = [by_gene[starts[j] : starts[j] + copies[j]] for j in self.repeated]

@@ -1,13 +1,13 @@
 """RNA shares to cell shares, and the factors between them from measured samples."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import least_squares
 
 from skdeconv._expression import listing
+from skdeconv.exceptions import InputError, Remedy
 from skdeconv.metrics import Merge, as_fractions, merge_types
 
 _LIKELY_CHANGE = 1.0  # in a type's log factor
@@ -19,21 +19,6 @@ def to_cells(shares: np.ndarray, mrna: np.ndarray) -> np.ndarray:
     """Samples x types: shares of the cells, from shares of the RNA and the RNA per cell."""
     cells = shares / mrna
     return cells / cells.sum(axis=1, keepdims=True)
-
-
-def read_mrna(mrna: Any, types: pd.Index) -> pd.Series:
-    """A user's RNA per cell as one positive number for each type."""
-    if isinstance(mrna, dict | pd.Series):
-        mrna = pd.Series(mrna)
-        if (lacking := ~types.isin(mrna.index)).any():
-            raise ValueError(
-                f"mrna_per_cell has no value for {listing(types[lacking])}. Give one for each type."
-            )
-        mrna = mrna[types]
-    values = np.asarray(mrna, dtype=float)
-    if values.shape != types.shape or not (np.isfinite(values) & (values > 0)).all():
-        raise ValueError(f"mrna_per_cell must hold one positive number for each of {listing(types, 30)}.")
-    return pd.Series(values, index=types, name="mrna_per_cell")
 
 
 def fit_mrna(
@@ -64,21 +49,24 @@ class _Cohort:
     def __init__(
         self, shares: np.ndarray, measured: pd.DataFrame, members: pd.DataFrame, start: pd.Series
     ) -> None:
-        if unknown := [name for name in measured.columns if name not in members.columns]:
-            raise ValueError(
+        unknown = [name for name in measured.columns if name not in members.columns]
+        if unknown:
+            raise InputError(
                 f"{listing(unknown)} were measured but are not estimated; the estimated types are "
-                f"{listing(members.columns, 30)}. Drop those columns, or name their members in merge."
+                f"{listing(members.columns, 30)}. Drop or rename those columns.",
+                Remedy("If they are sums of types, name their members with {}.", "merge"),
             )
         self.members = members[measured.columns].to_numpy()
-        if (twice := self.members.sum(axis=1) > 1).any():
-            raise ValueError(
+        twice = self.members.sum(axis=1) > 1
+        if twice.any():
+            raise InputError(
                 f"{listing(start.index[twice])} belong to more than one measured column. Keep columns that "
                 "do not overlap."
             )
         values = as_fractions(measured.astype(float)).to_numpy()
         rows = (np.nansum(values, axis=1) > 0) & ~np.isnan(shares).any(axis=1)
         if not rows.any():
-            raise ValueError("No sample has both measured fractions and an estimate to calibrate.")
+            raise InputError("No sample has both measured fractions and an estimate to calibrate.")
         self.shares, self.known, values = shares[rows], ~np.isnan(values[rows]), np.nan_to_num(values[rows])
         counted = (to_cells(self.shares, start.to_numpy()) @ self.members * self.known).sum(axis=1)
         complete = self.known.all(axis=1) & (self.known.shape[1] > 1)

@@ -1,5 +1,6 @@
 """The estimator of cell fractions."""
 
+import warnings
 from copy import deepcopy
 from functools import partial
 from typing import Any, Literal, Self
@@ -10,31 +11,21 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skdeconv._expression import (
-    Expression,
-    ExpressionMixin,
-    align,
-    fitted_columns,
-    match_genes,
-    remember_genes,
-)
-from skdeconv.deconvolution import _trust
-from skdeconv.deconvolution._basis import check_coverage, complete_rows, read_basis
-from skdeconv.deconvolution._blood import blood_mixture, load_blood_basis, load_blood_mrna, match_blood
-from skdeconv.deconvolution._calibration import fit_mrna, read_mrna, to_cells
-from skdeconv.deconvolution._markers import check_distinct
-from skdeconv.deconvolution._misfit import FEWEST_CONTROLS
-from skdeconv.deconvolution._mixture import FIGURES, Mixture
-from skdeconv.deconvolution._offsets import learn_offsets
-from skdeconv.deconvolution._reference import build_basis
+from skdeconv._expression import Expression, ExpressionMixin, align, fitted_columns, remember_genes
+from skdeconv.basis._markers import why_indistinct
+from skdeconv.basis._mixture import Mixture
+from skdeconv.basis._platform import shifted
+from skdeconv.basis._verdict import FEWEST_CONTROLS, is_explained
+from skdeconv.deconvolution import _diagnosis, _samples, _setup
+from skdeconv.deconvolution._calibration import fit_mrna, to_cells
+from skdeconv.deconvolution._intervals import interval
+from skdeconv.deconvolution._result import Deconvolution
+from skdeconv.deconvolution._selection import GeneView, handed_basis
+from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
 from skdeconv.metrics import Merge, rmse
 
 UNEXPLAINED = "Unexplained"
-_CHOICES = {
-    "method": ("robust", "linear", "log2"),
-    "share": (None, "cell", "rna"),
-    "on_unexplained": ("nan", "warn"),
-}
+_SHARE_NAMES = {"cell": "cell share", "rna": "RNA share", "profile": "profile share"}
 
 
 class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
@@ -44,44 +35,61 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    basis : None, "blood" or DataFrame of shape (n_genes, n_types), default=None
-        ``None`` learns it in ``fit`` from labelled samples or single cells. ``"blood"`` is the bundled basis
-        of human B, CD4 T, CD8 T and NK cells, monocytes and neutrophils. A table is on the linear scale,
-        and may hold markers only or all genes.
+    basis : Basis, str or DataFrame of shape (n_genes, n_types), optional
+        A name is that of a bundled basis; see :func:`~skdeconv.basis.list_bases`. A table is on the linear
+        scale, and may hold markers only or all genes. By default ``fit`` takes the basis of the selector
+        before it in a pipeline, or learns one from labelled samples or cells.
     method : {"robust", "linear", "log2"}, default="robust"
-        ``"robust"`` fits the log residuals of the best markers in any units, and weighs outliers down.
-        ``"linear"`` is least squares on all genes, for samples in the units of the basis. ``"log2"`` is
+        ``"robust"`` fits the log residuals of the markers in any units, and weighs outliers down.
+        ``"linear"`` is least squares, on all genes of a table, for samples in its units. ``"log2"`` is
         Shannon et al.'s least squares on quantile-normalised log2 values.
     solver : str, optional
         A qpsolvers back end, such as ``"daqp"``, to use in place of the built-in batch solver.
     mrna_per_cell : dict or Series, optional
-        The RNA in one cell of each type, in any unit, which turns shares of RNA into shares of cells.
-        The blood basis has its own. See also :meth:`calibrate`.
+        The RNA in one cell of each type, in any unit, which turns shares of RNA into shares of cells. It
+        takes the place of the basis's own. See also :meth:`calibrate`.
     share : {"cell", "rna"}, optional
-        What the fractions are shares of. By default, of cells if the RNA per cell is known.
+        What the fractions are shares of. By default, of cells if the RNA per cell was given or is bundled.
+        With a reference of single cells, ``"cell"`` takes it from their UMI counts.
     unexplained : bool, default=False
         Whether to add a column "Unexplained" for what comes from none of the types. It needs a basis with
         all genes, not only markers, and counts that part as cells of average RNA content.
     on_unexplained : {"nan", "warn"}, default="nan"
         Samples that the basis does not explain are named in a warning, and by default get NaN.
-        With a basis of your own, only ``method="robust"`` judges this.
     learn_offsets : bool, default=False
         Whether ``fit`` learns from the bulk samples how their platform shows each gene. A sample's
         fractions then depend on the samples given to ``fit``.
+    strict : bool, default=True
+        Whether to refuse types that cannot be told apart, samples that cannot be fitted, and
+        ``fit_transform`` without a basis. False suits made-up data only.
     check_scale : bool, default=True
         Whether to refuse samples or a basis that look logged.
 
     Attributes
     ----------
+    fitted_basis_ : Basis
     basis_ : DataFrame of shape (n_genes, n_types)
-        Linear scale, multiplied by the RNA per cell if the fractions are shares of cells.
+        Its profiles, multiplied by the RNA per cell if the fractions are shares of cells.
     markers_ : Index
-        The genes of the basis that are fitted.
-    share_ : {"cell", "rna"}
-        What the fractions are shares of. The columns of a result are named for it too.
+        The genes that are fitted. Reserves stand in for those that a sample lacks.
+    share_ : {"cell", "rna", "profile"}
+        What the fractions are shares of. The columns of a result are named for it too. ``"profile"`` means
+        the weights of a table's columns, where a published method took unequal columns as they are.
     mrna_per_cell_ : Series or None
     offsets_ : Series or None
         With ``learn_offsets``, the log factor by which the platform shows each marker too high.
+
+    See Also
+    --------
+    skdeconv.basis.learn_basis : Learns a basis that can be saved.
+    skdeconv.deconvolution.deconvolve : Fractions, intervals and diagnostics from any fitted model.
+    BasisMatrixSelector : Chooses the genes, as the step before this one.
+
+    References
+    ----------
+    .. [1] Shannon et al. (2014). Two-stage, in silico deconvolution of the lymphocyte compartment of the
+       peripheral whole blood transcriptome in the context of acute kidney allograft rejection.
+       PLOS ONE 9(4): e95224. https://doi.org/10.1371/journal.pone.0095224
 
     Examples
     --------
@@ -103,6 +111,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         unexplained: bool = False,
         on_unexplained: Literal["nan", "warn"] = "nan",
         learn_offsets: bool = False,
+        strict: bool = True,
         check_scale: bool = True,
     ) -> None:
         self.basis = basis
@@ -113,6 +122,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         self.unexplained = unexplained
         self.on_unexplained = on_unexplained
         self.learn_offsets = learn_offsets
+        self.strict = strict
         self.check_scale = check_scale
 
     def fit(self, X: Any, y: Any = None, *, donors: Any = None, studies: Any = None) -> Self:
@@ -125,103 +135,167 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
             The cell type of each reference sample. Ignored with a given basis.
         donors, studies : array-like of shape (n_samples,), optional
             Each donor of a reference then weighs about the same, and studies are pooled on the log scale.
-        """
-        self._check_parameters()
-        if self.basis is None and y is None:
-            raise ValueError(
-                "Without a basis, QPDeconvolver requires y to be passed, but the target y is None. Give the "
-                'cell type of each reference sample as y or, for bulk samples of blood, set basis="blood".'
-            )
-        expression = Expression(X, check_scale=self.check_scale, min_samples=int(self.basis is None))
-        self._is_blood = isinstance(self.basis, str) and self.basis == "blood"
-        if self._is_blood:
-            table = basis = load_blood_basis()
-            self._mixture, rows = blood_mixture(self.method, self.solver), np.arange(len(basis))
-        else:
-            if self.basis is None:
-                table = build_basis(expression, y, donors=donors, studies=studies, log=self.method == "log2")
-            else:
-                table = read_basis(self.basis, self.check_scale)
-            basis = complete_rows(table)
-            self._mixture, rows = Mixture.from_table(
-                basis.to_numpy(), self.method, self.solver, self.unexplained
-            )
-            check_distinct(self._mixture.H[self._mixture.weights > 0], basis.columns)
-        self._read, self._named = basis.iloc[rows], not isinstance(table.index, pd.RangeIndex)
-        self.markers_ = self._read.index[self._mixture.weights > 0]
-        self._set_share(basis)
 
-        if self._named and expression.genes is not None:
-            self._positions = self._locate(expression)
-        elif len(table) == expression.shape[1] and not self._is_blood:
-            self._positions = table.index.get_indexer(self._read.index)
+        Returns
+        -------
+        self
+        """
+        _setup.check_parameters(self)
+        expression = self._read(X, min_samples=int(self.basis is None))
+        basis, places = _setup.find_basis(self, X, expression, y, donors, studies)
+        problem = why_indistinct(basis.profiles.loc[basis.markers].to_numpy(), basis.profiles.columns)
+        if problem and self.strict:
+            raise InputError(problem)
+        if problem:
+            warnings.warn(DataWarning(problem), stacklevel=2)
+
+        self.fitted_basis_, self.markers_, self.offsets_ = basis, basis.markers, None
+        self._mixture = Mixture(basis, self.method, self.solver, whole=self.unexplained)
+        self._set_share(*_setup.find_share(self, basis))
+        if places is None:
+            self._columns = _samples.locate(basis, self._mixture, expression)
         else:
-            raise ValueError(
-                f"X has {expression.shape[1]:,} genes and the basis {len(table):,}, and they cannot be "
-                "matched by name. Pass a DataFrame or AnnData of samples x genes, and name the genes."
-            )
+            self._columns = places[self._mixture.read]
         remember_genes(self, expression)
         self._check_unexplained()
-        self.offsets_ = None
         if self.learn_offsets:
-            rows = self._explained(self._fit_samples(expression, "quality"))
-            self._mixture = learn_offsets(self._mixture, expression, self._positions, rows)
-            self.offsets_ = pd.Series(self._mixture.offsets, index=self._read.index).loc[self.markers_]
+            self._learn_offsets(expression)
         return self
 
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Find a given basis's genes in bulk samples, and estimate their fractions.
+
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+        y : ignored
+        **fit_params
+            Passed to :meth:`fit`.
+
+        Returns
+        -------
+        DataFrame or array of shape (n_samples, n_types)
+        """
+        if self.basis is None and y is not None and self.strict:
+            raise InputError(
+                "Without a basis, QPDeconvolver would learn the labels as cell types and then deconvolve the "
+                "same samples. That happens when it is not the last step of a Pipeline, where the labels are "
+                "those of the classifier or the groups.",
+                Remedy("Give it a basis, as in {} or one from learn_basis.", "basis", "blood"),
+                Remedy("If they are cell types, call fit and then transform."),
+            )
+        return self.fit(X, y, **fit_params).transform(X)
+
     def predict(self, X: Any) -> Any:
-        """Samples x types: the fractions, which sum to 1. A DataFrame for a DataFrame or AnnData."""
-        expression = self._expression(X)
-        fits = self._judged(expression, "quality")
-        fractions = self._with_unexplained(to_cells(fits["shares"], self._mrna), fits)
-        return expression.wrap(fractions, self._names())
+        """Estimate the fractions.
+
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+
+        Returns
+        -------
+        DataFrame or array of shape (n_samples, n_types)
+            Each row sums to 1, or is NaN if the basis does not explain the sample.
+        """
+        expression = self._read_fitted(X)
+        return self._fractions(expression, self._judged(expression, "quality")[0])
 
     def transform(self, X: Any) -> Any:
-        """The same as ``predict``."""
+        """The same as :meth:`predict`.
+
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+
+        Returns
+        -------
+        DataFrame or array of shape (n_samples, n_types)
+        """
         return self.predict(X)
 
-    def predict_interval(self, X: Any, *, level: float = 0.9) -> tuple[Any, Any]:
-        """The lower and upper end of an interval for each type's fraction, as two tables of samples x types.
+    def deconvolve(self, X: Any, *, level: float = 0.9) -> Deconvolution:
+        """Fractions, their intervals and the diagnostics, from one pass over the samples.
 
-        The intervals widen with a sample's misfit. They take the RNA per cell of a basis of your own,
-        and the unexplained share, as known.
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+        level : float, default=0.9
+            The share of true fractions that the intervals are meant to hold.
+
+        Returns
+        -------
+        Deconvolution
         """
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
+        expression, basis = self._read_fitted(X), self.fitted_basis_
+        fits, explained = self._judged(expression, "errors")
+        lower = upper = None
+        if self.method == "robust":
+            counted, measured_error = self._mixture.counted, basis.agreement["rmse"].to_numpy()
+            shares, covariance = fits["shares"][:, counted], fits["covariance"][:, counted][:, :, counted]
+            ends = interval(shares, covariance, fits["residual"], self._mrna, measured_error, level)
+            known = 1 - fits["unexplained"][:, None] if self.unexplained else 1
+            lower, upper = (expression.wrap(end * known, self._names()[: counted.sum()]) for end in ends)
+        return Deconvolution(
+            self._fractions(expression, fits),
+            lower,
+            upper,
+            _diagnosis.diagnostics(fits, explained, basis, self._mixture).set_axis(expression.index),
+            expression.wrap(fits["shares"].copy(), basis.profiles.columns.rename("RNA share")),
+            basis,
+        )
+
+    def predict_interval(self, X: Any, *, level: float = 0.9) -> tuple[Any, Any]:
+        """An interval for each fraction.
+
+        The intervals widen with a sample's misfit, and are at least as wide as a type's measured agreement
+        demands. They take the RNA per cell of a basis of your own, and the unexplained share, as known.
+
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+        level : float, default=0.9
+
+        Returns
+        -------
+        lower, upper : DataFrame or array of shape (n_samples, n_types)
+        """
         if self.method != "robust":
             raise ValueError(f'Intervals need method="robust", not {self.method!r}.')
-        expression = self._expression(X)
-        fits, k = self._judged(expression, "errors"), self.basis_.shape[1]
-        ends = _trust.interval(fits, self._mrna, level)
-        lower, upper = (
-            expression.wrap(self._with_unexplained(end, fits)[:, :k], self._names()[:k]) for end in ends
-        )
-        return lower, upper
+        found = self.deconvolve(X, level=level)
+        return found.lower, found.upper
 
     def diagnose(self, X: Any) -> pd.DataFrame:
         """How well the basis can fit each sample, judged by the robust fit whatever the method.
 
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+
         Returns
         -------
         DataFrame
-            A row for each sample: ``explained`` (the verdict), ``r`` (between observed and fitted log
-            expression), ``support`` (the fit's part in that agreement, beyond what all types share; NaN for
-            a close fit or under 50 genes), ``residual`` (the markers' typical error, in log2),
-            ``unexplained`` (the share of RNA from other cells, which runs low; NaN for a basis of markers
-            only), ``foreign`` (for the blood basis, the level of solid-tissue genes over the fitted level of
-            housekeeping genes) and, for each type, ``coverage <type>`` (the share of its markers that were
-            measured).
+            A row for each sample. A figure is NaN where too few genes bear on it.
+
+            - ``explained``: the verdict.
+            - ``r``: the correlation of observed and fitted log expression.
+            - ``support``: the share of the markers that the fit expects and the sample has.
+            - ``foreign``: the share of the sample's high genes that no type expresses.
+            - ``misfit``: both in one figure, which the basis's ``misfit_limit`` bounds.
+            - ``residual``: the markers' typical error, in log2.
+            - ``unexplained``: the share of RNA from other cells, which runs low.
+            - ``missing``, ``betrayed by``: a large type that the basis lacks, and its genes.
+            - ``coverage <type>``: the share of its markers that were measured or replaced.
         """
-        expression = self._expression(X)
-        fits, total = self._fit_samples(expression, "quality"), self._mixture.marks.sum(axis=0)
-        figures = {"explained": self._explained(fits)} | {name: fits[name] for name in FIGURES}
-        figures["residual"] = fits["residual"] / np.log(2)
-        for name, measured, n in zip(self.basis_.columns, fits["markers"].T, total, strict=True):
-            figures[f"coverage {name}"] = measured / (n or np.nan)
-        return pd.DataFrame(figures, index=expression.index)
+        expression = self._read_fitted(X)
+        fits = self._fit_samples(expression, "quality")
+        table = _diagnosis.diagnostics(fits, self._explained(fits), self.fitted_basis_, self._mixture)
+        return table.set_axis(expression.index)
 
     def calibrate(self, X: Any, measured: pd.DataFrame, *, merge: Merge | None = None) -> Self:
-        """A fitted copy whose ``mrna_per_cell`` brings its fractions closest to some measured ones.
+        """Find the RNA per cell that brings the fractions closest to some measured ones.
 
         Parameters
         ----------
@@ -229,24 +303,42 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         measured : DataFrame
             Fractions or percentages of the cells, for some of the samples and types; NaN where not measured.
         merge : dict, optional
-            The types that make up each coarser measured one.
+            The types that make up each coarser measured one. The basis's lineages need no entry.
+
+        Returns
+        -------
+        QPDeconvolver
+            A fitted copy with that ``mrna_per_cell``.
         """
         if not isinstance(measured, pd.DataFrame):
             raise TypeError("measured must be a DataFrame with a column for each measured cell type.")
-        expression = self._expression(X)
-        fits, types = self._judged(expression, "quality"), self.basis_.columns
-        shares = pd.DataFrame(fits["shares"], index=expression.index, columns=types)
+        expression, basis = self._read_fitted(X), self.fitted_basis_
+        fits, _ = self._judged(expression, "quality")
+        shares = pd.DataFrame(fits["shares"][:, self._mixture.counted], expression.index, basis.types)
         if len(measured) >= len(shares):
             measured = expression.align(measured, "measured")
+        lineages = {name: basis.members(name) for name in measured if name in basis.parents.values()}
         cohort = align(shares, measured.index, "X"), measured
-        mrna = fit_mrna([cohort], pd.Series(self._mrna, index=types), merge)
+        mrna = fit_mrna([cohort], pd.Series(self._mrna, index=basis.types), {**lineages, **(merge or {})})
         calibrated = deepcopy(self).set_params(mrna_per_cell=mrna.to_dict(), share="cell")
-        calibrated._set_share(self.basis_ / self._mrna)
+        calibrated._set_share("cell", mrna.rename("mrna_per_cell"))
         return calibrated
 
     def score(self, X: Any, y: Any) -> float:
-        """The negative RMSE against y: measured fractions of some types, or the type of each pure sample."""
-        expression, names = self._expression(X), self._names()
+        """Compare the fractions with measured ones.
+
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+        y : DataFrame or array-like
+            Measured fractions of some types, or the type of each pure sample.
+
+        Returns
+        -------
+        float
+            The negative RMSE.
+        """
+        expression, names = self._read_fitted(X), self._names()
         estimated = pd.DataFrame(np.asarray(self.predict(X)), columns=names)
         measured = expression.align(y).reset_index(drop=True)
         if measured.ndim == 1 and measured.name in list(names) and measured.dtype.kind == "f":
@@ -260,101 +352,102 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         return -rmse(measured, estimated.fillna(0))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The columns of the fractions."""
+        """The columns of the fractions.
+
+        Parameters
+        ----------
+        input_features : ignored
+
+        Returns
+        -------
+        ndarray of str
+        """
         check_is_fitted(self)
         return self._names().astype(str).to_numpy(dtype=object)
-
-    def _check_parameters(self) -> None:
-        for name, choices in _CHOICES.items():
-            if (value := getattr(self, name)) not in choices:
-                raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-        if (self.unexplained or self.learn_offsets) and self.method != "robust":
-            raise ValueError(f'unexplained and learn_offsets need method="robust", not {self.method!r}.')
-        if self.learn_offsets and self.basis is None:
-            raise ValueError(
-                "learn_offsets needs fit to see the bulk samples, but with basis=None it sees the reference. "
-                "Learn the basis first, then fit QPDeconvolver(basis=fitted.basis_, learn_offsets=True)."
-            )
-        if self.solver is not None:
-            from qpsolvers import available_solvers
-
-            if self.solver not in available_solvers:
-                raise ValueError(f"solver must be None or one of {available_solvers}, not {self.solver!r}.")
 
     def _check_unexplained(self) -> None:
         if not self.unexplained:
             return
         if UNEXPLAINED in list(self.basis_.columns):
-            raise ValueError(f"A cell type is named {UNEXPLAINED!r}, like the added column. Rename it.")
-        if (self._mixture.even & (self._positions >= 0)).sum() < FEWEST_CONTROLS:
-            raise ValueError(
+            raise InputError(f"A cell type is named {UNEXPLAINED!r}, like the added column. Rename it.")
+        if (self._mixture.even & (self._columns >= 0)).sum() < FEWEST_CONTROLS:
+            raise GeneError(
                 f"The unexplained share needs at least {FEWEST_CONTROLS} measured genes that all types "
-                "express alike. Give QPDeconvolver the whole reference or table, with no selector before it."
+                "express alike. Give the whole reference or table, and not only its markers."
             )
 
-    def _set_share(self, basis: pd.DataFrame) -> None:
-        mrna = (
-            load_blood_mrna()
-            if self.mrna_per_cell is None and self._is_blood and self.share != "rna"
-            else self.mrna_per_cell
+    def _learn_offsets(self, expression: Expression) -> None:
+        explained = self._explained(self._fit_samples(expression, "quality"))
+        residuals = expression.apply(self._mixture.residuals, self._columns)[explained]
+        offsets = pd.Series(_setup.mean_offsets(residuals), self.basis_.index[self._mixture.read])
+        self.offsets_ = offsets[self.markers_]
+        self._mixture = Mixture(
+            shifted(self.fitted_basis_, offsets), self.method, self.solver, self.unexplained
         )
-        if mrna is None and self.share == "cell":
-            raise ValueError('share="cell" needs mrna_per_cell. Give it, or calibrate to measured samples.')
-        self.mrna_per_cell_ = None if mrna is None or self.share == "rna" else read_mrna(mrna, basis.columns)
-        self.share_ = "rna" if self.mrna_per_cell_ is None else "cell"
-        self._mrna = (
-            np.ones(basis.shape[1]) if self.mrna_per_cell_ is None else self.mrna_per_cell_.to_numpy()
-        )
-        self.basis_ = basis * self._mrna
+
+    def _set_share(self, share: str, mrna: pd.Series | None) -> None:
+        types = self.fitted_basis_.types
+        self.share_, self.mrna_per_cell_ = share, mrna
+        self._mrna = np.ones(len(types)) if mrna is None else mrna.to_numpy()
+        self.basis_ = self.fitted_basis_.profiles[types] * self._mrna
 
     def _names(self) -> pd.Index:
         names = [*self.basis_.columns, *[UNEXPLAINED] * bool(self.unexplained)]
-        return pd.Index(names, name="cell share" if self.share_ == "cell" else "RNA share")
+        return pd.Index(names, name=_SHARE_NAMES[self.share_])
 
-    def _expression(self, X: Any) -> Expression:
+    def _read(self, X: Any, min_samples: int = 1) -> Expression:
+        if isinstance(X, GeneView):
+            return X.expression
+        # A selector has judged the scale already, and on all genes.
+        return Expression(
+            X, check_scale=self.check_scale and handed_basis(X) is None, min_samples=min_samples
+        )
+
+    def _read_fitted(self, X: Any) -> Expression:
         check_is_fitted(self)
-        return Expression(X, check_scale=self.check_scale)
-
-    def _locate(self, expression: Expression) -> np.ndarray:
-        genes = expression.genes
-        columns = match_blood(genes) if self._is_blood else match_genes(self._read.index, genes)
-        check_coverage(columns >= 0, self._mixture.marks, self._read, expression)
-        if self._is_blood:
-            _trust.warn_of_filtering(columns >= 0, self._mixture.marks, self._read.columns)
-        return columns
+        return self._read(X)
 
     def _fit_samples(self, expression: Expression, depth: str) -> np.ndarray:
-        genes = expression.genes
-        if not self._named or genes is None:
-            fitted = fitted_columns(self, expression)
-            columns = np.where(self._positions < 0, -1, fitted[self._positions])
+        basis, genes = self.fitted_basis_, expression.genes
+        if genes is None or not basis.has_gene_names:
+            columns = np.where(self._columns < 0, -1, fitted_columns(self, expression)[self._columns])
         elif np.array_equal(genes, getattr(self, "feature_names_in_", [])):
-            columns = self._positions
+            columns = self._columns
         else:
-            columns = self._locate(expression)
+            columns = _samples.locate(basis, self._mixture, expression)
         fits = expression.apply(partial(self._mixture.fit, depth), columns)
-        _trust.check_fitted(fits, self._mixture.marks, expression, self.basis_.columns)
+        _samples.check_fitted(fits, basis, self._mixture, expression.index, self.strict)
         return fits
 
     def _explained(self, fits: np.ndarray) -> np.ndarray:
-        return _trust.is_explained(fits, self._is_blood, self.unexplained)
+        counted = fits["shares"][:, self._mixture.counted].sum(axis=1)
+        return is_explained(fits, self.fitted_basis_, partly=self.unexplained) & (counted > 0)
 
-    def _judged(self, expression: Expression, depth: str) -> np.ndarray:
-        """The samples' fits, with those that the basis does not explain dealt with."""
-        if self.method != "robust" and not self._is_blood:
-            return self._fit_samples(expression, "shares")
+    def _judged(self, expression: Expression, depth: str) -> tuple[np.ndarray, np.ndarray]:
+        """The samples' fits and verdicts. The user is told of doubtful ones, which are blanked if asked."""
+        basis = self.fitted_basis_
+        # The published methods on a bare table are left as published: nothing is blanked.
+        if self.method != "robust" and basis.roles.empty:
+            fits = self._fit_samples(expression, "shares" if depth == "quality" else depth)
+            return fits, self._explained(fits) if depth == "errors" else np.ones(len(fits), dtype=bool)
         fits = self._fit_samples(expression, depth)
-        if (doubtful := ~self._explained(fits)).any():
-            _trust.warn_of_unexplained(expression.index[doubtful], self.on_unexplained == "nan")
-            if self.on_unexplained == "nan":
-                fits["shares"][doubtful] = fits["unexplained"][doubtful] = np.nan
-        return fits
-
-    def _with_unexplained(self, fractions: np.ndarray, fits: np.ndarray) -> np.ndarray:
+        explained = self._explained(fits)
+        _samples.warn_of_species(basis, expression)
         if not self.unexplained:
-            return fractions
-        rest = fits["unexplained"][:, None]
-        return np.hstack([fractions * (1 - rest), rest])
+            genes = basis.profiles.index[self._mixture.read]
+            _diagnosis.warn_of_missing_type(fits[explained], expression.index[explained], genes)
+        if not explained.all():
+            _diagnosis.warn_of_unexplained(expression, ~explained, basis, self.on_unexplained == "nan")
+            if self.on_unexplained == "nan":
+                fits["shares"][~explained] = np.nan
+        return fits, explained
+
+    def _fractions(self, expression: Expression, fits: np.ndarray) -> Any:
+        fractions = to_cells(fits["shares"][:, self._mixture.counted], self._mrna)
+        if self.unexplained:
+            rest = np.where(np.isnan(fractions[:, :1]), np.nan, fits["unexplained"][:, None])
+            fractions = np.hstack([fractions * (1 - rest), rest])
+        return expression.wrap(fractions, self._names())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,6 +1,7 @@
-"""Choose the genes of a basis matrix with a multinomial elastic net."""
+"""Learn a basis as a step of a pipeline, and choose its genes with a multinomial elastic net."""
 
 import warnings
+from collections.abc import Iterable, Mapping
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
@@ -24,12 +25,16 @@ from skdeconv._expression import (
     remember_genes,
 )
 from skdeconv._solvers import elastic_net
-from skdeconv.deconvolution._depth import FEWEST_GENES
-from skdeconv.deconvolution._handover import hand_over
-from skdeconv.deconvolution._prefilter import most_specific, top_contrasts
-from skdeconv.deconvolution._reference import Reference, label_column
+from skdeconv.basis._depth import FEWEST_GENES
+from skdeconv.basis._learn import from_reference, with_markers
+from skdeconv.basis._markers import N_MARKERS
+from skdeconv.basis._reference import Reference, label_column
+from skdeconv.deconvolution._prefilter import top_contrasts
+from skdeconv.deconvolution._selection import select_with_basis
+from skdeconv.exceptions import DataWarning, GeneError, InputError
 
 _PREFILTERS = ("specificity", "contrast", None)
+_CANDIDATES_PER_MARKER = 3
 _MEAN_EXPRESSION = 50  # as in counts per million of 20,000 genes
 _MOST_UNPOOLED_ROWS = 20_000
 _MOST_UNPOOLED_VALUES = 20_000_000
@@ -42,6 +47,9 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
     is chosen by cross-validation: the largest lambda whose multinomial deviance is within one standard error
     of the least. Genes with a non-zero coefficient there are selected.
 
+    ``transform`` hands the next step the real values of the genes that it needs, and with them the
+    :class:`~skdeconv.basis.Basis`, so that a :class:`QPDeconvolver` fits exactly the selected genes.
+
     Parameters
     ----------
     alpha : float, default=0.5
@@ -50,9 +58,9 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         The candidates that the elastic net chooses from. ``"specificity"`` takes the genes of each type that
         stand furthest above the next highest type. ``"contrast"`` is Shannon's: the top 5% of each pairwise
         contrast by moderated t. None takes all genes, and gives glmnet's selection on ``log2(X + 1)``.
-    n_markers : int, default=50
+    n_markers : int, default=60
         With ``"specificity"``, each type keeps up to this many clear markers whatever the elastic net says,
-        and each group of types a fifth as many. Three times as many are candidates.
+        as in :func:`~skdeconv.basis.learn_basis`. Three times as many are candidates.
     cv : int or cross-validation splitter, default=10
         An int is capped at the size of the largest type. A type's only profile is never held out. If no type
         has two, there is no cross-validation, and the smallest lambda is taken.
@@ -66,6 +74,8 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
     classes_ : ndarray of shape (n_types,)
     basis_ : DataFrame of shape (n_selected, n_types)
         The mean of the selected genes in each type, on a common depth.
+    fitted_basis_ : Basis
+        The whole basis, which can be saved.
     condition_number_ : float
         Of ``basis_``. It is large when some types are hard to tell apart.
     lambda_ : float
@@ -79,12 +89,24 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_genes,)
 
+    See Also
+    --------
+    QPDeconvolver : The next step of the pipeline.
+    WithReference : Tunes ``alpha`` on bulk samples with measured fractions.
+    skdeconv.basis.learn_basis : Learns a basis without the elastic net.
+
+    References
+    ----------
+    .. [1] Shannon et al. (2014). Two-stage, in silico deconvolution of the lymphocyte compartment of the
+       peripheral whole blood transcriptome in the context of acute kidney allograft rejection.
+       PLOS ONE 9(4): e95224. https://doi.org/10.1371/journal.pone.0095224
+
     Examples
     --------
     >>> from skdeconv.datasets import make_reference
     >>> reference, labels = make_reference()
     >>> selector = BasisMatrixSelector().fit(reference, labels)
-    >>> selector.transform(reference).columns.equals(selector.basis_.index)
+    >>> selector.basis_.index.equals(selector.fitted_basis_.markers)
     True
     >>> selector.score(*make_reference(random_state=1)) > -0.1
     True
@@ -95,7 +117,7 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         alpha: float = 0.5,
         *,
         prefilter: str | None = "specificity",
-        n_markers: int = 50,
+        n_markers: int = N_MARKERS,
         cv: Any = 10,
         n_jobs: int | None = None,
         check_scale: bool = True,
@@ -107,7 +129,17 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.check_scale = check_scale
 
-    def fit(self, X: Any, y: Any, *, donors: Any = None, studies: Any = None, genes: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        donors: Any = None,
+        studies: Any = None,
+        genes: Any = None,
+        parents: Mapping[Any, Any] | None = None,
+        compartments: Iterable[Any] = (),
+    ) -> Self:
         """Select genes.
 
         Parameters
@@ -122,34 +154,89 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
             Each gene is brought to one level across studies, and studies weigh the same.
         genes : array-like, optional
             The names of the only genes that may be selected, such as those that the bulk has.
+        parents : dict, optional
+            The lineage of each type. By default, types that are much alike form one. Only the default
+            prefilter uses lineages.
+        compartments : list, optional
+            Labels that give RNA but are not to be counted among the cells.
+
+        Returns
+        -------
+        self
         """
-        self._fit(Expression(X, check_scale=self.check_scale), y, donors, studies, genes)
+        self._check_parameters()
+        expression = Expression(X, check_scale=self.check_scale)
+        reference = Reference(expression, y, donors=donors, studies=studies)
+        values, codes, as_given = self._training_set(
+            expression, reference, donors is None and studies is None
+        )
+        self._rescale = not as_given and expression.shape[1] >= FEWEST_GENES
+        allowed = _allowed(expression, reference, values, genes)
+        filled = np.where(np.isnan(values), reference.table.to_numpy().T[codes], values)
+        logs, names = _log(filled, self._rescale), reference.table.index
+
+        if self.prefilter == "specificity":
+            basis = from_reference(
+                reference,
+                parents=parents,
+                compartments=compartments,
+                n_markers=self.n_markers,
+                allowed=allowed,
+            )
+            finest = basis.ranking[basis.ranking["level"] == basis.ranking["level"].max()]
+            best = finest.groupby("group").cumcount() < _CANDIDATES_PER_MARKER * self.n_markers
+            candidates = finest.index[finest["chosen"] | (best & (finest["group"] < len(reference.types)))]
+            selected = self._select(logs, codes, names.isin(candidates))
+            self.fitted_basis_ = with_markers(basis, names[selected])
+        else:
+            selected = self._select(logs, codes, allowed)
+            self.fitted_basis_ = from_reference(reference, compartments=compartments, only=selected)
+
+        remember_genes(self, expression)
+        profiles = self.fitted_basis_.profiles
+        self.support_ = names.isin(profiles.index[self.fitted_basis_.used])
+        self.classes_ = reference.types.to_numpy()
+        self.basis_ = profiles.loc[self.fitted_basis_.markers]
+        self.condition_number_ = float(np.linalg.cond(self.basis_))
         return self
 
-    def fit_transform(
-        self, X: Any, y: Any = None, *, donors: Any = None, studies: Any = None, genes: Any = None
-    ) -> Any:
-        """Fit, and return the selected genes so scaled that the mean of each type is ``basis_``.
-
-        This differs from ``fit(X, y).transform(X)`` when the reference needed a common depth, or has donors
-        or studies, none of which the next step of a pipeline could see. Pooled rows get their pool's profile.
-        Past 8 million values, only the first row of each pool does, and the table is sparse.
-        """
-        expression = Expression(X, check_scale=self.check_scale)
-        reference = self._fit(expression, y, donors, studies, genes)
-        return hand_over(expression, reference, self.get_support(indices=True), self._names())
-
     def transform(self, X: Any) -> Any:
-        """The selected genes, with their values unchanged. One that X lacks is a column of NaN."""
+        """The genes that a fit to the basis reads, with their values unchanged.
+
+        Under the default prefilter these are the selected genes, their reserves and the controls behind the
+        verdict. Under the others they are the selected genes alone.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame or AnnData of shape (n_samples, n_genes)
+
+        Returns
+        -------
+        array, sparse matrix or DataFrame of shape (n_samples, n_genes_out)
+            A gene that X lacks is a column of NaN. The basis is in ``attrs["basis"]``. An AnnData or Dask
+            array that would give over 33 million values is not read yet: the result is then a view of it,
+            which a deconvolver reads in blocks and whose ``to_df()`` loads it.
+        """
         check_is_fitted(self)
         expression = Expression(X, check_scale=self.check_scale)
         columns = fitted_columns(self, expression)[self.support_]
         if (columns < 0).all():
-            raise ValueError(no_shared_genes(self.basis_.index, expression))
-        return expression.select(columns, self._names())
+            raise GeneError(no_shared_genes(self.basis_.index, expression))
+        return select_with_basis(X, expression, columns, self.fitted_basis_)
 
     def score(self, X: Any, y: Any) -> float:
-        """The negative mean multinomial deviance of labelled samples. An absent gene takes its mean."""
+        """How well the selected genes classify labelled samples. An absent gene takes its mean.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, DataFrame or AnnData of shape (n_samples, n_genes)
+        y : array-like of shape (n_samples,)
+
+        Returns
+        -------
+        float
+            The negative mean multinomial deviance.
+        """
         check_is_fitted(self)
         expression = Expression(X, check_scale=self.check_scale)
         labels = label_column(expression, y, "y")
@@ -165,43 +252,22 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         scores = expression.apply(partial(_scores, self._rescale, *model), fitted_columns(self, expression))
         return -float(elastic_net.deviance(scores[known].T, codes).mean())
 
-    def _fit(self, expression: Expression, y: Any, donors: Any, studies: Any, genes: Any) -> Reference:
-        self._check_parameters()
-        reference = Reference(expression, y, donors=donors, studies=studies, complete=True)
-        values, codes, as_given = self._training_set(
-            expression, reference, donors is None and studies is None
-        )
-        self._rescale = not as_given and expression.shape[1] >= FEWEST_GENES
-
-        eligible = _eligible(expression, reference, values, genes)
-        logs = _log(np.where(np.isnan(values), reference.basis.T[codes], values), self._rescale)[:, eligible]
-        order = np.lexsort((logs[0], logs.sum(axis=0)))  # so that the order of the genes breaks no tie
-        eligible, logs = eligible[order], logs[:, order]
-
-        candidates, markers = np.arange(len(eligible)), np.empty(0, dtype=int)
+    def _select(self, logs: np.ndarray, codes: np.ndarray, is_candidate: np.ndarray) -> np.ndarray:
+        """Fit the elastic net, and return a mask of the genes that it selects."""
+        genes = np.flatnonzero(is_candidate)
+        order = np.lexsort((logs[0, genes], logs[:, genes].sum(axis=0)))  # so that gene order breaks no tie
+        genes = genes[order]
         if self.prefilter == "contrast":
-            candidates = top_contrasts(logs, codes)
-        elif self.prefilter == "specificity":
-            basis = _log(reference.basis.T, self._rescale)[:, eligible]
-            candidates, markers = most_specific(logs, codes, basis, self.n_markers)
-        logs = np.ascontiguousarray(logs[:, candidates])
+            genes = genes[top_contrasts(logs[:, genes], codes)]
+        logs = np.ascontiguousarray(logs[:, genes])
 
         path, step = self._follow_path(logs, codes)
-        in_order = np.argsort(eligible[candidates][path.features])
-        self.path_genes_ = eligible[candidates][path.features][in_order]
+        in_order = np.argsort(genes[path.features])
+        self.path_genes_ = genes[path.features][in_order]
         self.lambdas_, self.lambda_ = path.lambdas, float(path.lambdas[step])
         self.coef_path_, self.intercept_path_ = path.coef[..., in_order], path.intercept
         self._centre = logs.mean(axis=0)[path.features][in_order]
-
-        self.support_ = np.zeros(expression.shape[1], dtype=bool)
-        self.support_[self.path_genes_[self.coef_path_[step].any(axis=0)]] = True
-        self.support_[eligible[markers]] = True
-        remember_genes(self, expression)
-        self.classes_ = reference.types.to_numpy()
-        basis = pd.DataFrame(reference.basis, index=expression.genes, columns=reference.types)
-        self.basis_ = basis[self.support_]
-        self.condition_number_ = float(np.linalg.cond(self.basis_))
-        return reference
+        return np.isin(np.arange(len(is_candidate)), self.path_genes_[self.coef_path_[step].any(axis=0)])
 
     def _check_parameters(self) -> None:
         check_scalar(self.alpha, "alpha", Real)
@@ -222,12 +288,13 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         if self.prefilter is None and ungrouped and small:
             rows = reference.pools >= 0
             return expression.dense()[rows], reference.codes[reference.pools[rows]], True
-        as_given = self.prefilter == "contrast" and not reference.adjusted and not reference.pooled
+        as_given = self.prefilter == "contrast" and ungrouped and reference.is_as_given
         return reference.profiles, reference.codes, as_given
 
     def _follow_path(self, logs: np.ndarray, codes: np.ndarray) -> tuple[elastic_net.Path, int]:
         """The path and the chosen step on it."""
-        if folds := _folds(self.cv, logs, codes):
+        folds = _folds(self.cv, logs, codes)
+        if folds:
             path, self.deviance_, self.deviance_se_ = elastic_net.cross_validate(
                 logs, codes, self.alpha, folds, self.n_jobs
             )
@@ -238,17 +305,14 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
             step = len(path.lambdas) - 1
         used = np.count_nonzero(path.coef, axis=(1, 2)) > 0
         if not used.any():
-            raise ValueError("No gene differs between the cell types. Check the labels.")
+            raise InputError("No gene differs between the cell types. Check the labels.")
         if not used[step] and self.deviance_.min() > self.deviance_[0] / 2:
-            warnings.warn(
+            cause = (
                 "No genes predict the labels of held-out samples, so the selected ones may be noise. "
-                "Check that the labels belong to the samples.",
-                stacklevel=4,
+                "Check that the labels belong to the samples."
             )
+            warnings.warn(DataWarning(cause), stacklevel=4)
         return path, max(step, int(used.argmax()))
-
-    def _names(self) -> pd.Index | None:
-        return self.basis_.index if hasattr(self, "feature_names_in_") else None
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
@@ -260,20 +324,19 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         return tags
 
 
-def _eligible(expression: Expression, reference: Reference, values: np.ndarray, genes: Any) -> np.ndarray:
-    """The genes that are allowed, vary, and are measured in every type and in half the studies."""
+def _allowed(expression: Expression, reference: Reference, values: np.ndarray, genes: Any) -> np.ndarray:
+    """The genes that are allowed, vary, and are measured in every type and in most studies."""
     keep = np.ones(expression.shape[1], dtype=bool)
     if genes is not None:
         if expression.genes is None:
             raise ValueError("genes lists names, but X has none. Pass a DataFrame or AnnData.")
         keep = match_genes(expression.genes, as_names(genes).unique()) >= 0
         if not keep.any():
-            raise ValueError(no_shared_genes(genes, expression))
-    keep &= ~np.isnan(reference.basis).any(axis=1) & (np.fmax.reduce(values) > np.fmin.reduce(values))
+            raise GeneError(no_shared_genes(genes, expression))
+    keep &= ~reference.table.isna().any(axis=1).to_numpy() & (np.fmax.reduce(values) > np.fmin.reduce(values))
     if not keep.any():
-        raise ValueError("No gene is measured in every cell type and differs between samples.")
-    # Filled gaps look like agreement, which would favour the genes that fewest studies measure.
-    return np.flatnonzero(keep & (2 * reference.coverage >= reference.coverage[keep].max()))
+        raise InputError("No gene is measured in every cell type and differs between samples.")
+    return reference.well_measured(keep)
 
 
 def _log(values: np.ndarray, rescale: bool) -> np.ndarray:
@@ -310,6 +373,7 @@ def _folds(cv: Any, values: np.ndarray, codes: np.ndarray) -> list[tuple[np.ndar
             )
         lacking = np.setdiff1d(codes, codes[train])
         train = np.concatenate([train, rows[np.isin(codes, lacking)]])
-        if (test := test[~np.isin(codes[test], lacking)]).size:
+        test = test[~np.isin(codes[test], lacking)]
+        if test.size:
             folds.append((train, test))
     return folds

@@ -20,7 +20,7 @@ from skdeconv._expression import (
     no_shared_genes,
     remember_genes,
 )
-from skdeconv.deconvolution._reference import label_column
+from skdeconv.basis._reference import label_column
 from skdeconv.metrics import Merge, as_fractions, merge_types, rmse
 
 _DATA = ("reference", "labels", "fit_params")

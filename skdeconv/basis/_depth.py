@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from skdeconv.exceptions import GeneError
+
 FEWEST_GENES = 100  # a sum over fewer says nothing about depth
-_TRANSCRIPTOME = 5000  # a table this wide is not a panel of markers
+WHOLE_TRANSCRIPTOME = 5000  # genes; the sum of so many is the sample's RNA, and not that of some markers
 _EVEN_REPLICATES = 0.15  # standard deviation of the log totals
-_EVEN_TYPES = 2.0  # largest total over smallest
+_MOST_UMIS = 100_000  # in a typical cell; larger totals are reads, which follow the sequencing alone
+_FEWEST_CELLS = 10  # for each type, on average
 
 
 def row_summary(block: Any) -> np.ndarray:
@@ -22,25 +25,27 @@ def row_summary(block: Any) -> np.ndarray:
     return np.column_stack([totals, fractional == 0])
 
 
-def needs_common_depth(
-    totals: np.ndarray, whole: np.ndarray, codes: np.ndarray, n_genes: int, complete: bool = False
-) -> bool:
-    """Whether differences in total are down to depth, and not something that the user means to keep.
+def needs_common_depth(totals: np.ndarray, whole: np.ndarray, codes: np.ndarray, n_genes: int) -> bool:
+    """Whether the rows must be scaled to one total to stand for equal amounts of RNA.
 
-    They are in raw counts, where replicates disagree, and where the totals of whole transcriptomes are
-    far apart. Any other reference is taken as normalised already.
+    Whole transcriptomes and raw counts must, and so must replicates that disagree. Any other table may be
+    some markers of normalised samples, whose totals differ for good reason.
     """
     if n_genes < FEWEST_GENES:
         return False
-    if whole.all():
+    if n_genes >= WHOLE_TRANSCRIPTOME or whole.all():
         return True
     logs = np.log(totals[totals > 0])
     _, codes, sizes = np.unique(codes[totals > 0], return_inverse=True, return_counts=True)
     levels = np.bincount(codes, logs) / sizes
     squares = np.bincount(codes, (logs - levels[codes]) ** 2)
-    if (squares > _EVEN_REPLICATES**2 * np.maximum(sizes - 1, 1)).any():
-        return True
-    return bool((complete or n_genes >= _TRANSCRIPTOME) and np.ptp(levels) > np.log(_EVEN_TYPES))
+    return bool((squares > _EVEN_REPLICATES**2 * np.maximum(sizes - 1, 1)).any())
+
+
+def counts_molecules(totals: np.ndarray, whole: np.ndarray, codes: np.ndarray, n_genes: int) -> bool:
+    """Whether the rows are UMI counts of single cells or nuclei, whose totals follow their RNA."""
+    many = len(codes) >= _FEWEST_CELLS * len(np.unique(codes))
+    return bool(many and n_genes >= FEWEST_GENES and whole.all() and np.median(totals) <= _MOST_UMIS)
 
 
 def depths(profiles: np.ndarray, means: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -50,7 +55,7 @@ def depths(profiles: np.ndarray, means: np.ndarray, codes: np.ndarray) -> np.nda
     seen = np.where(np.isnan(profiles), 0, expected).sum(axis=1)
     found = np.nansum(profiles, axis=1)
     if not (found > 0).all():
-        raise ValueError(
+        raise GeneError(
             "Some reference samples express none of the genes that are measured in every cell type, so they "
             "cannot be brought to one depth. Use one kind of gene id throughout, and drop failed samples."
         )

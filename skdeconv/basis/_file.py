@@ -1,0 +1,148 @@
+"""The basis file: an h5ad with the types as ``obs``, the genes as ``var`` and the profiles as ``X``.
+
+``uns`` holds the format's ``version``, the other fields as JSON in ``about``, the ``ranking`` and
+``directions`` as arrays, and a ``checksum`` of them all.
+"""
+
+import hashlib
+import json
+import os
+import tempfile
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import anndata as ad
+import h5py
+import numpy as np
+import pandas as pd
+
+from skdeconv.basis._basis import Basis
+from skdeconv.exceptions import BasisFileError, Remedy
+
+VERSION = 1
+_KEY = "skdeconv_basis"
+_RANKING = {"level": int, "group": int, "weight": float, "chosen": bool}
+
+
+def write_basis(basis: Basis, path: str | PathLike[str]) -> None:
+    path = Path(path)
+    if path.exists() and not is_basis_file(path):
+        raise FileExistsError(
+            f"{path} exists and is not a basis file, so it is left alone. Choose another name."
+        )
+    genes, columns = basis.profiles.index, basis.profiles.columns
+    about = {
+        "columns": columns.tolist(),
+        "genes_are_named": basis.has_gene_names,
+        "compartments": basis.compartments.tolist(),
+        "parents": list(basis.parents.items()),
+        "rna_per_cell": None if basis.rna_per_cell is None else basis.rna_per_cell[basis.types].tolist(),
+        "agreement": basis.agreement.to_dict("list"),
+        **{
+            name: getattr(basis, name)
+            for name in ("share", "misfit_limit", "foreign", "name", "description", "sources")
+        },
+    }
+    stored: dict[str, Any] = {
+        "version": VERSION,
+        "about": json.dumps(about, default=np.generic.item),
+        "ranking": np.column_stack(
+            [genes.get_indexer(basis.ranking.index), basis.ranking[list(_RANKING)].astype(float)]
+        ),
+        "directions": np.column_stack([genes.get_indexer(basis.directions.index), basis.directions]),
+    }
+    var = pd.DataFrame({"role": pd.Categorical(basis.roles.reindex(genes).fillna(""))}, genes)
+    obs = pd.DataFrame(index=columns.astype(str).rename(None))
+    adata = ad.AnnData(basis.profiles.to_numpy().T.copy(), obs, var.set_axis(genes.astype(str).rename(None)))
+    adata.uns[_KEY] = stored | {"checksum": _checksum(adata, stored)}
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:  # so that a failure leaves no half file
+        adata.write_h5ad(Path(folder, "basis.h5ad"), compression="gzip")
+        os.replace(Path(folder, "basis.h5ad"), path)
+
+
+def is_basis_file(path: str | PathLike[str]) -> bool:
+    """Whether a file says that it is a basis. It may still be damaged."""
+    try:
+        with h5py.File(path) as file:
+            return f"uns/{_KEY}" in file
+    except OSError:
+        return False
+
+
+def read_basis(path: str | PathLike[str]) -> Basis:
+    """Open a file that :meth:`Basis.write` saved.
+
+    Parameters
+    ----------
+    path : str or Path
+
+    Returns
+    -------
+    Basis
+        It gives the very same fractions as the one that was saved.
+
+    Raises
+    ------
+    BasisFileError
+        If the file is not a basis, is damaged, or comes from a newer version of skdeconv.
+    """
+    Path(path).stat()  # a file that is not there gets the usual error
+    if not is_basis_file(path):
+        raise BasisFileError(
+            f"{path} is not a basis file, or it is cut short.",
+            Remedy(
+                "Learn a basis from a reference with learn_basis, or read a table with io.read_signature."
+            ),
+        )
+    damaged = f"{path} is damaged. Copy it again, or learn the basis anew."
+    try:
+        with h5py.File(path) as file:
+            version = int(file[f"uns/{_KEY}/version"][()])
+        adata = ad.read_h5ad(path) if version <= VERSION else None
+        intact = adata is not None and _checksum(adata, adata.uns[_KEY]) == adata.uns[_KEY]["checksum"]
+    except Exception as error:  # HDF5 and anndata have no common class for what damage can raise
+        raise BasisFileError(damaged) from error
+    if adata is None:
+        raise BasisFileError(
+            f"{path} has format version {version}, and this skdeconv reads up to {VERSION}. Upgrade skdeconv."
+        )
+    if not intact:
+        raise BasisFileError(damaged)
+    return _as_basis(adata)
+
+
+def _as_basis(adata: ad.AnnData) -> Basis:
+    stored = adata.uns[_KEY]
+    about = json.loads(stored["about"])
+    genes = pd.Index(adata.var_names, dtype=object)
+    genes = genes if about.pop("genes_are_named") else genes.astype(int)
+    columns, compartments = pd.Index(about.pop("columns")), pd.Index(about["compartments"])
+    types, sizes = columns.drop(compartments), about["rna_per_cell"]
+    ranking, directions = (
+        pd.DataFrame(stored[name][:, 1:], genes[stored[name][:, 0].astype(int)])
+        for name in ("ranking", "directions")
+    )
+    roles = pd.Series(adata.var["role"].to_numpy(dtype=object), genes)
+    about |= {
+        "compartments": compartments,
+        "parents": dict(about["parents"]),
+        "rna_per_cell": None if sizes is None else pd.Series(sizes, types, name="mrna_per_cell"),
+        "agreement": pd.DataFrame(about["agreement"], types),
+        "foreign": tuple(about["foreign"]),
+        "sources": tuple(about["sources"]),
+    }
+    return Basis(
+        pd.DataFrame(np.asarray(adata.X).T, genes, columns),
+        ranking.set_axis(list(_RANKING), axis=1).astype(_RANKING),
+        roles[roles != ""],
+        directions,
+        **about,
+    )
+
+
+def _checksum(adata: ad.AnnData, stored: dict[str, Any]) -> str:
+    digest = hashlib.sha256("\n".join([stored["about"], *adata.var_names, *adata.var["role"]]).encode())
+    for array in (adata.X, stored["ranking"], stored["directions"]):
+        digest.update(np.ascontiguousarray(array, dtype="<f8").tobytes())
+    return digest.hexdigest()

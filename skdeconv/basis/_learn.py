@@ -1,0 +1,254 @@
+"""Make a basis from labelled samples or cells, or from a table of profiles."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skdeconv._expression import Expression, listing
+from skdeconv.basis import _known, _verdict
+from skdeconv.basis._basis import Basis
+from skdeconv.basis._depth import WHOLE_TRANSCRIPTOME
+from skdeconv.basis._markers import (
+    N_MARKERS,
+    choose_even,
+    choose_silent,
+    log_levels,
+    rank_markers,
+    why_indistinct,
+)
+from skdeconv.basis._mixture import Mixture
+from skdeconv.basis._reference import MOST_TYPES, Reference
+from skdeconv.basis._studies import Disagreement
+from skdeconv.basis._tree import checked_parents, cut_levels, find_parents
+from skdeconv.exceptions import GeneError, InputError, Remedy
+
+_LINEAGE_SHARE = 0.6  # of the markers; the weaker ones of a lineage are those that some subtypes lack
+_OWN_SAMPLES, _OWN_QUANTILE, _MARGIN = 60, 0.9, 1.25
+
+
+def learn_basis(
+    X: Any,
+    labels: Any,
+    *,
+    donors: Any = None,
+    studies: Any = None,
+    arrays: Iterable[Any] | bool = False,
+    parents: Mapping[Any, Any] | None = None,
+    compartments: Iterable[Any] = (),
+    foreign: Iterable[str] = (),
+    rna_per_cell: Any = None,
+    n_markers: int = N_MARKERS,
+    check_scale: bool = True,
+) -> Basis:
+    """Learn a basis from sorted samples, single cells or nuclei.
+
+    Parameters
+    ----------
+    X : array, sparse matrix, DataFrame or AnnData of shape (n_samples, n_genes)
+        All genes, on the linear scale. It is read in blocks, so it may be on disk.
+    labels : array-like of shape (n_samples,)
+        The cell type of each row. Rows without one are left out. The types are sorted, so an ordered
+        categorical sets their order.
+    donors : array-like of shape (n_samples,), optional
+        Each donor then weighs about the same, however many rows they have.
+    studies : array-like of shape (n_samples,), optional
+        Studies may differ in platform, genes and types. They are pooled, and the basis learns from their
+        differences which genes to trust and how platforms differ.
+    arrays : list or bool, default=False
+        The studies that used microarrays, or True for all. Their background is subtracted.
+    parents : dict, optional
+        The lineage of each type, as in ``{"Naive B": "B", "Memory B": "B"}``. A lineage may have a parent
+        too. By default, types that are much alike form a lineage; ``{}`` means no tree.
+    compartments : list, optional
+        Labels that give RNA but are not to be counted among the cells, such as platelets.
+    foreign : list of str, optional
+        Well-known human cell types that the tissue never holds, such as ``"Fibroblast"`` in blood. Samples
+        with their genes are not explained.
+    rna_per_cell : dict or Series, optional
+        The RNA in one cell of each type, in any unit. Fractions are then shares of cells by default. Without
+        it, UMI counts of cells give a figure that ``QPDeconvolver(share="cell")`` uses.
+    n_markers : int, default=60
+        The most markers that a type gets.
+    check_scale : bool, default=True
+        Whether to refuse values that look logged.
+
+    Returns
+    -------
+    Basis
+
+    See Also
+    --------
+    correct_platform : Adapts a basis to bulk samples of the same tissue pieces.
+    skdeconv.BasisMatrixSelector : Learns a basis as a step of a pipeline, and can be tuned.
+
+    Examples
+    --------
+    >>> from skdeconv.datasets import make_reference
+    >>> basis = learn_basis(*make_reference(), parents={"CD4 T": "T", "CD8 T": "T"})
+    >>> basis.members("T")
+    ['CD4 T', 'CD8 T']
+    """
+    expression = Expression(X, check_scale=check_scale)
+    reference = Reference(expression, labels, donors=donors, studies=studies, arrays=arrays)
+    basis = from_reference(reference, parents=parents, compartments=compartments, n_markers=n_markers)
+    problem = why_indistinct(basis.profiles.loc[basis.markers].to_numpy(), basis.profiles.columns)
+    if problem:
+        raise InputError(problem)
+    basis = replace(basis, foreign=_known.checked_names(foreign))
+    if rna_per_cell is None:
+        return basis
+    return replace(basis, rna_per_cell=checked_rna_per_cell(rna_per_cell, basis.types), share="cell")
+
+
+def from_reference(
+    reference: Reference,
+    *,
+    parents: Mapping[Any, Any] | None = None,
+    compartments: Iterable[Any] = (),
+    n_markers: int = N_MARKERS,
+    allowed: np.ndarray | None = None,
+    only: np.ndarray | None = None,
+) -> Basis:
+    """The basis of a reference.
+
+    The masks run over the reference's genes. Markers are chosen among the ``allowed`` ones. With ``only``,
+    just those genes are fitted, all of them, and there are no lineages or controls: the published methods.
+    """
+    uncounted = pd.Index([compartments] if isinstance(compartments, str) else list(compartments)).unique()
+    if not uncounted.isin(reference.types).all() or len(reference.types) - len(uncounted) < 2:
+        raise InputError(
+            f"The compartments {listing(uncounted)} must be among the labels "
+            f"{listing(reference.types, 40)}, and leave at least two cell types."
+        )
+    table = reference.table.fillna(dict.fromkeys(uncounted, 0.0))
+    kept = _complete_genes(table)
+    eligible = reference.well_measured(kept if allowed is None else kept & allowed)[kept]
+    profiles = table[kept]
+    sure = profiles.to_numpy() * np.nan_to_num(reference.certainty[kept])
+    studies = (
+        Disagreement(reference.means[..., kept], profiles.to_numpy()) if len(reference.means) > 1 else None
+    )
+    if only is None:
+        basis = _assemble(profiles, sure, eligible, parents, n_markers, studies)
+    else:
+        basis = _every_gene(profiles, only[kept])
+    sizes = reference.rna_per_cell
+    sizes = None if sizes is None else sizes.drop(uncounted)
+    basis = replace(basis, compartments=uncounted, rna_per_cell=sizes)
+    return basis if only is not None else _with_own_limit(basis, reference.profiles[:, kept])
+
+
+def from_table(table: pd.DataFrame, *, every_gene: bool = False) -> Basis:
+    """The basis of a checked genes x types table. With ``every_gene`` it is fitted whole, as it is."""
+    if table.shape[1] > MOST_TYPES:
+        raise InputError(
+            f"There are {table.shape[1]:,} cell types, and at most {MOST_TYPES} can be fitted. "
+            "Check that the columns are cell types, not samples, or merge close types."
+        )
+    profiles = table[_complete_genes(table)]
+    everywhere = np.ones(len(profiles), dtype=bool)
+    if every_gene:
+        return _every_gene(profiles, everywhere)
+    totals = profiles.sum()
+    if len(profiles) >= WHOLE_TRANSCRIPTOME and (totals > 0).all():
+        profiles = profiles * (totals.mean() / totals)
+    return _assemble(profiles, profiles.to_numpy(), everywhere, None, N_MARKERS, None)
+
+
+def with_markers(basis: Basis, genes: pd.Index) -> Basis:
+    """The basis with some of the reserves of its finest level chosen too."""
+    ranking = basis.ranking
+    added = ranking.index.isin(genes) & (ranking["level"] == ranking["level"].max()).to_numpy()
+    return replace(basis, ranking=ranking.assign(chosen=ranking["chosen"].to_numpy() | added))
+
+
+def checked_rna_per_cell(given: Any, types: pd.Index) -> pd.Series:
+    """A user's RNA per cell, as one positive number for each type."""
+    if isinstance(given, Mapping | pd.Series):
+        given = pd.Series(given)
+        lacking = ~types.isin(given.index)
+        if lacking.any():
+            raise InputError(
+                f"The RNA per cell has no value for {listing(types[lacking])}. Give one for each type."
+            )
+        given = given[types]
+    values = np.asarray(given, dtype=float)
+    if values.shape != types.shape or not (np.isfinite(values) & (values > 0)).all():
+        raise InputError(f"The RNA per cell must be one positive number for each of {listing(types, 30)}.")
+    return pd.Series(values, index=types, name="mrna_per_cell")
+
+
+def _complete_genes(table: pd.DataFrame) -> np.ndarray:
+    complete = table.notna().all(axis=1).to_numpy()
+    if not complete.any():
+        raise GeneError(
+            f"No gene has a value in every cell type; {listing([table.isna().sum().idxmax()])} lacks the "
+            "most. Drop that type, or use one kind of gene id throughout."
+        )
+    if not table[complete].any(axis=None):
+        raise InputError("The basis holds no expression.", Remedy("Check that it is not all zeros."))
+    return complete
+
+
+def _assemble(
+    profiles: pd.DataFrame,
+    sure: np.ndarray,
+    eligible: np.ndarray,
+    parents: Mapping[Any, Any] | None,
+    n_markers: int,
+    studies: Disagreement | None,
+) -> Basis:
+    H, genes, types = profiles.to_numpy(), profiles.index, profiles.columns
+    if parents is None:
+        chosen = rank_markers(H[eligible], sure[eligible], n_markers)["chosen"]
+        parents = find_parents(log_levels(H[eligible])[chosen], types)
+    parents = checked_parents(parents, types)
+
+    levels = []
+    for level, branches in enumerate(cut_levels(types, parents)):
+        average = np.eye(branches.max() + 1)[branches] / np.bincount(branches)
+        quota = n_markers if average.shape[1] == len(types) else math.ceil(_LINEAGE_SHARE * n_markers)
+        ranked = rank_markers(H[eligible] @ average, sure[eligible] @ average, quota)
+        if studies is not None:
+            ranked["weight"] *= studies.reliability[eligible]
+        levels.append(_as_level(ranked.set_axis(genes[eligible]), level))
+    ranking = pd.concat(levels)
+
+    ranked_genes, markers = genes.isin(ranking.index), genes.isin(ranking.index[ranking["chosen"]])
+    directions = np.empty((len(H), 0)) if studies is None else studies.directions(markers)
+    controls = [choose_even(H, eligible & ~markers), choose_silent(H) & ~markers, _known.watched(genes)]
+    roles = pd.Series(np.select(controls, ["even", "silent", "watched"], ""), genes, dtype=object)
+    return Basis(
+        profiles,
+        ranking,
+        roles[roles != ""],
+        pd.DataFrame(directions, genes)[ranked_genes],
+        _verdict.MISFIT_LIMIT,
+        parents=parents,
+    )
+
+
+def _every_gene(profiles: pd.DataFrame, fitted: np.ndarray) -> Basis:
+    H, genes = profiles.to_numpy()[fitted], profiles.index[fitted]
+    ranking = _as_level(rank_markers(H, H, N_MARKERS).assign(chosen=True).set_axis(genes), level=0)
+    no_roles = pd.Series(index=genes[:0], dtype=object)
+    return Basis(profiles, ranking, no_roles, pd.DataFrame(index=genes), _verdict.MISFIT_LIMIT)
+
+
+def _as_level(ranked: pd.DataFrame, level: int) -> pd.DataFrame:
+    """The rows of `Basis.ranking` for one level. Ties go by name, so the order of the genes is immaterial."""
+    ranked = ranked[ranked["chosen"] | ranked["reserve"]].sort_index().sort_values(["group", "place"])
+    weight = ranked["weight"] / ranked["weight"][ranked["chosen"]].mean()
+    return ranked.assign(level=level, weight=weight)[["level", "group", "weight", "chosen"]]
+
+
+def _with_own_limit(basis: Basis, profiles: np.ndarray) -> Basis:
+    """Widen the limit on the misfit where the reference's own samples or pools need it."""
+    some = profiles[:: -(-len(profiles) // _OWN_SAMPLES), basis.used]
+    misfit = Mixture(basis).fit("quality", some)["misfit"]
+    own = _MARGIN * np.quantile(np.nan_to_num(misfit), _OWN_QUANTILE)
+    return replace(basis, misfit_limit=float(max(basis.misfit_limit, own)))

@@ -1,0 +1,226 @@
+"""Fit blocks of samples to a basis, and say how well they fit. This is where fractions are made."""
+
+import numpy as np
+
+from skdeconv._solvers.robust import LogFit
+from skdeconv._solvers.simplex import solve_simplex
+from skdeconv.basis import _signal, _verdict
+from skdeconv.basis._basis import Basis
+from skdeconv.basis._known import known_types
+from skdeconv.basis._level import Level
+from skdeconv.basis._markers import markers_needed
+from skdeconv.basis._tree import cut_levels
+from skdeconv.preprocessing import QuantileNormalizer
+
+FIGURES = ("r", "support", "foreign", "misfit", "residual", "unexplained")
+_BATCH_VALUES = 40_000  # the robust fit's arrays then stay in the processor's cache
+_OFF_SCALE = 2  # times the total of any pure type
+_SLOPES, _POWERS = (0.5, 0.8), (2, 1)  # the power that restores the range of a compressed sample
+_FEWEST_MARKERS = 50  # in all, or half of those of a shorter basis
+_CLEAR_MARKER = 2  # its highest level over its median level
+
+
+class Mixture:
+    """A basis as arrays, and a way to fit it. Small enough to send to workers.
+
+    Parameters
+    ----------
+    basis : Basis
+    method : {"robust", "linear", "log2"}
+    solver : str, optional
+    whole : bool
+        Whether to read all genes, to find the unexplained share of their total.
+
+    Attributes
+    ----------
+    read : ndarray of shape (n_basis_genes,)
+        A mask of the genes that a block of samples must hold, with NaN for those not measured.
+    levels : list of Level
+        From the widest lineages down to the types.
+    n_markers : ndarray of shape (n_types,)
+        The markers that each type has in a sample with all genes.
+    """
+
+    def __init__(
+        self, basis: Basis, method: str = "robust", solver: str | None = None, whole: bool = False
+    ) -> None:
+        self.method, self.solver, self.whole = method, solver, whole
+        self.read = basis.used | whole
+        genes = basis.profiles.index[self.read]
+        self.H = basis.profiles.to_numpy()[self.read]
+        self.even, self.silent = (
+            (basis.roles.reindex(genes) == role).to_numpy() for role in ("even", "silent")
+        )
+        self.is_pooled = basis.directions.shape[1] > 0  # from several platforms, so that it has no units
+        cuts = cut_levels(basis.profiles.columns, basis.parents)
+        self.levels = [Level(basis, number, cut, genes, solver) for number, cut in enumerate(cuts)]
+        self.finest = self.levels[-1]
+        self.counted = ~basis.profiles.columns.isin(basis.compartments)
+        self.n_markers = self.finest.marks[self.finest.chosen].sum(axis=0)
+        self.examiner = _verdict.Examiner(basis, self.read)
+
+    def dtype(self, depth: str) -> np.dtype:
+        """What `fit` tells of each sample, at the depth "shares", "quality" or "errors"."""
+        k = self.H.shape[1]
+        fields: list[tuple] = [
+            ("shares", float, k),
+            ("markers", int, k),
+            ("enough", bool),
+            ("off_scale", bool),
+        ]
+        if depth != "shares":
+            fields += [(name, float) for name in FIGURES]
+            fields += [("known", float, len(known_types())), ("betraying", int, _verdict.N_BETRAYING)]
+        if depth == "errors":
+            fields += [("covariance", float, (k, k))]
+        return np.dtype(fields)
+
+    def count_markers(self, measured: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From a mask of samples x genes: the markers that each type has, and whether they are enough."""
+        picked = self.finest.pick(measured[:, self.finest.columns])
+        counts = (picked @ self.finest.marks.astype(float)).astype(int)
+        enough = (counts >= markers_needed(self.n_markers))[:, self.counted].all(axis=1)
+        return counts, enough & (picked.sum(axis=1) >= min(_FEWEST_MARKERS, self.finest.chosen.sum() / 2))
+
+    def fit(self, depth: str, X: np.ndarray) -> np.ndarray:
+        """A record for each sample. One that is empty or lacks markers keeps shares of zero."""
+        result = np.zeros(len(X), self.dtype(depth))
+        gappy = np.isnan(X @ np.ones(X.shape[1]))
+        result["markers"], result["enough"] = self.count_markers(np.ones((1, X.shape[1]), dtype=bool))
+        if gappy.any():
+            result["markers"][gappy], result["enough"][gappy] = self.count_markers(~np.isnan(X[gappy]))
+        if self.method != "robust":
+            self._fit_least_squares(X, gappy, result)
+        if self.method == "robust" or depth != "shares":
+            expressed = (X[:, self.finest.columns[self.finest.chosen]] > 0).any(axis=1)
+            rows = np.flatnonzero(result["enough"] & expressed)
+            size = max(_BATCH_VALUES // self.finest.chosen.sum(), 1)
+            for start in range(0, len(rows), size):
+                batch = rows[start : start + size]
+                result[batch] = self._fit_logs(X[batch], result[batch])
+        return result
+
+    def residuals(self, X: np.ndarray) -> np.ndarray:
+        """Samples x genes: the log residuals of the genes that the types were fitted on, else NaN."""
+        fit, ranked, values, _, _ = self._fit_types(X)
+        residuals = np.full(X.shape, np.nan)
+        residuals[:, self.finest.columns[ranked]] = np.where(np.isnan(values), np.nan, fit.residuals)
+        return residuals
+
+    def _fit_logs(self, X: np.ndarray, result: np.ndarray) -> np.ndarray:
+        fit, ranked, values, X, background = self._fit_types(X)
+        shares = fit.shares
+        for level in self.levels[-2::-1]:
+            genes, seen = level.values(X)
+            rows = (seen > background[:, None]).any(axis=1)
+            if rows.any():
+                found = level.solve(genes, seen[rows], background[rows]).shares
+                shares = shares.copy()
+                shares[rows] = level.regroup(shares[rows], found)
+
+        fields = result.dtype.names or ()
+        if "r" in fields:
+            observed = np.maximum(X - background[:, None], 0) / fit.scale[:, None]
+            expected = shares @ self.H.T
+            self._examine(X, observed, expected, ranked, values, result)
+            result["residual"] = np.sqrt(fit.variance)
+            result["unexplained"] = _signal.least_unexplained(observed[:, self.even], expected[:, self.even])
+            if self.whole:
+                residuals = np.where(np.isnan(values), np.nan, fit.residuals)
+                factors, trust = _signal.envelope(residuals, self.finest.marks[ranked])
+                shares = shares * factors
+                known = (shares @ self.H.T).sum(axis=1, where=~np.isnan(X)) / np.nansum(observed, axis=1)
+                result["unexplained"] += trust * (np.maximum(1 - known, 0) - result["unexplained"])
+        if "covariance" in fields:
+            k = self.H.shape[1]
+            centre = np.eye(k) - 1 / k  # shares move only in ways that keep their sum
+            inverse = np.linalg.inv(centre @ fit.information @ centre + 1 / k) - 1 / k
+            result["covariance"] = inverse * fit.variance[:, None, None]
+        if self.method == "robust":
+            result["shares"] = shares / shares.sum(axis=1, keepdims=True)
+        return result
+
+    def _fit_types(self, X: np.ndarray) -> tuple[LogFit, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The finest level's fit, its genes and their values; X at its full range, and its background."""
+        level = self.finest
+        ranked, values = level.values(X)
+        # The errors of a single study would pass for background and compression.
+        background = self._background(X, values) if self.is_pooled else np.zeros(len(X))
+        fit = level.solve(ranked, values, background)
+        if not self.is_pooled:
+            return fit, ranked, values, X, background
+        slope = _signal.compression(values, fit, level.H[ranked], level.weights[ranked], background)
+        flat = slope < _SLOPES[-1]
+        if flat.any():
+            power, X = np.interp(slope[flat, None], _SLOPES, _POWERS), X.copy()
+            X[flat] **= power
+            values[flat] **= power
+            background[flat] = self._background(X[flat], values[flat])
+            for whole, part in zip(fit, level.solve(ranked, values[flat], background[flat]), strict=True):
+                whole[flat] = part
+        return fit, ranked, values, X, background
+
+    def _background(self, X: np.ndarray, markers: np.ndarray) -> np.ndarray:
+        # No mixture has less of an even gene than the lowest type, or more of a silent one than the highest.
+        lowest = self.H[self.even].min(axis=1) + 1e-300
+        units = _signal.quantile(X[:, self.even] / lowest, 0.5, _verdict.FEWEST_CONTROLS)
+        return _signal.background(
+            markers, X[:, self.silent], np.outer(units, self.H[self.silent].max(axis=1))
+        )
+
+    def _examine(
+        self,
+        X: np.ndarray,
+        observed: np.ndarray,
+        expected: np.ndarray,
+        ranked: np.ndarray,
+        values: np.ndarray,
+        result: np.ndarray,
+    ) -> None:
+        H, columns = self.finest.H[ranked], self.finest.columns[ranked]
+        markers = np.zeros(X.shape, dtype=bool)
+        markers[:, columns] = ~np.isnan(values)
+        telling = np.flatnonzero(markers.any(axis=0) | self.even)
+        seen = np.where((markers | self.even)[:, telling], observed[:, telling], np.nan)
+        result["r"] = _verdict.correlation(seen, expected[:, telling])
+        markers[:, columns] &= H.max(axis=1) > _CLEAR_MARKER * H.min(axis=1)
+        evidence = [self.examiner(*sample) for sample in zip(X, expected, markers, strict=True)]
+        for name, figures in zip(_verdict.Evidence._fields, zip(*evidence, strict=True), strict=True):
+            result[name] = figures
+        result["misfit"] = _verdict.misfit(result["support"], result["foreign"])
+
+    def _fit_least_squares(self, X: np.ndarray, gappy: np.ndarray, result: np.ndarray) -> None:
+        """The linear or log2 fit, once for each set of measured genes."""
+        level = self.finest
+        patterns: dict[bytes, list[int]] = {}
+        for row in np.flatnonzero(gappy & result["enough"]).tolist():
+            patterns.setdefault(np.packbits(np.isnan(X[row])).tobytes(), []).append(row)
+        for rows in filter(len, [np.flatnonzero(~gappy), *map(np.array, patterns.values())]):
+            picked = level.pick(~np.isnan(X[rows[:1]][:, level.columns]))[0]
+            columns = np.sort(level.columns[picked])
+            values = X if (len(rows), len(columns)) == X.shape else X[np.ix_(rows, columns)]
+            totals = values @ np.ones(len(columns))
+            if not (totals > 0).all():
+                rows, values, totals = rows[totals > 0], values[totals > 0], totals[totals > 0]
+            if len(rows):
+                result["shares"][rows], result["off_scale"][rows] = self._least_squares(
+                    values, totals, self.H[columns]
+                )
+
+    def _least_squares(
+        self, X: np.ndarray, totals: np.ndarray, H: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The shares, and whether each sample's units are not those of the basis where they must be."""
+        pure, off_scale = H.sum(axis=0), np.zeros(len(X), dtype=bool)
+        if self.method == "log2":
+            normalizer = QuantileNormalizer(check_scale=False)
+            H, X = normalizer.fit_transform(np.log2(H.T + 1)).T, normalizer.transform(X)
+        elif not self.is_pooled:  # any mixture's total lies between those of the pure types
+            off_scale = (totals * _OFF_SCALE < pure.min()) | (totals > _OFF_SCALE * pure.max())
+        else:
+            H, X = H / pure, X / totals[:, None]
+        shares = solve_simplex(H.T @ H, X @ H, solver=self.solver)
+        if self.method == "linear" and self.is_pooled:
+            shares /= pure
+            shares /= shares.sum(axis=1, keepdims=True)
+        return shares, off_scale

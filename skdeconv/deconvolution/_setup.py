@@ -1,0 +1,126 @@
+"""What `QPDeconvolver.fit` makes of its parameters: the basis, and what the fractions are shares of."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skdeconv._expression import Expression
+from skdeconv.basis import Basis, as_basis
+from skdeconv.basis._bundled import checked_table
+from skdeconv.basis._depth import WHOLE_TRANSCRIPTOME
+from skdeconv.basis._learn import checked_rna_per_cell, from_reference, from_table
+from skdeconv.basis._reference import Reference, label_column
+from skdeconv.deconvolution._selection import handed_basis
+from skdeconv.exceptions import GeneError, InputError, Remedy
+
+_CHOICES = {
+    "method": ("robust", "linear", "log2"),
+    "share": (None, "cell", "rna"),
+    "on_unexplained": ("nan", "warn"),
+}
+_EQUAL_TOTALS = 1.1  # largest over smallest
+_FEWEST_FOR_OFFSETS = 5  # samples
+_HALF_TRUST = 4  # samples at which a gene's mean residual counts for half
+
+
+def check_parameters(model: Any) -> None:
+    for name, choices in _CHOICES.items():
+        value = getattr(model, name)
+        if value not in choices:
+            raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    if (model.unexplained or model.learn_offsets) and model.method != "robust":
+        raise ValueError(f'unexplained and learn_offsets need method="robust", not {model.method!r}.')
+    if model.learn_offsets and model.basis is None:
+        raise ValueError(
+            "learn_offsets needs fit to see the bulk samples, but with basis=None it sees the reference. "
+            "Learn the basis first, then fit QPDeconvolver(basis=basis, learn_offsets=True)."
+        )
+    if model.solver is not None:
+        from qpsolvers import available_solvers  # slow to import
+
+        if model.solver not in available_solvers:
+            raise ValueError(f"solver must be None or one of {available_solvers}, not {model.solver!r}.")
+
+
+def find_basis(
+    model: Any, X: Any, expression: Expression, y: Any, donors: Any, studies: Any
+) -> tuple[Basis, np.ndarray | None]:
+    """The basis, and the column of X that holds each of its genes, or None to find them by name."""
+    if model.basis is not None:
+        return _given_basis(model, expression)
+    if y is None:
+        raise InputError(
+            "Without a basis, QPDeconvolver requires y to be passed, but the target y is None. Give the cell "
+            "type of each reference sample as y.",
+            Remedy("For bulk samples of blood, set {}.", "basis", "blood"),
+        )
+    basis = handed_basis(X)
+    # The selector's basis holds means on the linear scale, and the log2 method needs those of the logs.
+    if basis is not None and model.method != "log2" and donors is None and studies is None:
+        labels = label_column(expression, y, "y").dropna()
+        if set(labels) == set(basis.profiles.columns):
+            by_place = np.where(basis.used, basis.used.cumsum() - 1, -1)
+            return basis, None if basis.has_gene_names and expression.genes is not None else by_place
+
+    reference = Reference(expression, y, donors=donors, studies=studies, log=model.method == "log2")
+    genes, only = reference.table.index, None
+    if model.method != "robust":
+        only = np.ones(len(genes), dtype=bool)
+        if basis is not None:
+            only = basis.profiles.index[basis.used].isin(basis.markers)
+    learned = from_reference(reference, only=only)
+    return learned, genes.get_indexer(learned.profiles.index)
+
+
+def _given_basis(model: Any, expression: Expression) -> tuple[Basis, np.ndarray | None]:
+    if _is_table(model.basis):
+        table = checked_table(model.basis, model.check_scale)
+        basis, genes = from_table(table, every_gene=model.method != "robust"), table.index
+    else:
+        basis = as_basis(model.basis)
+        genes = basis.profiles.index
+    if basis.has_gene_names and expression.genes is not None:
+        return basis, None
+    if len(genes) != expression.shape[1]:
+        raise GeneError(
+            f"The samples have {expression.shape[1]:,} genes and the basis {len(genes):,}, and they cannot "
+            "be matched by name.",
+            Remedy("Pass a DataFrame or AnnData of samples x genes, and name the genes."),
+        )
+    return basis, genes.get_indexer(basis.profiles.index)
+
+
+def _is_table(basis: Any) -> bool:
+    return isinstance(basis, pd.DataFrame | np.ndarray | list)
+
+
+def find_share(model: Any, basis: Basis) -> tuple[str, pd.Series | None]:
+    """What the fractions are shares of, and the RNA per cell if that is cells."""
+    totals = basis.profiles.sum()
+    is_whole_table = _is_table(model.basis) and len(basis.profiles) >= WHOLE_TRANSCRIPTOME
+    if model.mrna_per_cell is not None and model.share != "rna":
+        mrna = checked_rna_per_cell(model.mrna_per_cell, basis.types)
+        if is_whole_table and mrna.nunique() == 1:  # equal factors say that the columns are per cell already
+            mrna *= pd.DataFrame(model.basis).dropna().sum() / totals
+        return "cell", mrna
+    if (model.share or basis.share) == "rna":
+        unequal = is_whole_table and totals.max() > _EQUAL_TOTALS * totals.min()
+        return "profile" if unequal else "rna", None
+    if basis.rna_per_cell is None:
+        raise InputError(
+            "Shares of cells need the RNA per cell, and this reference does not show it: only raw UMI counts "
+            "of single cells or nuclei do. Give it, or calibrate to measured samples.",
+            Remedy("For a table of means per cell, {} is each type's total.", "mrna_per_cell"),
+        )
+    return "cell", basis.rna_per_cell.copy()
+
+
+def mean_offsets(residuals: np.ndarray) -> np.ndarray:
+    """Each gene's mean residual over some samples, drawn towards 0 where they are few."""
+    if len(residuals) < _FEWEST_FOR_OFFSETS:
+        raise InputError(
+            f"learn_offsets needs at least {_FEWEST_FOR_OFFSETS} samples that the basis explains, but "
+            f"there are {len(residuals)}. Fit on the whole cohort, or leave it False."
+        )
+    return np.nansum(residuals, axis=0) / ((~np.isnan(residuals)).sum(axis=0) + _HALF_TRUST)

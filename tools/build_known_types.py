@@ -1,0 +1,76 @@
+"""Rebuild the markers of well-known human cell types, by which a type that a basis lacks is named.
+
+python tools/build_known_types.py [DATA_FOLDER]
+"""
+
+import numpy as np
+import pandas as pd
+from pooling import study_means
+from public_data import Data, data_from_arguments
+
+from skdeconv.basis._bundled import FOLDER
+from skdeconv.basis._markers import robust_total
+
+N_MARKERS = 25
+FLOOR = 15  # per million; a marker must stand out from the background of arrays too
+LEAST_LEAD = 1.0  # natural log
+LEAST_STUDIES = 0.6  # share of all that must measure a gene
+UNSTEADY = r"IG[HKL][VJD]|TR[ABGD][VJ]|MT-|MTRNR|RP[LS]\d|HLA-"  # they follow the donor or the protocol
+
+SORTED_BLOOD = {
+    "B": "B.cells|Bcell|naive B-cell|Switched memory B-cell",
+    "T": "CD[48]|CD[48]Tcell|T cells|naive CD. T-cell|Central memory CD8 T-cell|Memory CD4 T-cell Th1",
+    "NK": "NK|NK.?cells?",
+    "Monocyte": "[Mm]onocytes|Mono|classical monocyte",
+    "Neutrophil": "[Nn]eutrophils?",
+    "Plasma": "Plasmablast",
+}
+TUMOURS = {
+    "B": "B.cells?",
+    "T": "T.?cells?",
+    "Macrophage": "Macrophage.*|Myeloid",
+    "Fibroblast": "CAFs|Fibro.*|Cancer associated fibroblasts",
+    "Mural": "PVL",
+    "Endothelial": "Endo.*",
+    "Epithelial": ".*Epithelial|Epi|Malignant",
+    "Melanocyte": "Melanoma cells",
+    "Mast": "Mast",
+}
+BRAIN = {"Neuron": "Neuron", "Astrocyte": "Astro", "Oligodendrocyte": "Oligo"}
+STUDIES = {
+    **{f"references/{name}": SORTED_BLOOD for name in ("linsley", "corces", "hoek_sorted", "monaco")},
+    **{
+        f"tumour_references/{name}": TUMOURS
+        for name in ("tirosh_melanoma", "wu_breast", "xing_lung", "li_kidney")
+    },
+    "tissue_references/brain_zhang": BRAIN,
+    "single_cell/darmanis": BRAIN,
+}
+# Types that share most markers. Each is set against all types but its kin.
+KIN = [["Monocyte", "Macrophage"], ["Fibroblast", "Mural"]]
+NEVER_LARGE = ["Plasma", "Mast"]  # they only keep their genes from marking other types
+
+
+def known_markers(data: Data) -> pd.DataFrame:
+    means = pd.concat({folder: study_means(data, folder, types) for folder, types in STUDIES.items()})
+    measured = means.notna().groupby(level=0).any().mean() >= LEAST_STUDIES
+    by_type = means.loc[:, measured & ~means.columns.str.match(UNSTEADY)].fillna(0).groupby(level=1)
+    levels, lowest, tables = by_type.median().T, by_type.quantile(0.25).T, []
+    for name in levels.columns.drop(NEVER_LARGE):
+        kin = next((group for group in KIN if name in group), [name])
+        lead = np.log((lowest[name] + FLOOR) / (levels.drop(columns=kin).max(axis=1) + FLOOR))
+        lead = lead[levels.idxmax(axis=1) == name]
+        genes = lead[lead > LEAST_LEAD].nlargest(N_MARKERS).index
+        tables.append(
+            pd.DataFrame(
+                {"cell_type": name, "share": levels.loc[genes, name] / robust_total(levels.to_numpy())}
+            )
+        )
+    return pd.concat(tables).rename_axis("gene")
+
+
+if __name__ == "__main__":
+    table = known_markers(data_from_arguments(__doc__))
+    table.to_csv(FOLDER / "known_types.tsv", sep="\t", float_format="%.3g")
+    for name, markers in table.groupby("cell_type"):
+        print(f"{name}: {' '.join(markers.index)}")

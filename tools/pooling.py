@@ -1,0 +1,63 @@
+"""What the scripts that build bundled bases share: joining studies, and finishing a basis."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from public_data import Data
+
+from skdeconv._expression import current_symbols
+from skdeconv.basis import Basis
+from skdeconv.basis._bundled import FOLDER
+
+_MANTISSA_BITS = 8  # an error of 0.2% at most, for a file a fifth of the size
+
+
+def study_means(data: Data, folder: str, types: Mapping[str, str]) -> pd.DataFrame:
+    """Types x genes: a study's mean profiles at one depth, under current gene symbols.
+
+    ``types`` gives each of our types a pattern for the publishers' labels, which makes it model-labelled.
+    """
+    values, labels = data.labelled(folder)
+    values = values.loc[:, ~values.columns.str.fullmatch("no_feature|ambiguous|alignment_not_unique")]
+    if not folder.startswith("single_cell/") and not data.is_array(folder):
+        values = values.div(values.sum(axis=1), axis=0)
+    members = {name: labels.index[labels.str.fullmatch(pattern)] for name, pattern in types.items()}
+    means = pd.DataFrame({name: values.loc[rows].mean() for name, rows in members.items() if len(rows)}).T
+    if not data.is_array(folder):
+        means = means.div(means.sum(axis=1), axis=0) * 1e6
+    return means.set_axis(current_symbols(means.columns), axis=1)
+
+
+def stacked(studies: Mapping[str, pd.DataFrame], order: list[str]) -> dict[str, Any]:
+    """The arguments X, labels and studies of ``learn_basis``, with the types in ``order``."""
+    joined = pd.concat(studies).sort_index(axis=1)
+    origin, labels = (joined.index.get_level_values(level).to_numpy() for level in (0, 1))
+    return {
+        "X": joined.reset_index(drop=True),
+        "labels": pd.Categorical(labels, order, ordered=True),
+        "studies": origin,
+    }
+
+
+def mean_agreement(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """A basis's ``agreement``, from what ``metrics.agreement`` gave for each cohort."""
+    by_type = pd.concat(tables).fillna({"r": 0}).groupby(level=0)
+    figures = {"r": by_type.r.mean(), "rmse": by_type.rmse.agg(lambda errors: np.sqrt((errors**2).mean()))}
+    return pd.DataFrame(figures).round(3).assign(cohorts=by_type.size())
+
+
+def save(basis: Basis) -> None:
+    """Write a basis into the package, as shares of a million and with no more digits than it deserves."""
+    profiles = basis.profiles * (1e6 / basis.profiles.sum().mean())
+    replace(basis, profiles=_rounded(profiles), directions=_rounded(basis.directions)).write(
+        FOLDER / f"{basis.name}.h5ad"
+    )
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    mantissa, exponent = np.frexp(table.to_numpy())
+    values = np.ldexp(np.round(mantissa * 2**_MANTISSA_BITS), exponent - _MANTISSA_BITS)
+    return pd.DataFrame(values, table.index, table.columns)
