@@ -54,6 +54,8 @@ def test_the_commands_in_the_docs_are_valid():
     commands = re.findall(r"(?:^|bin/)skdeconv (.*)", text, re.MULTILINE)
     assert {make_parser().parse_args(shlex.split(line, comments=True)).command for line in commands} == {
         "run",
+        "learn-basis",
+        "list-bases",
         "rank-modules",
         "demo",
     }

@@ -1,40 +1,48 @@
 """Both stages in order."""
 
 import warnings
-from typing import Any
 
-import pandas as pd
 from anndata import AnnData
 
 from skdeconv.cli._console import step
 from skdeconv.cli._inputs import some_samples
+from skdeconv.deconvolution import QPDeconvolver, deconvolve
 from skdeconv.differential import compare_composition
 from skdeconv.enrichment import over_representation
-from skdeconv.exceptions import DataWarning, InputError
+from skdeconv.exceptions import DataWarning, InputError, UnexplainedWarning
 from skdeconv.report import Analysis, Design
 
 
-def analyse(bulk: AnnData, source: Any, origin: str, design: Design | None, seed: int) -> Analysis:
-    """Fractions from ``source`` (a table of them, or a fitted deconvolver), then the comparison if any."""
-    if isinstance(source, pd.DataFrame):
-        analysis = Analysis(source, origin, bulk.n_vars, seed)
-    else:
-        with step(f"Estimating the cell fractions of {bulk.n_obs:,} samples"):
-            fractions, quality = source.predict(bulk), source.diagnose(bulk)
-            if fractions.isna().all(axis=None):
-                raise InputError(
-                    f"No sample is explained by {origin}. For another tissue or species, give its sorted "
-                    "samples or single cells with --reference."
-                )
-            analysis = Analysis(fractions, origin, bulk.n_vars, seed, deconvolver=source, quality=quality)
-            analysis.intervals = source.predict_interval(bulk)
-    if design is not None:
-        analysis.design = design
-        _compare(analysis, design, bulk)
-    return analysis
+def estimate(bulk: AnnData, deconvolver: QPDeconvolver, origin: str, seed: int) -> Analysis:
+    """Stage one. A run in which no sample gets fractions is a failure."""
+    title = f"Estimating the cell fractions of {bulk.n_obs:,} samples"
+    with step(title), warnings.catch_warnings(record=True) as caught:
+        found = deconvolve(deconvolver, bulk)
+    raised = [each.message for each in caught]
+    if found.fractions.isna().all(axis=None):
+        remedies = [r for each in raised if isinstance(each, UnexplainedWarning) for r in each.remedies]
+        raise InputError(
+            f"No sample is explained by {origin}. For another tissue or species, choose a --basis from "
+            "skdeconv list-bases, or give its sorted samples or single cells as --reference.",
+            *remedies,
+        )
+    for warning in raised:
+        warnings.warn(warning, stacklevel=1)
+    intervals = tuple(end.reindex_like(found.fractions) for end in (found.lower, found.upper))
+    return Analysis(
+        found.fractions,
+        origin,
+        bulk.n_vars,
+        seed,
+        deconvolver=deconvolver,
+        quality=found.diagnostics,
+        intervals=intervals,
+    )
 
 
-def _compare(analysis: Analysis, design: Design, bulk: AnnData) -> None:
+def compare(analysis: Analysis, design: Design, bulk: AnnData) -> None:
+    """Stage two, whose results are added to ``analysis``."""
+    analysis.design = design
     de, used = design.de, design.groups.notna() & analysis.fractions.notna().any(axis=1)
     fractions, groups = analysis.compared_fractions()[used], design.groups[used]
     with step("Testing each gene in each cell type"):

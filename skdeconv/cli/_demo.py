@@ -3,19 +3,20 @@
 from argparse import Namespace
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
+from skdeconv.basis import Basis, load_basis
 from skdeconv.cli import _output
-from skdeconv.cli._analysis import analyse
+from skdeconv.cli._analysis import compare, estimate
 from skdeconv.cli._console import collected_warnings, step
 from skdeconv.cli._folder import check_folder
-from skdeconv.datasets import Cohort, make_cohort, make_profiles
-from skdeconv.deconvolution import QPDeconvolver, load_blood_basis, load_blood_mrna
+from skdeconv.datasets import Cohort, make_cohort
+from skdeconv.deconvolution import QPDeconvolver
 from skdeconv.differential import CellTypeSpecificDE
 from skdeconv.report import Design
 
 _PLATFORM_BIAS, _PROFILE_ERROR = 0.3, 0.15  # standard deviations of natural logs
+_N_GENES = 5000  # the most highly expressed ones, beside those that the basis fits
 
 
 def main(options: Namespace) -> None:
@@ -23,23 +24,28 @@ def main(options: Namespace) -> None:
         options,
         [*_output.FRACTION_FILES, *_output.BASIS_FILES, *_output.COMPARISON_FILES, *_output.TRUTH_FILES],
     )
+    basis = load_basis("blood")
     with collected_warnings(options) as messages:
         with step("Simulating a blood cohort"):
-            cohort = _simulate(options.seed)
+            cohort = _simulate(basis, options.seed)
             bulk = AnnData(cohort.expression, cohort.groups.to_frame())
         design = Design(CellTypeSpecificDE(control="control", random_state=options.seed), cohort.groups)
-        deconvolver = QPDeconvolver(basis="blood").fit(bulk)
-        analysis = analyse(bulk, deconvolver, "the bundled basis of human blood", design, options.seed)
+        origin = f"the bundled basis of {basis.description}"
+        analysis = estimate(bulk, QPDeconvolver(basis).fit(bulk), origin, options.seed)
+        compare(analysis, design, bulk)
         analysis.title, analysis.truth = "a simulated cohort", cohort
         _output.save(analysis, bulk, messages, options)
 
 
-def _simulate(seed: int) -> Cohort:
-    """Cells that are like the bundled basis but not the same, with made-up genes beside its own."""
-    rng, basis = np.random.default_rng(seed), load_blood_basis()
-    basis *= rng.lognormal(0, _PLATFORM_BIAS, (len(basis), 1)) * rng.lognormal(0, _PROFILE_ERROR, basis.shape)
-    others = make_profiles(list(basis.columns), n_genes=2000, random_state=seed) / 10
-    per_cell = pd.concat([basis, others]) * load_blood_mrna()
+def _simulate(basis: Basis, seed: int) -> Cohort:
+    """Blood from cells that are like the basis's but not the same."""
+    rng = np.random.default_rng(seed)
+    highest = basis.profiles.mean(axis=1).nlargest(_N_GENES).index
+    profiles = basis.profiles[basis.used | basis.profiles.index.isin(highest)]
+    platform = rng.lognormal(0, _PLATFORM_BIAS, (len(profiles), 1))
+    profiles = profiles * platform * rng.lognormal(0, _PROFILE_ERROR, profiles.shape)
+
+    per_cell = profiles[basis.types] * basis.rna_per_cell
     return make_cohort(
         per_cell, n_per_group=30, changed=["Monocyte", "Neutrophil"], shift=0.6, random_state=seed
     )

@@ -1,20 +1,24 @@
 """The results of an analysis, as the files of a folder."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from skdeconv._expression import Expression
+from skdeconv.basis import Basis
 from skdeconv.cli._console import conclude, step
 from skdeconv.cli._folder import staged
+from skdeconv.cli._source import MARKERS_HEADER
 from skdeconv.cli._tables import storable, write_h5ad, write_tables
+from skdeconv.deconvolution import QPDeconvolver
 from skdeconv.report import Analysis, Design, analysis_report, key_findings
 
 # What each part of an analysis writes, so that a folder can be checked before the work starts.
 FRACTION_FILES = ("fractions.tsv",)
-BASIS_FILES = ("intervals.tsv", "fit.tsv", "basis.tsv")
+BASIS_FILES = ("intervals.tsv", "fit.tsv", "basis.tsv", "basis.h5ad")
 COMPARISON_FILES = ("composition.tsv", "cell_types.tsv", "genes.tsv")
 ENRICHMENT_FILES = ("enrichment.tsv",)
 TRUTH_FILES = ("recovery.tsv", "true_fractions.tsv", "true_genes.tsv")
@@ -25,8 +29,17 @@ def save(analysis: Analysis, bulk: AnnData, messages: list[str], options: Namesp
         tables = _tables(analysis)
         write_tables(tables, folder, None if analysis.de is None else analysis.de.fdr)
         write_h5ad(_annotated(analysis, bulk, tables), folder / "results.h5ad")
+        if analysis.deconvolver is not None:
+            _basis_as_used(analysis.deconvolver).write(folder / "basis.h5ad")
         (folder / "report.html").write_text(analysis_report(analysis, messages), encoding="utf-8")
     conclude(key_findings(analysis), options)
+
+
+def _basis_as_used(deconvolver: QPDeconvolver) -> Basis:
+    """The basis with the run's own share and RNA per cell, so that it gives the same fractions again."""
+    if deconvolver.share_ == "cell":
+        return replace(deconvolver.fitted_basis_, share="cell", rna_per_cell=deconvolver.mrna_per_cell_)
+    return replace(deconvolver.fitted_basis_, share="rna")
 
 
 def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
@@ -38,7 +51,9 @@ def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
         long = pd.DataFrame({name: table.to_numpy().ravel() for name, table in ends.items()}, pairs)
         tables["intervals"] = long.reset_index().assign(share_of=analysis.share_of)
         tables["fit"] = analysis.quality.rename_axis("sample")
-        tables["basis"] = analysis.deconvolver.basis_.loc[analysis.deconvolver.markers_].rename_axis("gene")
+        tables["basis"] = analysis.deconvolver.basis_.loc[analysis.deconvolver.markers_].rename_axis(
+            MARKERS_HEADER
+        )
     if analysis.design is not None:
         de = analysis.design.de
         tables |= {

@@ -29,13 +29,14 @@ def make_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary, add_options in [
         ("run", "estimate cell fractions and, given groups, find each cell type's changed genes", _run),
+        ("learn-basis", "learn a basis from sorted samples or single cells, and save it", _learn_basis),
+        ("list-bases", "list the bundled bases, with each type's measured agreement", _traceback),
         ("rank-modules", "rank gene modules by how well they mark their cell type (MDI)", _rank_modules),
-        ("demo", "analyse a simulated blood cohort, and compare the results with the truth", None),
+        ("demo", "analyse a simulated blood cohort, and compare the results with the truth", _results),
     ]:
-        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        if add_options:
-            add_options(command)
-        _output(command)
+        add_options(
+            commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        )
     return parser
 
 
@@ -62,14 +63,24 @@ def _run(parser: argparse.ArgumentParser) -> None:
     add("--probes", type=Path, metavar="FILE", help="a table of probes or other ids, and their genes")
 
     group = parser.add_argument_group("cell fractions (by default from the bundled basis of human blood)")
-    source = group.add_mutually_exclusive_group()
-    source.add_argument("--fractions", type=Path, metavar="FILE", help="measured fractions, used as they are")
+    source, add = group.add_mutually_exclusive_group(), group.add_argument
+    about = "a name from list-bases, or a file from learn-basis or an earlier run"
+    source.add_argument("--basis", type=_name_or_file, metavar="NAME_OR_FILE", help=about)
     source.add_argument("--signature", type=Path, metavar="FILE", help="genes x types, as for CIBERSORT")
-    _references(source, group)
-    add = group.add_argument
     add("--signature-log-base", type=_log_base, metavar="BASE", help="if the signature holds logs")
-    add("--donor", metavar="COLUMN", help="the column of the reference's donors")
-    add("--skip-types", nargs="+", default=[], metavar="TYPE", help="types to leave out of your file")
+    add("--fractions", type=Path, metavar="FILE", help="measured fractions, used as they are")
+    add(
+        "--share",
+        choices=["cell", "rna"],
+        help="what the fractions are shares of (default: as the basis says)",
+    )
+    _rna_per_cell(add)
+    add("--calibrate", type=Path, metavar="FILE", help="measured fractions of some samples, to learn it from")
+    add("--unexplained-share", action="store_true", help="add a column for what comes from none of the types")
+    add("--keep-unexplained", action="store_true", help="give fractions even where the basis does not fit")
+    group = parser.add_argument_group("a basis from your own reference")
+    _references(source, group)
+    _learning(group)
 
     add = parser.add_argument_group("comparing groups").add_argument
     add("--samples", type=Path, metavar="FILE", help="a sample sheet or CLS file")
@@ -85,6 +96,15 @@ def _run(parser: argparse.ArgumentParser) -> None:
     add("--alternative", choices=["two-sided", "greater", "less"], default="two-sided", help="of the test")
     add("--fdr", type=_number(float, 1e-12, 1), default=0.1, metavar="RATE", help="default: %(default)s")
     add("--permutations", type=_number(int, 1, 10**6), default=1000, metavar="N", help="csSAM's (1000)")
+    _results(parser)
+
+
+def _learn_basis(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the reference")
+    _references(group, group, required=True)
+    _learning(group)
+    _rna_per_cell(group.add_argument)
+    _output(parser, "basis.h5ad", "FILE", "replace an earlier basis there")
 
 
 def _rank_modules(parser: argparse.ArgumentParser) -> None:
@@ -97,6 +117,32 @@ def _rank_modules(parser: argparse.ArgumentParser) -> None:
     _coarser(add, "--states", "labels that count as one type, as in --states T 'CD4 T' 'CD8 T'")
     add("--method", choices=["mean", "geometric"], default="mean", help="default: %(default)s")
     add("--min-genes", type=_number(int, 1, 10**6), metavar="N", help="genes that a module needs")
+    _results(parser)
+
+
+def _learning(group: Any) -> None:
+    add = group.add_argument
+    about = "the reference named before it is from microarrays"
+    add(
+        "--reference-array",
+        const="array",
+        nargs=0,
+        action=_PerReference,
+        dest="references",
+        default=[],
+        help=about,
+    )
+    add("--donor", metavar="COLUMN", help="the column of the reference's donors")
+    add("--study", metavar="COLUMN", help="the column of studies, if one file holds several")
+    add("--skip-types", nargs="+", default=[], metavar="TYPE", help="types to leave out of your file")
+    _coarser(add, "--lineage", "a lineage and its types, as in --lineage B 'Naive B' 'Memory B'")
+    add(
+        "--compartments", nargs="+", default=[], metavar="TYPE", help="types to fit but not to count as cells"
+    )
+
+
+def _rna_per_cell(add: Any) -> None:
+    add("--rna-per-cell", type=Path, metavar="FILE", help="a table of types and the RNA in one cell of each")
 
 
 def _coarser(add: Any, flag: str, about: str) -> None:
@@ -117,13 +163,23 @@ def _references(source: Any, group: Any, required: bool = False) -> None:
     add("--cell-type", metavar="COLUMN", help="the column of cell types in the references' sheets")
 
 
-def _output(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("output and running").add_argument
-    add("--out", type=Path, default=Path("results"), metavar="FOLDER", help="default: %(default)s")
-    add("--overwrite", action="store_true", help="replace earlier results in that folder")
+def _results(parser: argparse.ArgumentParser) -> None:
+    add = _output(parser, "results", "FOLDER", "replace earlier results in that folder").add_argument
     add("--seed", type=_number(int, 0, 2**32 - 1), default=0, metavar="N", help="default: %(default)s")
+
+
+def _output(parser: argparse.ArgumentParser, default: str, kind: str, overwriting: str) -> Any:
+    group = parser.add_argument_group("output and running")
+    add = group.add_argument
+    add("--out", type=Path, default=Path(default), metavar=kind, help="default: %(default)s")
+    add("--overwrite", action="store_true", help=overwriting)
     add("--no-check-scale", dest="check_scale", action="store_false", help="accept values that look logged")
-    add("--traceback", action="store_true", help="show where an error came from")
+    _traceback(group)
+    return group
+
+
+def _traceback(group: Any) -> None:
+    group.add_argument("--traceback", action="store_true", help="show where an error came from")
 
 
 class _PerReference(argparse.Action):
@@ -146,8 +202,8 @@ class _Members(argparse.Action):
             parser.error(f"{flag} needs a type and then its members, as in {flag} T 'CD4 T' 'CD8 T'")
         types = getattr(namespace, self.dest)
         twice = set(members) & {member for others in types.values() for member in others}
-        if twice and self.dest == "merge":
-            parser.error(f"--merge puts {min(twice)!r} into two types, and its cells would count twice")
+        if twice and self.dest != "states":
+            parser.error(f"{flag} puts {min(twice)!r} into two types, and its cells would count twice")
         setattr(namespace, self.dest, types | {name: [*types.get(name, []), *members]})
 
 
@@ -159,6 +215,10 @@ def _number(kind: type, least: float, most: float) -> Callable[[str], Any]:
         return value
 
     return number
+
+
+def _name_or_file(text: str) -> str | Path:
+    return text if text.isidentifier() and not Path(text).is_file() else Path(text)
 
 
 def _log_base(text: str) -> float:

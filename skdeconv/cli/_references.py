@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from skdeconv._expression import Expression, as_names, listing
+from skdeconv._expression import Expression, as_names, listing, match_genes
+from skdeconv.basis import Basis, learn_basis
 from skdeconv.cli._inputs import as_labels, pick_column, read_annotations, refuse_wrong_scale, skipped
 from skdeconv.cli._wording import about
-from skdeconv.deconvolution import BasisMatrixSelector
 from skdeconv.exceptions import DataWarning, InputError
 from skdeconv.io import read_anndata
 
 _REFERENCE_FLAGS = {"log_base": "--reference-log-base", "layer": "--reference-layer"}
+_MOST_JOINED_VALUES = 400_000_000  # 3.2 GB
 _MIXTURES = re.compile(r"(?i)(whole[ _-]?blood|pbmcs?|bulk|mix|mixed|mixture|unsorted)")
 
 
@@ -31,9 +32,11 @@ class LabelledFile:
     expression: AnnData
     annotations: pd.DataFrame
     labels: pd.Series
+    is_array: bool
 
 
-def read_references(options: Namespace) -> list[LabelledFile]:
+def read_references(options: Namespace, genes: pd.Index | None = None) -> list[LabelledFile]:
+    """Each --reference. Of a file that names its genes in several ways, the names most like ``genes``."""
     if not all("expression" in given for given in options.references):
         raise InputError("Put --reference-samples and the like after the --reference that they describe.")
     paths = [given["expression"].resolve() for given in options.references]
@@ -42,13 +45,17 @@ def read_references(options: Namespace) -> list[LabelledFile]:
     # Named from the folder that they share, so that a report tells them apart but shows no private path.
     folder = Path(os.path.commonpath([path.parent for path in paths]))
     names = [path.relative_to(folder).as_posix() for path in paths]
-    return [_read_reference(*pair, options) for pair in zip(names, options.references, strict=True)]
+    return [_read_reference(*pair, genes, options) for pair in zip(names, options.references, strict=True)]
 
 
-def _read_reference(name: str, given: dict[str, Any], options: Namespace) -> LabelledFile:
+def _read_reference(
+    name: str, given: dict[str, Any], genes: pd.Index | None, options: Namespace
+) -> LabelledFile:
     path = given["expression"]
     with about(path, _REFERENCE_FLAGS):
-        expression = read_anndata(path, log_base=given.get("log_base"), layer=given.get("layer"))
+        expression = read_anndata(
+            path, log_base=given.get("log_base"), layer=given.get("layer"), genes=genes, labels_in_header=True
+        )
         refuse_wrong_scale(expression, options)
     annotations = read_annotations(given.get("samples"), expression)
     with about(given.get("samples", path)):
@@ -61,21 +68,62 @@ def _read_reference(name: str, given: dict[str, Any], options: Namespace) -> Lab
     if mixtures:
         cause = f"{path}: Left {listing(mixtures)} out of the reference, as it is not one cell type."
         warnings.warn(DataWarning(cause), stacklevel=1)
-    return LabelledFile(name, expression, annotations, labels.mask(labels.isin(mixtures)))
+    return LabelledFile(name, expression, annotations, labels.mask(labels.isin(mixtures)), "array" in given)
 
 
-def basis_of(references: list[LabelledFile], bulk: AnnData, options: Namespace) -> pd.DataFrame:
+def basis_of(references: list[LabelledFile], options: Namespace) -> Basis:
+    """The basis of all the references together. Each file is a study, or holds several."""
     labels = pd.concat([reference.labels for reference in references], ignore_index=True)
     labels = labels.mask(labels.isin(skipped(options, labels.dropna().unique())))
-    extras: dict[str, Any] = {"genes": as_names(bulk.var_names)}
+    studies = [_studies(reference, options.study) for reference in references]
+    arrays = [own for own, reference in zip(studies, references, strict=True) if reference.is_array]
+    donors = None
     if options.donor:
-        extras["donors"] = np.concatenate(
-            [pick_column(r.annotations, options.donor, "--donor") for r in references]
+        donors = np.concatenate([as_labels(_column(each, options.donor, "--donor")) for each in references])
+    basis = learn_basis(
+        references[0].expression if len(references) == 1 else _joined(references, options.check_scale),
+        labels.to_numpy(),
+        donors=donors,
+        studies=np.concatenate(studies),
+        arrays={study for own in arrays for study in own[own.notna()]},
+        parents={member: name for name, members in options.lineage.items() for member in members} or None,
+        compartments=options.compartments,
+        check_scale=options.check_scale
+        and len(references) == 1,  # several were each judged as they were read
+    )
+    return replace(basis, sources=tuple(f"Learned from {reference.name}." for reference in references))
+
+
+def _studies(reference: LabelledFile, column: str | None) -> pd.Series:
+    if column is None:
+        return pd.Series(reference.name, reference.labels.index)
+    return reference.name + ": " + as_labels(_column(reference, column, "--study"))
+
+
+def _column(reference: LabelledFile, name: str, flag: str) -> pd.Series:
+    with about(Path(reference.name)):
+        return pick_column(reference.annotations, name, flag)
+
+
+def _joined(references: list[LabelledFile], check_scale: bool) -> pd.DataFrame:
+    """All their rows, under the first name that each gene has. A gene that a file lacks is NaN there."""
+    matrices = [Expression(reference.expression, check_scale=check_scale) for reference in references]
+    genes, places = pd.Index([], dtype=object), []
+    for matrix in matrices:
+        own = as_names(range(matrix.shape[1])) if matrix.genes is None else matrix.genes
+        place = match_genes(own, genes) if len(genes) else np.full(len(own), -1)
+        is_new = place < 0
+        place[is_new] = len(genes) + np.arange(is_new.sum())
+        genes = genes.append(own[is_new])
+        places.append(place)
+    edges = np.cumsum([0, *(matrix.shape[0] for matrix in matrices)])
+    if edges[-1] * len(genes) > _MOST_JOINED_VALUES:
+        raise InputError(
+            f"Together the references have {edges[-1]:,} rows of {len(genes):,} genes, too many to join in "
+            "memory. Put them into one h5ad, which is read in blocks, and name its column of studies with "
+            "--study."
         )
-    X = references[0].expression
-    if len(references) > 1:
-        studies = [Expression(r.expression, check_scale=False) for r in references]
-        X = pd.concat([pd.DataFrame(s.dense(), columns=s.genes) for s in studies], ignore_index=True)
-        extras["studies"] = np.repeat([r.name for r in references], [s.shape[0] for s in studies])
-    selector = BasisMatrixSelector(n_jobs=-1, check_scale=options.check_scale)
-    return selector.fit(X, labels.to_numpy(), **extras).basis_
+    values = np.full((edges[-1], len(genes)), np.nan)
+    for matrix, place, start in zip(matrices, places, edges[:-1], strict=True):
+        values[start : start + matrix.shape[0], place] = matrix.dense()
+    return pd.DataFrame(values, columns=genes, copy=False)

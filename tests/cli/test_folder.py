@@ -26,7 +26,7 @@ def test_results_are_replaced_only_when_asked_and_then_whole(study, skdeconv):
     assert "--overwrite" in skdeconv(QUICK)
     assert contents() == before
     assert not skdeconv(f"{QUICK} --overwrite")
-    assert set(before) - set(contents()) == {"basis.tsv", "fit.tsv", "intervals.tsv"}
+    assert set(before) - set(contents()) == {"basis.h5ad", "basis.tsv", "fit.tsv", "intervals.tsv"}
     assert contents()["notes.txt"] == b"mine"
 
 

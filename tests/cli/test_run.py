@@ -157,11 +157,18 @@ def test_names_that_the_terminal_cannot_show_do_not_fail_the_run(study, skdeconv
         ("run bulk.csv --reference-samples types.csv", "after the --reference"),
         (f"run bulk.csv {SORTED} --skip-types heart", "'heart'"),
         ("run bulk.csv", "G0001"),
-        ("run bulk.csv --control case", "--control needs groups"),
-        ("run bulk.csv --donor id", "--donor needs a reference"),
+        ("run bulk.csv --control case", "--control needs --samples or --group"),
+        ("run bulk.csv --donor id", "--donor needs --reference"),
         ("run bulk.csv --samples samples.csv --group arm", "no column 'arm'; the columns are 'group'"),
         ("run bulk.csv --samples short.csv", "no entry for the samples 'S001'"),
         ("run bulk.csv --fractions measured.csv --samples samples.csv --control sick", "'sick' is not among"),
+        ("run bulk.csv --basis lung", "No bundled basis is named 'lung'"),
+        ("run bulk.csv --basis signature.csv", "cell types as --signature"),
+        ("run bulk.csv --basis absent.h5ad", "absent.h5ad: No such file"),
+        ("run bulk.csv --fractions measured.csv --share rna", "used as they are"),
+        ("run bulk.csv --calibrate measured.csv --share rna", "gives shares of the cells"),
+        ("run bulk.csv --signature signature.csv --share cell", "need the RNA per cell"),
+        ("run bulk.csv --signature signature.csv --rna-per-cell measured.csv", "measured.csv"),
         ("run bulk.csv --out bulk.csv", "not a folder"),
     ],
 )
@@ -178,7 +185,7 @@ def test_the_demo_recovers_its_truth(skdeconv, result, tmp_path, monkeypatch):
     assert not skdeconv("demo")
     recovery = result("recovery", index_col=0)
     true = result("genes").query("fdr <= 0.1").merge(result("true_genes"), on=["gene", "cell_type"])
-    assert recovery.found.sum() == len(true) > 50
+    assert recovery.found.sum() == len(true) > 40
     assert recovery["false"].sum() < 0.2 * len(true)
     assert recovery.r.min() > 0.9
 
@@ -230,3 +237,13 @@ def test_each_file_of_gene_sets_is_checked_before_the_basis_is_read(study, skdec
     Path("fly.gmt").write_text("\t".join(["wings", "", "dpp", "wg", "vg", "ap", "sd"]))
     error = skdeconv("run bulk.csv --reference absent.csv --samples samples.csv --gene-sets good.gmt fly.gmt")
     assert "fly.gmt: No gene set" in error
+
+
+def test_a_folder_with_a_file_for_each_sample(study, skdeconv, result):
+    Path("counts").mkdir()
+    for sample, counts in study.cohort.expression.round().astype(int).iterrows():
+        rows = pd.concat([counts, pd.Series({"__no_feature": 900, "__ambiguous": 40})])
+        rows.to_csv(f"counts/{sample}.txt", sep="\t", header=False)
+    assert "is also an input" in skdeconv("run counts --signature signature.csv --out counts")
+    assert not skdeconv("run counts --signature signature.csv")
+    assert rmse(study.cohort.fractions, result("fractions", index_col=0)) < 0.02

@@ -1,0 +1,127 @@
+"""Where a run's fractions come from: the basis that the options name, and the deconvolver made of it."""
+
+import warnings
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+from anndata import AnnData
+
+from skdeconv._expression import Expression, listing
+from skdeconv.basis import Basis, as_basis, load_basis, read_basis
+from skdeconv.basis._file import is_basis_file
+from skdeconv.basis._learn import checked_rna_per_cell
+from skdeconv.cli._console import step
+from skdeconv.cli._inputs import skipped
+from skdeconv.cli._record import recorded_files, was_edited
+from skdeconv.cli._references import basis_of, read_references
+from skdeconv.cli._wording import about
+from skdeconv.deconvolution import QPDeconvolver
+from skdeconv.exceptions import BasisFileError, DataWarning, FileFormatError, InputError
+from skdeconv.io import read_fractions, read_samples, read_signature
+
+# The first cell of basis.tsv. That table only shows the markers, so on its own it gives other fractions.
+MARKERS_HEADER = "gene (marker of basis.h5ad)"
+
+
+def choose_basis(options: Namespace, bulk: AnnData) -> tuple[Basis, str]:
+    """The basis, and where it comes from, in words."""
+    path = options.signature or options.basis
+    if options.references:
+        with step("Learning a basis from the reference"):
+            references = read_references(options, bulk.var_names)
+            files = ", ".join(reference.name for reference in references)
+            return basis_of(references, options), f"a basis learned from {files}"
+    if not isinstance(path, Path):
+        basis = load_basis(path or "blood")
+        return basis, f"the bundled basis of {basis.description}"
+    saved = _saved_basis(path)
+    if saved is not None:
+        if options.signature and (options.skip_types or options.signature_log_base):
+            raise InputError(f"{saved} is a basis file, whose types and scale are fixed. Pass it as --basis.")
+        with about(saved):
+            return read_basis(saved), f"the basis {saved.name}"
+    if options.basis:
+        raise BasisFileError(
+            f"{path} is not a basis file, or it is cut short. Pass sorted samples or single cells as "
+            "--reference, and a table of genes and cell types as --signature."
+        )
+    with about(path, {"log_base": "--signature-log-base"}):
+        table = read_signature(path, log_base=options.signature_log_base)
+        Expression(table.T, check_scale=options.check_scale)  # before any column goes, and in a file's words
+        table = table.drop(columns=skipped(options, table.columns))
+        return as_basis(table, check_scale=False), f"the signature matrix {path.name}"
+
+
+def _saved_basis(path: Path) -> Path | None:
+    """The basis file that ``path`` is, or whose markers it shows. None for any other file."""
+    if path.is_dir():
+        return None
+    with path.open("rb") as file:
+        shows_markers = MARKERS_HEADER.encode() in file.read(2 * len(MARKERS_HEADER))
+    if not shows_markers:
+        return path if is_basis_file(path) else None
+    whole, checksums = path.with_name("basis.h5ad"), recorded_files(path.parent)
+    if all(
+        each.name in checksums and each.exists() and not was_edited(each, checksums[each.name])
+        for each in (path, whole)
+    ):
+        return whole
+    raise FileFormatError(
+        f"{path} only shows the markers of a run's basis, and would give other fractions than that run. Pass "
+        "that run's basis.h5ad as --basis. To fit this table all the same, write 'gene' in its first cell."
+    )
+
+
+def with_rna_per_cell(basis: Basis, path: Path) -> Basis:
+    """The basis with the RNA per cell of a table of types and numbers, so that it gives shares of cells."""
+    with about(path):
+        numbers = read_samples(path, samples=basis.types).select_dtypes("number")
+        if numbers.shape[1] != 1:
+            raise FileFormatError(
+                "The table needs a column of cell types and one column of numbers, each under a header. "
+                f"It has {numbers.shape[1]} columns of numbers."
+            )
+        return replace(
+            basis, rna_per_cell=checked_rna_per_cell(numbers.iloc[:, 0], basis.types), share="cell"
+        )
+
+
+def fit_deconvolver(options: Namespace, bulk: AnnData) -> tuple[QPDeconvolver, str]:
+    """A deconvolver that is ready for the bulk samples, and its origin in words."""
+    measured = _read_calibration(options, bulk.obs_names) if options.calibrate else None
+    basis, origin = choose_basis(options, bulk)
+    if options.rna_per_cell:
+        basis = with_rna_per_cell(basis, options.rna_per_cell)
+        origin += f", with the RNA per cell of {options.rna_per_cell.name}"
+    deconvolver = QPDeconvolver(
+        basis,
+        share=options.share,
+        unexplained=options.unexplained_share,
+        on_unexplained="warn" if options.keep_unexplained else "nan",
+        check_scale=options.check_scale,
+    )
+    deconvolver.fit(bulk)
+    if measured is None:
+        return deconvolver, origin
+    with step(f"Calibrating to {len(measured):,} measured samples"):
+        calibrated = deconvolver.calibrate(bulk, measured, merge=options.merge)
+    return calibrated, f"{origin}, calibrated to {len(measured):,} samples of {options.calibrate.name}"
+
+
+def _read_calibration(options: Namespace, samples: pd.Index) -> pd.DataFrame:
+    with about(options.calibrate):
+        measured = read_fractions(options.calibrate, samples=samples).dropna(how="all")
+        known = measured.index.isin(samples)
+        if not known.any():
+            raise InputError(
+                f"Its samples are named {listing(measured.index, 3)}, and those of the expression "
+                f"{listing(samples, 3)}. Use the same names in both."
+            )
+        if not known.all():
+            cause = f"The samples {listing(measured.index[~known])} have no expression, and are left out."
+            warnings.warn(DataWarning(cause), stacklevel=1)
+        if not (options.references or options.signature):  # else --skip-types is checked against those
+            skipped(options, measured.columns)
+    return measured[known].drop(columns=options.skip_types, errors="ignore")
