@@ -48,7 +48,7 @@ STUDIES = {
 }
 # Types that share most markers. Each is set against all types but its kin.
 KIN = [["Monocyte", "Macrophage"], ["Fibroblast", "Mural"]]
-NEVER_LARGE = ["Plasma", "Mast"]  # they only keep their genes from marking other types
+NEVER_LARGE = ["Plasma", "Mast", "Macrophage"]  # they only keep their genes from marking other types
 
 
 def known_markers(data: Data) -> pd.DataFrame:

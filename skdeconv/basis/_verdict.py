@@ -15,9 +15,9 @@ from skdeconv.basis._known import find_known, known_markers, known_types
 from skdeconv.basis._markers import robust_total, typical_level
 
 # The limits lie between what a tissue's own samples and other tissues give; docs/accuracy.md has the margins.
-MISFIT_LIMIT = 0.3
-FOREIGN_WEIGHT, MOST_FOREIGN = 4.0, 0.045  # a tissue's own samples can pass that too, if a type is missing
-LEAST_R = 0.3
+MISFIT_LIMIT = 0.37
+FOREIGN_WEIGHT, MOST_FOREIGN = 6.0, 0.035  # a tissue's own samples can pass that too, if a type is missing
+LEAST_R = 0.2
 MOST_FOREIGN_CELLS = 0.03  # share of the RNA from types that the tissue never holds
 LARGE_TYPE = 0.1  # share of the RNA from which a known type counts as missing
 MANY_FOREIGN_GENES = 0.06  # share of the high genes from which an unknown type counts as missing
@@ -25,8 +25,8 @@ MANY_FOREIGN_GENES = 0.06  # share of the high genes from which an unknown type 
 N_BETRAYING = 8
 FEWEST_CONTROLS = 20
 _FEWEST_KNOWN = 6  # markers of a known type
-_EXPECTED, _HIGH, _FLOOR = 0.75, 2.5, 0.05  # in units of the typical gene
-_LEAST_GAP, _WIDEST_GAP = 0.7, 2.2  # log ratios, between which the platform's scatter sets what is absent
+_FLOOR, _EXPRESSED, _EXPECTED, _HIGH = 0.05, 0.75, 2.0, 2.5  # in units of the typical gene
+_LEAST_GAP, _WIDEST_GAP = 0.7, 2.5  # log ratios, between which the platform's scatter sets what is absent
 _SCATTER_QUANTILE, _USUAL_SCATTER = 0.05, 2.0
 _REPRESENTED = 0.2
 _KNOWN_RATIO = 3.0  # a known type's markers must stand this far above the fit
@@ -99,7 +99,7 @@ class Examiner:
         if not self.known_genes.size:
             return shares
         fitted, measured = fitted[self.known_genes], measured[self.known_genes]
-        stands_out = seen > np.maximum(_KNOWN_RATIO * fitted, _EXPECTED)
+        stands_out = seen > np.maximum(_KNOWN_RATIO * fitted, _EXPRESSED)
         implied = np.where(stands_out, (seen - fitted) / (self.known_shares * self.total), 0)
         for number, genes in enumerate(self.known_groups):
             found = np.sort(implied[genes[measured[genes]]])
