@@ -115,8 +115,9 @@ def _look_up(name: str, table: _Table) -> int:
     if entry < 0 and "." in key:
         entry = table.entry_of.get(key.replace(".", "-"), -1)  # R writes HLA-DRA as HLA.DRA
         return entry if table.kinds[entry] == SYMBOL else -1
-    # Other species' symbols have small letters, and many are aliases of unrelated human genes.
-    if entry >= 0 and table.kinds[entry] == ALIAS and not name.replace("orf", "").isupper():
+    # Other species' symbols mix the cases, and many are aliases of unrelated human genes.
+    one_case = name.replace("orf", "").isupper() or name.islower()
+    if entry >= 0 and table.kinds[entry] == ALIAS and not one_case:
         return -1
     return entry
 

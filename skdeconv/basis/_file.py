@@ -6,8 +6,8 @@
 
 import hashlib
 import json
-import os
 import tempfile
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -56,9 +56,13 @@ def write_basis(basis: Basis, path: str | PathLike[str]) -> None:
     obs = pd.DataFrame(index=columns.astype(str).rename(None))
     adata = ad.AnnData(basis.profiles.to_numpy().T.copy(), obs, var.set_axis(genes.astype(str).rename(None)))
     adata.uns[_KEY] = stored | {"checksum": _checksum(adata, stored)}
+    content = BytesIO()  # HDF5 crashes on a full disk, where Python raises an error
+    with h5py.File(content, "w") as file:
+        ad.io.write_elem(file, "/", adata, dataset_kwargs={"compression": "gzip"})
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:  # so that a failure leaves no half file
-        adata.write_h5ad(Path(folder, "basis.h5ad"), compression="gzip")
-        os.replace(Path(folder, "basis.h5ad"), path)
+        draft = Path(folder, path.name)
+        draft.write_bytes(content.getvalue())
+        draft.replace(path)
 
 
 def is_basis_file(path: str | PathLike[str]) -> bool:
