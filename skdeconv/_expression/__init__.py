@@ -6,8 +6,7 @@ from skdeconv._expression._estimator import ExpressionMixin, fitted_columns, no_
 from skdeconv._expression._genes import current_symbols, gene_keys, looks_like_mouse, match_genes
 from skdeconv._expression._matrix import Expression
 from skdeconv._expression._names import align, as_names, listing
-from skdeconv._expression._scale import evident_base, is_plainly_linear
-from skdeconv._expression._storage import some_rows
+from skdeconv._expression._scale import note_describes
 from skdeconv._expression._unlog import unlog
 
 __all__ = [
@@ -19,18 +18,16 @@ __all__ = [
     "are_parts",
     "as_names",
     "current_symbols",
-    "evident_base",
     "fitted_columns",
     "gene_keys",
-    "is_plainly_linear",
     "like",
     "listing",
     "looks_like_mouse",
     "match_genes",
     "merge_duplicates",
     "no_shared_genes",
+    "note_describes",
     "remember_genes",
-    "some_rows",
     "stored",
     "to_dense",
     "unlog",

@@ -49,10 +49,11 @@ def repeated_columns(block: Any, keys: Any) -> np.ndarray:
     return shared[is_repeat & (np.nan_to_num(values) != 0).any(axis=1)]
 
 
-def merge_duplicates(frame: pd.DataFrame, ids: Sequence[str]) -> pd.DataFrame:
+def merge_duplicates(frame: pd.DataFrame, ids: Sequence[str] | None = None) -> pd.DataFrame:
     """Samples x genes with one column for each name. ``ids`` names the probe or transcript of each column."""
-    if frame.columns.is_unique:
+    if frame.columns.is_unique and "" not in frame.columns:
         return frame
+    ids = list(frame.columns) if ids is None else ids
     values = frame.to_numpy()
     adds_up = are_parts(values, ids)
     if adds_up and ((values < 0).any() or (frame.shape[1] >= FEWEST_GENES and looks_logged(values))):
@@ -63,5 +64,6 @@ def merge_duplicates(frame: pd.DataFrame, ids: Sequence[str]) -> pd.DataFrame:
         )
         warnings.warn(DataWarning(cause, Remedy("Read logs with {}.", "log_base", 2)), stacklevel=3)
     repeats = repeated_columns(values, frame.columns + "\t" + pd.Index(ids, dtype=object))
-    genes = frame.iloc[:, np.delete(np.arange(frame.shape[1]), repeats)].T.groupby(level=0, sort=False)
+    kept = np.setdiff1d(np.flatnonzero(frame.columns != ""), repeats)
+    genes = frame.iloc[:, kept].T.groupby(level=0, sort=False)
     return (genes.sum(min_count=1) if adds_up else genes.max()).T

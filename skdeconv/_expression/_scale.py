@@ -11,6 +11,7 @@ from scipy import sparse
 
 from skdeconv._expression._blocks import like, stored, to_dense
 from skdeconv._expression._names import listing
+from skdeconv._expression._storage import some_rows
 from skdeconv.exceptions import Remedy, ScaleError
 
 # No log2 of an expression value passes 32, and values that all stay under 1.5 are shares.
@@ -28,6 +29,7 @@ _VALUES_TO_JUDGE = 30_000
 _BASES = (2, np.e, 10)
 _USUAL_TOTALS = np.array([1e4, 1e6])
 
+_OTHER_MATRIX = Remedy("An h5ad file may hold them in another matrix, to be read with {}.", "layer", "raw")
 _OVERRULE = Remedy("If the values really are as they should be, use {}.", "check_scale", False)
 
 
@@ -39,12 +41,13 @@ def judge_scale(block: Any, samples: pd.Index, genes: pd.Index, note: float | No
     and infinite values are refused.
     """
     check_values(block)
-    base = None if note is None or is_plainly_linear(block) else evident_base(block) or note
+    base = None if note is None or _is_plainly_linear(block) else evident_base(block) or note
     if check and block.shape[1] >= FEWEST_GENES:
         if _looks_scaled(block):
             raise ScaleError(
                 "These look like scaled values, in which each gene is divided by its spread, as after "
                 "scanpy's pp.scale. Such values do not mix, so start from counts or other unscaled values.",
+                _OTHER_MATRIX,
                 _OVERRULE,
             )
         if base is None:
@@ -54,6 +57,21 @@ def judge_scale(block: Any, samples: pd.Index, genes: pd.Index, note: float | No
     return base
 
 
+def note_describes(layer: Any, main: Any) -> bool:
+    """Whether scanpy's note of a log, which names no matrix, holds for a layer. ``main`` is X, or None."""
+    block = some_rows(layer)
+    if _is_plainly_linear(block) or (stored(block) < 0).any():
+        return False
+    if evident_base(block) or main is None:
+        return True
+    # The note is about X, unless X has since been scaled or never was logged. It holds for copies of X too.
+    main = some_rows(main)
+    values = stored(main).astype("float32")
+    if _is_plainly_linear(main) or (values < 0).any() or _looks_scaled(main):
+        return True
+    return bool(np.isin(values[values > 0], stored(block).astype("float32")).all())
+
+
 def check_values(block: Any) -> None:
     """Refuse values that linear expression cannot have."""
     lowest = np.fmin.reduce(stored(block), axis=None, initial=0)
@@ -61,7 +79,8 @@ def check_values(block: Any) -> None:
         raise ScaleError(
             f"Negative values in data (down to {lowest:.3g}), but expression must be on the linear scale. "
             "Z-scores and log ratios cannot be used: start from unscaled values.",
-            Remedy("If they are logs, read them with {}.", "log_base", 2),
+            _OTHER_MATRIX,
+            Remedy("If the values are logs, read them with {}.", "log_base", 2),
             Remedy("skdeconv.preprocessing.unlog undoes a log in memory."),
             Remedy("Clip background-subtracted intensities at 0."),
         )
@@ -86,7 +105,7 @@ def looks_logged(block: Any, plainly: bool = False) -> bool:
     return bool(higher < _STEEPEST_LOG_TAIL * high and not _crowds_the_limit(expressed))
 
 
-def is_plainly_linear(block: Any) -> bool:
+def _is_plainly_linear(block: Any) -> bool:
     """Whether values cannot be logs: they are too large, or they are counts."""
     if _top(block) >= LARGEST_LOG:
         return not looks_logged(block)

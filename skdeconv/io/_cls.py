@@ -23,7 +23,7 @@ def read_cls(
         CLS names no samples: its labels are in the order of the expression file. Pass that file's samples
         before you filter or reorder them, so that the labels can be matched by name from then on.
     encoding : str, optional
-        Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
+        As in `read_anndata`.
 
     Returns
     -------
@@ -38,9 +38,7 @@ def read_cls(
     if rows[0].lower() == "#numeric" and len(rows) > 2:
         values = [parse(cell, ".") for cell in " ".join(rows[2:]).split()]
         if None in values:
-            raise table.error(
-                "A numeric CLS file must hold one profile of numbers. Save each in its own file."
-            )
+            raise table.error("A numeric CLS file must hold one profile. Save each in a file of its own.")
         labels = pd.Series(values, name="class", dtype=float)
     else:
         labels = pd.Series(_classes(table, rows), name="class", dtype=object)
@@ -55,16 +53,13 @@ def read_cls(
 def _classes(table: Table, rows: list[str]) -> list[str]:
     counts = re.split(r"[\s,]+", rows[0])
     if len(rows) < 3 or len(counts) < 2 or not all(map(str.isdecimal, counts)) or not rows[1].startswith("#"):
-        raise table.error(
-            "A CLS file has three lines, such as '3 2 1', '# Stable ACR' and '0 0 1'. Correct it."
-        )
+        raise table.error("A CLS file must have three lines, such as '3 2 1', '# Stable ACR' and '0 0 1'.")
     names, labels = (re.findall(r"[^\s,]+", line) for line in (rows[1][1:], " ".join(rows[2:])))
     used = list(dict.fromkeys(labels))
     if (len(labels), len(names)) != (int(counts[0]), int(counts[1])):
         raise table.error(
             f"{counts[0]} samples in {counts[1]} classes are declared, but there are {len(labels)} labels "
-            f"({listing(used)}) and the classes {listing(names)}. Correct this line; names cannot have "
-            "spaces.",
+            f"({listing(used)}) and the classes {listing(names)}, which cannot have spaces. Correct it.",
             row=0,
         )
     by_name = {name.casefold(): name for name in names}

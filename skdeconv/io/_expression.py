@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,13 +11,12 @@ import pandas as pd
 from anndata import AnnData
 
 from skdeconv._expression import Expression, listing, merge_duplicates, to_dense, unlog
-from skdeconv._progress import tracked
 from skdeconv.exceptions import FileFormatError, InputError, Remedy
 from skdeconv.io._columns import in_one_unit, only_samples
-from skdeconv.io._folder import joined, sample_files, sample_name
+from skdeconv.io._folder import read_folder, sample_name
 from skdeconv.io._genes import count_genes, undo_dates
 from skdeconv.io._header import find_header
-from skdeconv.io._labels import distinct, gene_names, sample_column
+from skdeconv.io._labels import distinct, gene_names, sample_column, without_numbering
 from skdeconv.io._layouts import gct_parts, is_gct, is_series_matrix, series_parts, unwritten_header
 from skdeconv.io._matrix import MAX_VALUES, Matrix
 from skdeconv.io._samples import by_sample, typed
@@ -26,12 +26,13 @@ from skdeconv.io._text import too_large
 from skdeconv.io._words import annotations, annotations_among_genes, is_summary, names_genes, names_samples
 
 Axis = Literal["rows", "columns"]
-
 _ROWS_OF_A_GENOME = 1000  # no study in a text file has so many samples and so few genes
 
 
 @dataclass(frozen=True)
 class _Options:
+    log_base: float | None
+    log_offset: float | None
     genes_in: Axis | None
     gene_column: str | None
     genes: Iterable[object] | None
@@ -114,23 +115,12 @@ def read_anndata(
         return adata if log_base is None else unlog(adata, log_base, offset=log_offset)
     if layer is not None:
         raise InputError(f"{path} is a table, and only h5ad and zarr have layers.")
-    options = _Options(genes_in, gene_column, genes, columns, labels_in_header, decimal)
+    options = _Options(log_base, log_offset, genes_in, gene_column, genes, columns, labels_in_header, decimal)
 
-    def read(file: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
-        values, ids, obs = _from_table(read_table(file, sheet=sheet, encoding=encoding), options)
-        return merge_duplicates(
-            values if log_base is None else unlog(values, log_base, offset=log_offset), ids
-        ), obs
+    def read(file: Path) -> AnnData:
+        return _from_table(read_table(file, sheet=sheet, encoding=encoding), options)
 
-    if path.is_dir():
-        files = sample_files(path)
-        values = joined(
-            {name: read(file)[0] for name, file in tracked(files.items(), len(files), "files")}, files
-        )
-        obs = pd.DataFrame(index=values.index)
-    else:
-        values, obs = read(path)
-    return AnnData(values.to_numpy(), obs, pd.DataFrame(index=values.columns))
+    return read_folder(path, read) if path.is_dir() else read(path)
 
 
 def read_expression(path: StrPath, **options: Any) -> pd.DataFrame:
@@ -161,15 +151,10 @@ def read_expression(path: StrPath, **options: Any) -> pd.DataFrame:
     if adata.n_obs * adata.n_vars > MAX_VALUES:
         raise too_large(Path(path), f"{MAX_VALUES:,} values in a DataFrame")
     if "log1p" in adata.uns:
-        expression = Expression(adata)
-        return expression.wrap(
-            expression.dense(), adata.var_names if expression.genes is None else expression.genes
-        )
-    values = pd.DataFrame(
-        np.asarray(to_dense(adata.X[:]), float), adata.obs_names, adata.var_names, copy=False
-    )
-    values = values.drop(columns="") if "" in values.columns else values
-    return merge_duplicates(values, values.columns)
+        linear = Expression(adata)
+        return linear.wrap(linear.dense(), adata.var_names if linear.genes is None else linear.genes)
+    values = np.asarray(to_dense(adata.X[:]), dtype=float)
+    return merge_duplicates(pd.DataFrame(values, adata.obs_names, adata.var_names, copy=False))
 
 
 def read_signature(path: StrPath, **options: Any) -> pd.DataFrame:
@@ -193,21 +178,16 @@ def read_signature(path: StrPath, **options: Any) -> pd.DataFrame:
     """
     profiles = read_expression(path, **options)
     if len(profiles) < 2:
-        raise FileFormatError(
-            f"{path} has only {listing(profiles.index)}. A signature needs two or more types."
-        )
+        raise FileFormatError(f"{path} has only the type {profiles.index[0]!r}, but two or more are needed.")
     return profiles.T
 
 
-def _from_table(table: Table, options: _Options) -> tuple[pd.DataFrame, list[str], pd.DataFrame]:
-    """Samples x named rows, the id of each row's probe or transcript, and the samples' annotations."""
+def _from_table(table: Table, options: _Options) -> AnnData:
     if is_gct(table) or is_series_matrix(table):
-        matrix, columns, obs = gct_parts(table) if is_gct(table) else series_parts(table)
-        values, ids = _genes_in_rows(matrix, {j: matrix.header[j] for j in columns}, options)
-        table.refuse_repeats(obs.index, "sample")
+        matrix, samples, obs = gct_parts(table) if is_gct(table) else series_parts(table)
+        values, ids = _genes_in_rows(matrix, samples, options)
     else:
         values, ids, obs = _from_plain_table(table, options)
-    table.refuse_repeats(values.index, "sample")
     genes = ["" if is_summary(name) else name for name in values.columns]
     for row in annotations_among_genes(genes[:20]):  # such as "group" or "Age" under the header
         genes[row] = ""
@@ -215,48 +195,39 @@ def _from_table(table: Table, options: _Options) -> tuple[pd.DataFrame, list[str
     named = values.columns != ""
     if not named.any():
         raise table.error("No row has the name of a gene. Add a first column of names.")
+    values = values if named.all() else values.loc[:, named]
+    if options.log_base is not None:  # first, since logs cannot be added up
+        values = unlog(values, options.log_base, offset=options.log_offset)
+    values = merge_duplicates(values, list(compress(ids, named)))
     obs = typed(obs.reindex(values.index, fill_value=""), table)
     obs.columns = [name.replace("/", "_") for name in obs.columns]  # h5ad cannot store a slash
-    return values if named.all() else values.loc[:, named], np.array(ids, dtype=object)[named].tolist(), obs
+    return AnnData(values.to_numpy(), obs, pd.DataFrame(index=values.columns))
 
 
 def _from_plain_table(table: Table, options: _Options) -> tuple[pd.DataFrame, list[str], pd.DataFrame]:
+    """Samples x rows, the id of each row's probe or transcript, and the samples' annotations."""
     header, body = find_header(table, is_matrix=True)
     matrix, obs = Matrix(header if any(header) else unwritten_header(body), body), pd.DataFrame()
     if (options.genes_in or _gene_axis(matrix)) == "columns":
-        columns = matrix.value_columns(options.columns, annotations_among_genes(matrix.header))
-        values, text = matrix.read(columns, options.decimal)
+        genes = matrix.value_columns(options.columns, annotations_among_genes(matrix.header))
+        values, text = matrix.read(genes, options.decimal)
         obs, rows = by_sample(text, sample_column(text, None, None, table.path), body)
-        values, ids = values.loc[rows].set_axis(obs.index), values.columns.tolist()
-        if options.columns is None:
-            values = values.drop(values.index[sorted(annotations(list(values.index), among_rows=True))])
-        return only_samples(values, table), ids, obs
+        return only_samples(values.loc[rows].set_axis(obs.index), table), list(values.columns), obs
     others = annotations(matrix.header) | {j for j, name in enumerate(header) if name == options.gene_column}
-    names = matrix.value_columns(options.columns, others)
-    # R and pandas number the repeats of a name: B, B.1, B.2.
-    written = set(names.values())
-    labels = [name.rpartition(".")[0] if _is_repeat(name, written) else name for name in names.values()]
+    samples = matrix.value_columns(options.columns, others)
+    labels = without_numbering(list(samples.values()))
     if options.labels_in_header and len(set(labels)) < len(labels):
-        obs = pd.DataFrame({"cell_type": labels}, pd.Index(distinct(labels), dtype=object))
-        return *_genes_in_rows(matrix, dict(zip(names, obs.index, strict=True)), options), obs
-    if options.columns is not None:
-        return *_genes_in_rows(matrix, names, options), obs
-    values, ids = _genes_in_rows(matrix, in_one_unit(names, sample_name(table.path), table), options)
-    table.refuse_repeats(
-        values.index, "sample", Remedy("If they are cell types, use {}.", "labels_in_header", True)
-    )
-    return only_samples(values, table), ids, obs
-
-
-def _is_repeat(name: str, names: set[str]) -> bool:
-    stem, _, number = name.rpartition(".")
-    return number.isdigit() and stem in names
+        obs = pd.DataFrame({"cell_type": labels}, distinct(labels))
+        samples = dict(zip(samples, obs.index, strict=True))
+    elif options.columns is None:
+        values, ids = _genes_in_rows(matrix, in_one_unit(samples, sample_name(table.path), table), options)
+        return only_samples(values, table), ids, obs
+    return *_genes_in_rows(matrix, samples, options), obs
 
 
 def _gene_axis(matrix: Matrix) -> Axis:
-    header, is_long = matrix.header, len(matrix.body) >= _ROWS_OF_A_GENOME
+    header, rows, is_long = matrix.header, matrix.sampled_names, len(matrix.body) >= _ROWS_OF_A_GENOME
     names = [name for j, name in enumerate(header) if j not in matrix.text and j]
-    rows = matrix.sampled_names()
     above, beside, is_wide = count_genes(names), count_genes(rows), len(names) > len(matrix.body)
     if above > beside and (is_wide or above > 2 or not is_long):
         return "columns"
@@ -273,12 +244,12 @@ def _gene_axis(matrix: Matrix) -> Axis:
     )
 
 
-def _genes_in_rows(
-    matrix: Matrix, samples: dict[int, str], options: _Options
-) -> tuple[pd.DataFrame, list[str]]:
+def _genes_in_rows(matrix: Matrix, names: dict[int, str], options: _Options) -> tuple[pd.DataFrame, list]:
     if options.columns is not None:
-        samples = {j: samples.get(j, matrix.header[j]) for j in matrix.value_columns(options.columns, set())}
-    values, text = matrix.read(samples, options.decimal)
+        names = {j: names.get(j, name) for j, name in matrix.value_columns(options.columns, set()).items()}
+    values, text = matrix.read(names, options.decimal)
+    as_labels = Remedy("If they are cell types, use {}.", "labels_in_header", True)
+    matrix.body.refuse_repeats(values.columns, "sample", as_labels)
     genes, ids = gene_names(text, options.gene_column, options.genes, matrix.body.path)
     values.index = pd.Index(genes, dtype=object)
     _refuse_long_table(values.index, text, matrix.body)

@@ -1,31 +1,27 @@
 """Join a folder that has one file for each sample."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
+from anndata import AnnData
 
 from skdeconv._expression import listing
+from skdeconv._progress import tracked
 from skdeconv.exceptions import FileFormatError
 
 # What salmon, kallisto, RSEM and STAR write. Genes come before transcripts.
 _OUTPUTS = "quant.genes.sf quant.sf abundance.tsv genes.results isoforms.results ReadsPerGene.out.tab"
-_NO_SAMPLE = re.compile(
-    r"[.~].*|readme.*|licen[sc]e.*|manifest.*|samples?(?:.?sheet)?\.\w+|metadata\.\w+", re.I
-)
+_NOTE = re.compile(r"(?:[.~]|readme|licen[sc]e|manifest|metadata\.|samples?(?:.?sheet)?\.\w+$)", re.I)
 _TABLE = re.compile(r".*[._](?:tsv|txt|csv|tab|tabular|out|counts?|htseq|sf)(?:\.gz|\.bz2|\.xz)?", re.I)
-_ENDING = re.compile(
-    r"(?:(?:^|[._-])(?:quant|abundance|genes?|isoforms|results|rsem|htseq|featurecounts|counts?|out|sf|tab|"
-    r"tabular|tsv|txt|csv|gz|bz2|xz)|[._-]?ReadsPerGene)+$",
-    re.I,
-)
+_TOOL = "quant|abundance|genes?|isoforms|results|rsem|htseq|featurecounts|counts?|out|sf|tab|tabular"
+_ENDING = re.compile(rf"(?:(?:^|[._-])(?:{_TOOL}|tsv|txt|csv|gz|bz2|xz)|[._-]?ReadsPerGene)+$", re.I)
 
 
 def tables_in(folder: Path, pattern: str = "*") -> list[Path]:
     """The files of a folder, less notes and the hidden ones that macOS and Excel leave."""
-    return sorted(
-        file for file in folder.glob(pattern) if file.is_file() and not _NO_SAMPLE.fullmatch(file.name)
-    )
+    return sorted(file for file in folder.glob(pattern) if file.is_file() and not _NOTE.match(file.name))
 
 
 def sample_name(file: Path) -> str:
@@ -33,7 +29,7 @@ def sample_name(file: Path) -> str:
     return _ENDING.sub("", file.name) or file.absolute().parent.name
 
 
-def sample_files(folder: Path) -> dict[str, Path]:
+def _sample_files(folder: Path) -> dict[str, Path]:
     """Each sample's file, in the folder or in a folder of its own."""
     files = tables_in(folder) + tables_in(folder, "*/*")
     kinds = [[f for f in files if f.name.removesuffix(".gz").endswith(end)] for end in _OUTPUTS.split()]
@@ -47,16 +43,18 @@ def sample_files(folder: Path) -> dict[str, Path]:
     raise FileFormatError(f"{folder} has several files for one sample, among {listing(files)}. Keep one.")
 
 
-def joined(samples: dict[str, pd.DataFrame], files: dict[str, Path]) -> pd.DataFrame:
-    """Samples x genes from one-row tables, which must have the same genes."""
-    first = next(iter(samples))
-    for name, values in samples.items():
+def read_folder(folder: Path, read: Callable[[Path], AnnData]) -> AnnData:
+    """One study from the files of its samples, which must have the same genes."""
+    files, samples = _sample_files(folder), list[pd.DataFrame]()
+    for name, file in tracked(files.items(), len(files), "files"):
+        values = read(file).to_df()
         if len(values) != 1:
-            raise FileFormatError(f"{files[name]} has {len(values)} samples, not one. Read it on its own.")
-        odd = values.columns.symmetric_difference(samples[first].columns)
+            raise FileFormatError(f"{file} has {len(values)} samples, not one. Read it on its own.")
+        samples.append(values.set_axis([name]))
+        odd = values.columns.symmetric_difference(samples[0].columns)
         if odd.size:
             raise FileFormatError(
-                f"Only one of {files[first]} and {files[name]} has {listing(odd, 3)}. One may be truncated, "
-                "or counted with another annotation, or no sample's file. Replace or remove it."
+                f"Only one of {next(iter(files.values()))} and {file} has {listing(odd, 3)}. One may be "
+                "truncated, counted with another annotation, or no sample's file. Replace or remove it."
             )
-    return pd.concat(samples.values()).set_axis(pd.Index(samples, dtype=object))
+    return AnnData(pd.concat(samples))

@@ -54,7 +54,7 @@ def read_fractions(
     columns : list of str, optional
         The file's columns that hold fractions.
     sheet, decimal, encoding : str, optional
-        As in `read_expression`.
+        As in `read_anndata`.
 
     Returns
     -------
@@ -78,10 +78,8 @@ def read_fractions(
     if not any(matrix.header):
         raise table.error("No header was found. Add a first row that names the columns.")
     known = None if samples is None else as_names(samples)
-    others = annotations(matrix.header) | {
-        j for j, name in enumerate(matrix.header) if _BLOOD_COUNT.match(name)
-    }
-    chosen = matrix.value_columns(columns, others)
+    blood_counts = {j for j, name in enumerate(matrix.header) if _BLOOD_COUNT.match(name)}
+    chosen = matrix.value_columns(columns, annotations(matrix.header) | blood_counts)
     values, text = matrix.read(chosen, decimal, percent=True)
     in_header = known is not None and values.columns.isin(known).sum() > text.isin(set(known)).sum().max()
     column = sample_column(text, None, None if in_header else known, table.path)
@@ -93,9 +91,7 @@ def read_fractions(
     if (samples_in or _sample_axis(values, text.columns[column], table)) == "columns":
         values = values.drop(values.index[sorted(annotations(list(values.index)))]).T
     values = _as_fractions(values, percent, has_sign, table)
-    values.columns = pd.Index(
-        [_PERCENT_HEADER.sub("", name) or name for name in values.columns], dtype=object
-    )
+    values.columns = values.columns.map(lambda name: _PERCENT_HEADER.sub("", name) or name)
     table.refuse_repeats(values.index, "sample")
     table.refuse_repeats(values.columns, "cell type")
     return values
@@ -108,11 +104,7 @@ def _has_percent_signs(body: Table, columns: Iterable[int]) -> bool:
     for i, cells in enumerate(rows):
         bare = [cell for cell in cells if "%" not in cell and re.search("[1-9]", cell)]
         if bare:
-            raise body.error(
-                f"{bare[0]!r} has no percent sign, and other cells have. Write all alike, or remove the "
-                "columns that hold no fractions.",
-                row=i,
-            )
+            raise body.error(f"{bare[0]!r} has no percent sign, but others have. Write all alike.", row=i)
     return True
 
 
@@ -157,27 +149,19 @@ def _as_fractions(values: pd.DataFrame, percent: bool | None, has_sign: bool, ta
     values = values / 100 if percent else values
     outside = ((values < -1e-6) | (values > _ROUNDING)).any()
     if outside.any():
-        raise table.error(
-            f"{listing(values.columns[outside])} have values below 0 or above 100%, so they are not "
-            "fractions. Divide cell counts by each sample's total.",
-            LIST_THEM,
-        )
+        cause = f"{listing(values.columns[outside])} have values below 0 or above 100%, so are not fractions."
+        raise table.error(f"{cause} Divide cell counts by each sample's total.", LIST_THEM)
     return values.clip(lower=0)
 
 
 def _refuse_mixed_units(values: pd.DataFrame, marked: np.ndarray, table: Table) -> None:
     totals = values.sum(axis=1, min_count=1)
     if marked.any() and not marked.all():
-        raise table.error(
-            f"{listing(values.columns[marked])} are percentages, but {listing(values.columns[~marked])} may "
-            "not be. Remove the columns in other units.",
-            LIST_THEM,
-        )
+        cause = f"Some columns are percentages, but {listing(values.columns[~marked])} may not be."
+        raise table.error(f"{cause} Remove the columns in other units.", LIST_THEM)
     small = totals.index[totals.between(0.8, _ROUNDING)]
     if totals.max() > 80 and small.size:
-        raise table.error(
-            f"The samples {listing(small)} have fractions, and others percentages. Use one unit."
-        )
+        raise table.error(f"{listing(small)} have fractions, and others percentages. Use one unit.")
     if values.shape[1] > 1 and totals.median() < 30 and not marked.any():
         raise table.error(
             f"The values pass 1 but sum to only about {totals.median():.3g} in a sample, so they may be "

@@ -1,22 +1,23 @@
 """Read gene sets."""
 
 import re
-from itertools import zip_longest
+from functools import partial
+from itertools import dropwhile, zip_longest
 from pathlib import Path
+from typing import Any
 
 from skdeconv._expression import listing
 from skdeconv.exceptions import FileFormatError
 from skdeconv.io._folder import tables_in
 from skdeconv.io._genes import count_genes, undo_dates
+from skdeconv.io._header import with_header
 from skdeconv.io._numbers import is_missing, is_nameless, parse
 from skdeconv.io._table import StrPath, Table, existing, read_table
 from skdeconv.io._words import squeeze
 
 _SET_COLUMNS = "source geneset gsname term pathway module set setname signature celltype"
 _GENE_COLUMNS = "target genesymbol symbol gene genes genename marker geneid"
-_LIST_HEADER = re.compile(
-    r"x|v1|0|ids?|names?|markers?|module|(?:hgnc)?symbols?|genes?(?:symbol|name|id|list)?s?"
-)
+_HEADING = re.compile(r"x|v1|0|module|(?:id|name|marker|(?:hgnc)?symbol|genes?(?:symbol|name|id|list)?)s?")
 _LIST_SUFFIXES = (".csv", ".tsv", ".txt", ".grp", ".xlsx")
 
 GeneSets = dict[str, list[str]]
@@ -30,10 +31,8 @@ def read_gene_sets(path: StrPath, *, sheet: str | None = None, encoding: str | N
     path : str or path
         A GMT or GMX file; a long table with the columns ``source`` and ``target``, as in decoupler; a file
         with one column of genes, which is one set named after the file; or a folder of such files.
-    sheet : str, optional
-        The sheet of a workbook that has several tables.
-    encoding : str, optional
-        Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
+    sheet, encoding : str, optional
+        As in `read_anndata`.
 
     Returns
     -------
@@ -49,12 +48,8 @@ def read_gene_sets(path: StrPath, *, sheet: str | None = None, encoding: str | N
     {'B': ['CD19', 'MS4A1'], 'T': ['CD3E']}
     """
     path = existing(path)
-    if path.is_dir():
-        sets = _from_folder(path, encoding)
-    else:
-        sets = _from_table(
-            read_table(path, sheet=sheet, encoding=encoding, topic="set|module|pathway|marker")
-        )
+    read = partial(read_table, sheet=sheet, encoding=encoding, topic="set|module|pathway|marker")
+    sets = _from_folder(path, encoding) if path.is_dir() else _from_table(read(path))
     names = list(dict.fromkeys(gene for genes in sets.values() for gene in genes if not is_nameless(gene)))
     if not names:
         raise FileFormatError(f"{path} lists no genes. Check that it was saved whole.")
@@ -75,9 +70,7 @@ def _from_folder(folder: Path, encoding: str | None) -> GeneSets:
             raise table.error("Each file in a folder of gene sets must be one column of genes.")
         sets[file.stem] = genes
     if not sets:
-        raise FileFormatError(
-            f"{folder} has no files of genes. Their names must end in {listing(_LIST_SUFFIXES)}."
-        )
+        raise FileFormatError(f"{folder} has no files of genes, ending in {listing(_LIST_SUFFIXES)}.")
     return sets
 
 
@@ -88,12 +81,9 @@ def _cells(table: Table) -> dict[int, list[str]]:
 def _from_table(table: Table) -> GeneSets:
     rows = _cells(table)
     for i, cells in list(rows.items())[:20]:
-        names = [squeeze(cell) for cell in cells]
-        source, target = (
-            [names.index(n) for n in known.split() if n in names] for known in (_SET_COLUMNS, _GENE_COLUMNS)
-        )
-        if source and target and not count_genes(cells):
-            return _from_pairs(table, {j: rows[j] for j in rows if j > i}, names, source[0], target[0])
+        is_long = all(_column(cells, known) is not None for known in (_SET_COLUMNS, _GENE_COLUMNS))
+        if is_long and not count_genes(cells):
+            return _from_pairs(*with_header(cells, table.take([j for j in rows if j > i]), is_matrix=False))
     is_gmt = ".gmt" in table.path.name.lower()
     second = table.cells(min(1, len(table) - 1))
     if ".gmx" in table.path.name.lower() or (not is_gmt and len(second) > 1 and set(second) == {"na"}):
@@ -124,32 +114,28 @@ def _one_column(table: Table, rows: dict[int, list[str]]) -> list[str] | None:
     if any(len(cells) > 2 or (len(cells) == 2 and not cells[0].isdigit()) for cells in filled):
         return None
     genes = [cells[-1] for cells in filled if cells]
-    while genes and _is_heading(genes[0], table.path.stem):
-        del genes[0]
-    return genes
+
+    def is_heading(cell: str) -> bool:
+        names_the_file = squeeze(cell) == squeeze(table.path.stem) and ("_" in cell or not cell.isupper())
+        return names_the_file or " " in cell or bool(_HEADING.fullmatch(squeeze(cell)))
+
+    return list(dropwhile(is_heading, genes))
 
 
-def _is_heading(cell: str, stem: str) -> bool:
-    names_the_file = squeeze(cell) == squeeze(stem) and ("_" in cell or not cell.isupper())
-    return names_the_file or " " in cell or bool(_LIST_HEADER.fullmatch(squeeze(cell)))
+def _column(header: list[str], known: str) -> Any:
+    names = [squeeze(cell) for cell in header]
+    return next((names.index(name) for name in known.split() if name in names), None)
 
 
-def _from_pairs(
-    table: Table, rows: dict[int, list[str]], names: list[str], source: int, target: int
-) -> GeneSets:
-    weights = [j for j, name in enumerate(names) if name in ("weight", "mor")]
-    # R leaves the row names out of the header.
-    shift = int(bool(rows) and all(len(cells) == len(names) + 1 and cells[-1] for cells in rows.values()))
+def _from_pairs(header: list[str], table: Table) -> GeneSets:
+    source, target, weight = (_column(header, known) for known in (_SET_COLUMNS, _GENE_COLUMNS, "weight mor"))
     sets: GeneSets = {}
-    for i, cells in rows.items():
-        if any(cells[len(names) + shift :]):
-            raise table.error("This row has more cells than the header. Put one gene on each row.", row=i)
-        cells = cells[shift:] + [""] * len(names)
+    for i, cells in _cells(table).items():
         if not cells[target]:
             continue
         if not cells[source]:
             raise table.error(f"The gene {cells[target]!r} has no set. Name the set on every row.", row=i)
-        if any((parse(cells[j], ".") or parse(cells[j], ",") or 0) < 0 for j in weights):
+        if weight is not None and (parse(cells[weight].replace(",", "."), ".") or 0) < 0:
             raise table.error(
                 f"{cells[target]!r} has a negative weight in {cells[source]!r}, but the genes of a set count "
                 "alike. Keep the rows with positive weights, or make a set of each direction.",

@@ -39,7 +39,7 @@ def find_header(table: Table, is_matrix: bool, known: Collection[str] = ()) -> t
 
 def _without_preamble(table: Table) -> Table:
     """The table from the first row that begins like "Sample ID" on, if an empty line stands above that."""
-    for i in range(min(len(table) - 1, _SAMPLED_ROWS)):
+    for i in range(min(len(table) // 2 + 1, _SAMPLED_ROWS)):
         cells = [cell for cell in table.cells(i)[:_COLUMNS] if cell]
         if len(cells) > 1 and names_ids(cells[0]) and not is_number(cells[1]):
             return table.take(range(i, len(table))) if i and table.has_gap_under(i - 1) else table
@@ -56,15 +56,14 @@ def _is_unique(names: list[str]) -> bool:
 
 def _rows_of_names(table: Table, columns: list[int], is_matrix: bool, known: Collection[str]) -> list[int]:
     """The rows above the data that span the columns of values: the header, titles, groups and units."""
-    rows, named = [], False
+    rows, named, is_value = [], False, is_number if is_matrix else bool
     for i in range(min(len(table), _ROWS)):
         cells = table.cells(i)
         below = table.cells(i + 1) if i + 1 < len(table) and not named else []
         # R leaves out the header's first cell, so its names stand one column to the left.
         is_short = len(cells) == len(below) - 1
-        is_padded = not names_ids(cells[0]) and any(
-            map(is_number if is_matrix else bool, _pick(below, columns))
-        )
+        may_be_left = not names_ids(cells[0]) or (columns == [1] and not is_matrix)
+        is_padded = may_be_left and any(map(is_value, _pick(below, columns)))
         is_left = n_filled(cells) == columns[-1] and (is_short or is_padded)
         names = _pick(["", *cells] if is_left else cells, columns)
         if 2 * len(names) <= len(columns) or all(map(is_missing, names)):
@@ -93,12 +92,9 @@ def _is_like_the_rows_below(table: Table, row: int, known: Collection[str]) -> b
     if any(cell in known for cell in cells):
         return True
     below = [table.cells(i) for i in range(row + 1, min(row + _ROWS, len(table)))]
-    recurs = [
-        bool(cell) and any(other[j : j + 1] == [cell] for other in below) for j, cell in enumerate(cells)
-    ]
-    if any(names_ids(cell) and not again for cell, again in zip(cells, recurs, strict=True)):
-        return False
-    if below and not cells[0] and below[0][0]:
+    recurs = [cell != "" and any(cell in other[j : j + 1] for other in below) for j, cell in enumerate(cells)]
+    names_a_column = any(names_ids(cell) and not again for cell, again in zip(cells, recurs, strict=True))
+    if names_a_column or (below and below[0][0] and not cells[0]):
         return False
     shapes = [re.sub(r"\d+", "0", other[0]) for other in (cells, *below[:1])]
     is_numbered = shapes[1:] == shapes[:1] and "0" in shapes[0]
@@ -112,7 +108,7 @@ def _best_header(table: Table, rows: list[int], columns: list[int], is_matrix: b
         lambda i: not cells[i][0].startswith("#") or names_ids(cells[i][0]),
         lambda i: names_ids(cells[i][0]) and n_filled(cells[i]) > 1,
         lambda i: not table.has_gap_under(i),
-        lambda i: n_filled(cells[i]) > 1 or not (" " in cells[i][0] or names_ids(cells[i][0])),  # a title
+        lambda i: not is_matrix or n_filled(cells[i]) > 1,  # a title
     ):
         rows = [i for i in rows if test(i)] or rows
     if is_matrix and len(rows) > 1:
@@ -178,7 +174,8 @@ def _lacks_first_cell(header: list[str], rows: list[list[str]], is_matrix: bool)
     if not any(map(is_number, extra)) and 2 * sum(map(bool, extra)) <= len(extra):
         return False  # notes in the margin
     if not is_matrix:
-        return not names_ids(header[0]) or first == second or all(map(str.isdigit, first))
+        is_index = last == 1 or not names_ids(header[0]) or first == second or all(map(str.isdigit, first))
+        return is_index and (_is_unique(first) or not _is_unique(extra) or bool(header[-1]))
     begins, goes_on, ends = (any(map(is_number, cells)) for cells in (first, second, extra))
     names_are_last = begins and not ends and not header[-1] and (goes_on or last == 1)
     return not names_are_last and not (goes_on and names_ids(header[0]))

@@ -1,11 +1,11 @@
 """Choose the column that names the samples or the genes."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
+from anndata.utils import make_index_unique
 
 from skdeconv._expression import as_names, gene_keys, listing
 from skdeconv.exceptions import FileFormatError
@@ -22,12 +22,10 @@ _GENCODE = re.compile(r"ENS\w+\S*?\|ENS(?:[^|]*\|){4}([^|]+)\|.*")
 def find_column(text: pd.DataFrame, name: str, path: Path) -> int:
     """The position of a column, in any letter case if need be."""
     header = list(text.columns)
-    found = [j for j, h in enumerate(header) if h == name] or [
-        j for j, h in enumerate(header) if squeeze(h) == squeeze(name)
-    ]
+    found = [j for j, other in enumerate(header) if squeeze(other) == squeeze(name)]
     if not found:
         raise FileFormatError(f"{path} has no column of names called {name!r}, only {listing(header, 10)}.")
-    return found[0]
+    return header.index(name) if name in header else found[0]
 
 
 def _columns(text: pd.DataFrame) -> dict[int, list[str]]:
@@ -41,14 +39,15 @@ def is_row_numbers(name: str, cells: list[str]) -> bool:
     return unnamed and all(cell.isdigit() and (cell == "0" or cell[0] != "0") for cell in cells if cell)
 
 
-def distinct(names: list[str]) -> list[str]:
-    """Names with ".1", ".2" and so on added to repeats, as pandas does."""
-    seen: Counter[str] = Counter()
-    result = []
-    for name in names:
-        result.append(f"{name}.{seen[name]}" if seen[name] else name)
-        seen[name] += 1
-    return result
+def distinct(names: list[str]) -> pd.Index:
+    """Names with ".1", ".2" and so on added to repeats, as R and pandas do."""
+    return make_index_unique(pd.Index(names, dtype=object), join=".")
+
+
+def without_numbering(names: list[str]) -> list[str]:
+    """The reverse: B, B.1 and B.2 are all B."""
+    written, stems = set(names), (re.sub(r"\.\d+$", "", name) for name in names)
+    return [stem if stem in written else name for name, stem in zip(names, stems, strict=True)]
 
 
 def count_shared(text: pd.DataFrame, names: Iterable[object]) -> list[int]:
@@ -76,19 +75,14 @@ def gene_names(
         if names_ids(header[j]) or not header[j] or not all(cell.isdigit() for cell in cells)
     ]
     if not usable:
-        raise FileFormatError(
-            f"{path} has no column of gene names. Add one as the first column; if it holds numbers, such as "
-            "Entrez ids, give it the header 'gene_id'."
-        )
+        raise FileFormatError(f"{path} has no column of gene names. Add one, with the header 'gene'.")
     symbols = {j: count_symbols(set(columns[j])) for j in usable}
-    ids = min(
-        usable, key=lambda j: not (names_genes(header[j]) or header[j].lower() in ("", "name", "id", "index"))
-    )
+    plain = ("", "name", "id", "index")
+    ids = next((j for j in usable if names_genes(header[j]) or header[j].lower() in plain), usable[0])
     # An earlier column wins unless a later one has clearly more symbols.
     named = [j for j in usable if symbols[j] and 2 * symbols[j] > max(symbols.values())]
-    named = named or [
-        j for j in usable if _SYMBOL_HEADER.search(squeeze(header[j])) and " " not in "".join(columns[j])
-    ]
+    headed = [j for j in usable if _SYMBOL_HEADER.search(squeeze(header[j]))]
+    named = named or [j for j in headed if " " not in "".join(columns[j])]
     chosen = named[0] if named else ids
     if known is not None:
         shared = count_shared(text, known)
@@ -122,13 +116,7 @@ def sample_column(
         name, cells = text.columns[j], columns[j]
         is_unique = len(set(cells)) == len(cells) and all(cells)
         is_named = bool(_SAMPLE_ID.fullmatch(squeeze(name)))
-        return (
-            is_unique and not name,
-            is_named,
-            is_unique,
-            j == 0 and names_ids(name),
-            names_samples(name),
-            names_ids(name),
-        )
+        is_first = j == 0 and names_ids(name)
+        return is_unique and not name, is_named, is_unique, is_first, names_samples(name), names_ids(name)
 
     return max(columns, key=rank)

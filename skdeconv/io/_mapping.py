@@ -38,7 +38,7 @@ def read_mapping(
         The column of values. By default the only other one, or else the one named like ``Gene Symbol``,
         ``gene_assignment``, ``target`` or ``cell_type``.
     sheet, encoding : str, optional
-        As in `read_expression`.
+        As in `read_anndata`.
 
     Returns
     -------
@@ -49,27 +49,22 @@ def read_mapping(
     --------
     >>> genes = read_mapping("GPL570-55999.txt", bulk.columns)  # doctest: +SKIP
     """
-    keys = as_names(keys)
+    wanted = as_names(keys)
     table = read_table(path, sheet=sheet, encoding=encoding, topic="probe|platform|annot|target|module")
     # GEO describes a platform, and then each column, on lines above the table.
     rows = [i for i, row in enumerate(table.rows) if not re.match(r"[!^]|#.* = ", row)]
-    text, _ = sheet_cells(table.take(rows or range(len(table))), set(as_names(keys)))
-    found = count_shared(text, keys)
+    text, _ = sheet_cells(table.take(rows or range(len(table))), set(wanted))
+    found = count_shared(text, wanted)
     if not max(found):
-        raise table.error(
-            f"No column has any of {listing(keys, 3)}; the first has {listing(text.iloc[:, 0], 3)}. "
-            "Use a table that lists them under the same names."
-        )
+        cause = f"No column has any of {listing(wanted, 3)}; the first has {listing(text.iloc[:, 0], 3)}."
+        raise table.error(f"{cause} Use a table that lists them under the same names.")
     index = found.index(max(found))
     others = [j for j, (name, cells) in enumerate(text.items()) if not is_row_numbers(name, cells.tolist())]
     others = [j for j in others if j != index]
     chosen = _usual(text, others) if column is None else [find_column(text, column, table.path)]
     if len(chosen) != 1:
-        raise table.error(
-            f"It is not clear which of the columns {listing(text.columns, 20)} holds the genes or cell "
-            "types. Name it 'symbol' or 'cell_type'.",
-            Remedy("Or use {} to choose it.", "column"),
-        )
+        cause = f"It is not clear which of {listing(text.columns, 20)} holds the genes or cell types."
+        raise table.error(f"{cause} Name it 'symbol' or 'cell_type'.", Remedy("Or use {} for it.", "column"))
     pairs = text.iloc[:, [index, *chosen]].map(_assigned_genes)
     pairs = pairs[~pairs.map(is_nameless).any(axis=1)].drop_duplicates()
     values = undo_dates(pairs.iloc[:, 1].tolist(), table.path)

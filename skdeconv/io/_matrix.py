@@ -36,9 +36,7 @@ class Matrix:
         if len(self._sample) != len(header):
             raise body.error("Some rows have too few cells. Write NA for each missing value.")
         self.text = {j for j, cells in enumerate(self._sample) if _is_text(cells)}
-
-    def sampled_names(self) -> list[str]:
-        return [cell for j in {0, *self.text} for cell in self._sample[j]]
+        self.sampled_names = [cell for j in {0, *self.text} for cell in self._sample[j]]
 
     def value_columns(self, wanted: Iterable[str] | None, annotations: set[int]) -> dict[int, str]:
         """The names, by position, of the ``wanted`` columns, or else of those with no text or annotations."""
@@ -46,28 +44,20 @@ class Matrix:
             wanted = set(as_names([wanted] if isinstance(wanted, str) else wanted))
             absent = sorted(wanted - set(self.header))
             if absent:
-                raise self.body.error(
-                    f"There is no column {listing(absent)}, only {listing(self.header, 10)}."
-                )
+                raise self.body.error(f"There is no column {absent[0]!r}, only {listing(self.header, 10)}.")
             return {j: name for j, name in enumerate(self.header) if name in wanted}
         others = annotations | self.text
         columns = {j: name for j, name in enumerate(self.header) if name and j not in others}
         dropped = [self.header[j] for j in sorted(annotations - self.text) if j and any(self._sample[j])]
         dropped = [name for name in dropped if not _PLAINLY_NO_SAMPLE.search(squeeze(name))]
         if dropped:
-            cause = (
-                f"The columns {listing(dropped)} were taken for annotations. If they are not, rename them."
-            )
-            self.body.warn(cause, LIST_THEM)
+            self.body.warn(f"{listing(dropped)} were taken for annotations. If not, rename them.", LIST_THEM)
         for j in (j for j, name in enumerate(self.header) if not name and j not in self.text):
             numbers = [cell for cell in self._sample[j] if is_number(cell)]
             # Row names, or an earlier export's row numbers, stand to the left of the values.
             are_names = j == 0 and len(set(numbers)) == len(numbers)
-            if (
-                numbers
-                and not are_names
-                and (j > min(columns, default=0) or not all(map(str.isdigit, numbers)))
-            ):
+            are_counted = j <= min(columns, default=0) and all(map(str.isdigit, numbers))
+            if numbers and not are_names and not are_counted:
                 raise self.body.error(
                     f"Column {j + 1} holds numbers, such as {numbers[0]!r}, but has no name. Name or remove "
                     "it. Decimal commas in a comma-separated file also cause this: save it with tabs."
@@ -113,9 +103,7 @@ class Matrix:
         except (pd.errors.ParserError, IndexError):
             block = pd.DataFrame()
         if block.shape != (len(rows), len(self.header)):
-            raise self.body.error(
-                "Stray quotes run some cells together. Remove them, or export the file again."
-            )
+            raise self.body.error("Stray quotes run cells together. Remove them, or export the file again.")
         return block
 
     def _as_numbers(self, block: pd.DataFrame, start: int, decimal: str, percent: bool) -> np.ndarray:
@@ -125,9 +113,8 @@ class Matrix:
             return block.to_numpy(dtype=float)
         values, read = np.empty(block.shape), cache(partial(_read_cell, decimal, percent))
         values[:, is_read] = block.loc[:, is_read].to_numpy(dtype=float)
-        for k, cells in zip(
-            np.flatnonzero(~is_read), block.loc[:, ~is_read].to_numpy(dtype=object).T, strict=True
-        ):
+        for k in np.flatnonzero(~is_read):
+            cells = block.iloc[:, k].tolist()
             numbers = [read(str(cell)) for cell in cells]
             if None in numbers:
                 row = numbers.index(None)
@@ -163,8 +150,7 @@ def _without_totals(values: pd.DataFrame) -> pd.DataFrame:
     """Drop a column that is named like a total and is the sum of the others: "Total" may also be a sample."""
     for name in filter(is_summary, values.columns):
         others = values.loc[:, values.columns != name]
-        if others.shape[1] > 1 and np.allclose(
-            values[[name]].iloc[:, 0], others.sum(axis=1), rtol=0.02, atol=0.01
-        ):
+        is_sum = np.allclose(values[[name]].iloc[:, 0], others.sum(axis=1), rtol=0.02, atol=0.01)
+        if is_sum and others.shape[1] > 1:
             return others
     return values

@@ -23,6 +23,7 @@ _NUMBER = {
     for mark, group in _GROUPING.items()
 }
 _DIRTY_NUMBER = re.compile(r"[<>~'=]? ?-?\d[\d.,]*(?:\*+| [^\W\d]{1,6})?")
+_TO_ASCII = {0x2212: "-"} | {0xFEE0 + ord(sign): sign for sign in "0123456789.,-%"}  # minus, and full width
 _TO_PYTHON = {mark: str.maketrans(mark, ".", group) for mark, group in _GROUPING.items()}
 
 
@@ -37,7 +38,7 @@ def is_nameless(cell: str) -> bool:
 
 def parse(cell: str, decimal: str) -> float | None:
     """The value of a cleaned cell: NaN if it is missing, None if it is no number."""
-    cell = cell.replace("\N{MINUS SIGN}", "-")
+    cell = cell.translate(_TO_ASCII)
     if _NUMBER[decimal].fullmatch(cell):
         return float(cell.translate(_TO_PYTHON[decimal]))
     return math.nan if is_missing(cell) else None
@@ -45,7 +46,7 @@ def parse(cell: str, decimal: str) -> float | None:
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number or a percentage, with either decimal mark."""
-    cell = cell.replace("\N{MINUS SIGN}", "-").rstrip("% ")
+    cell = cell.translate(_TO_ASCII).rstrip("% ")
     return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
 
 

@@ -43,10 +43,8 @@ def read_samples(
     id_column : str, optional
         The column of sample ids. By default one named like ``sample`` or ``Sample ID``, or else the first
         that tells the rows apart.
-    sheet : str, optional
-        The sheet of a workbook that has several tables.
-    encoding : str, optional
-        Needed only for text that is not UTF-8, UTF-16 or Windows-1252.
+    sheet, encoding : str, optional
+        As in `read_anndata`.
 
     Returns
     -------
@@ -84,13 +82,9 @@ def read_samples(
         text, table = sheet_cells(table, set() if samples is None else set(samples))
         first = text.iloc[0].tolist() if not any(text.columns) else list(text.columns)
         if samples is not None and len(set(first) & set(samples)) > 1:
-            raise table.error(
-                "The samples are the columns. Transpose the sheet to have a row for each sample."
-            )
+            raise table.error("The samples are the columns. Transpose the sheet, to give each a row.")
         if not any(text.columns):
-            raise table.error(
-                f"{listing(first)} looks like a sample. Add a header, such as 'sample,group'.", row=0
-            )
+            raise table.error(f"{listing(first)} looks like a sample. Add a header, such as 'sample,group'.")
     text = text.drop_duplicates()
     return typed(by_sample(text, sample_column(text, id_column, samples, path), table)[0], table)
 
@@ -110,10 +104,8 @@ def by_sample(text: pd.DataFrame, column: int, table: Table) -> tuple[pd.DataFra
     kept = ~is_total[::-1].cummin()[::-1] | is_total.all()
     text, ids = text[kept], ids[kept]
     if (ids == "").any():
-        row = ids.index[ids == ""][0]
-        raise table.error(
-            f"This row has no sample name in the column {ids.name!r}. Name it or remove it.", row=row
-        )
+        cause = f"This row has no sample name in the column {ids.name!r}. Name it or remove it."
+        raise table.error(cause, row=ids.index[ids == ""][0])
     index = pd.Index(ids.tolist(), dtype=object)
     table.refuse_repeats(index, "sample")
     others = [j for j, name in enumerate(text.columns) if j != column and (name or any(text.iloc[:, j]))]
@@ -149,8 +141,8 @@ def _typed_column(name: str, cells: list[str], table: Table) -> pd.Series:
 def _spellings(name: str, cells: list[str], table: Table) -> dict[str, str]:
     """The commonest spelling of each label, where several differ only in letter case or a final stop."""
     commonest: dict[str, str] = {}
-    spelling = {}
-    for cell, _ in Counter(cells).most_common():
+    spelling, counts = {}, Counter(cells)
+    for cell in sorted(counts, key=lambda c: (-counts[c], not c.isascii(), c.endswith("."), c.isupper())):
         # In genotypes such as Aa and aa, and in ids, the case carries meaning.
         keeps_case = names_ids(name) or is_missing(cell) or re.fullmatch(r"(?:([a-z])/?\1)+", cell.lower())
         key = unicodedata.normalize("NFKC", cell).casefold().removesuffix(".")

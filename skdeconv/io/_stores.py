@@ -11,17 +11,16 @@ import pandas as pd
 from anndata import AnnData
 from anndata.io import read_elem, sparse_dataset
 
-from skdeconv._expression import as_names, evident_base, is_plainly_linear, listing, some_rows, to_dense
+from skdeconv._expression import as_names, listing, note_describes
 from skdeconv.exceptions import FileFormatError, Remedy
 from skdeconv.io._genes import undo_dates
 from skdeconv.io._labels import gene_names
-from skdeconv.io._table import starts_with
 from skdeconv.io._text import damaged
 
 
 def is_store(path: Path) -> bool:
     is_zarr = any((path / marker).is_file() for marker in ("zarr.json", ".zgroup"))
-    return is_zarr or starts_with(path, b"\x89HDF")
+    return is_zarr or (path.is_file() and h5py.is_hdf5(path))
 
 
 @contextmanager
@@ -51,9 +50,7 @@ def store_samples(path: Path) -> pd.DataFrame:
 
 def _frame(group: Any, path: Path) -> pd.DataFrame:
     if hasattr(group, "shape"):
-        raise FileFormatError(
-            f"{path} is in the format of anndata 0.6. Read it with anndata and save it again."
-        )
+        raise FileFormatError(f"{path} is in the format of anndata 0.6. Open it and save it again.")
     if group.attrs.get("encoding-type") == "dataframe" and np.ndim(group.attrs.get("column-order")):
         return read_elem(group)
     # SeuratDisk writes bare columns, with the levels of factors beside them.
@@ -68,9 +65,7 @@ def _decoded(column: Any) -> np.ndarray:
     return column.asstr()[:] if column.dtype.kind in "OS" else column[:]
 
 
-def open_store(
-    path: Path, layer: str | None, gene_column: str | None, genes: Iterable[object] | None
-) -> AnnData:
+def open_store(path: Path, layer: str | None, column: str | None, genes: Iterable[object] | None) -> AnnData:
     """One matrix with obs, var and the note of a log. Other layers, embeddings and graphs are not read."""
     with _opened(path) as root:
         places = {"X": "X"} | {name: f"layers/{name}" for name in root.get("layers", ())} | {"raw": "raw/X"}
@@ -80,13 +75,13 @@ def open_store(
             cause = f"{path} has no {layer or 'X'!r}, only {listing(places, 10)}."
             raise FileFormatError(cause, Remedy("Use {} to name one.", "layer"))
         var = _frame(root["raw/var" if place == "raw/X" else "var"], path)
-        values = _matrix(root[place])
-        is_noted = _has(root, "uns/log1p") and (place == "X" or _note_describes(values, root))
+        values, main = _matrix(root[place]), _matrix(root["X"]) if "X" in places else None
+        is_noted = _has(root, "uns/log1p") and (place == "X" or note_describes(values, main))
         uns = {"log1p": read_elem(root["uns/log1p"])} if is_noted else {}
         adata = AnnData(values, _frame(root["obs"], path), var, uns)
     text = as_text(var)
-    names = undo_dates(gene_names(text, gene_column, genes, path)[0], path) if len(var) else []
-    if gene_column is not None or names != text.iloc[:, 0].tolist():
+    names = undo_dates(gene_names(text, column, genes, path)[0], path) if len(var) else []
+    if column is not None or names != text.iloc[:, 0].tolist():
         adata.var[var.index.name or "id"] = var.index
         adata.var_names = pd.Index(names, dtype=object)
     return adata
@@ -94,20 +89,6 @@ def open_store(
 
 def _matrix(stored: Any) -> Any:
     return stored if hasattr(stored, "shape") else sparse_dataset(stored)
-
-
-def _note_describes(values: Any, root: Any) -> bool:
-    """Whether scanpy's one note of a log, which names no matrix, holds for a layer or for raw."""
-    block = some_rows(values)
-    if is_plainly_linear(block) or (to_dense(block) < 0).any():
-        return False
-    if evident_base(block) or not _has(root, "X"):
-        return True
-    main = to_dense(some_rows(_matrix(root["X"])))
-    # The note is about X, unless X has since been scaled or never was logged. It holds for copies of X too.
-    if is_plainly_linear(main) or (main < 0).any():
-        return True
-    return bool(np.isin(main[main > 0].astype("float32"), to_dense(block).astype("float32")).all())
 
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:

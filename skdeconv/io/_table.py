@@ -6,6 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from io import BytesIO
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -71,10 +72,8 @@ class Table:
 
     def refuse_repeats(self, names: pd.Index, what: str, *remedies: Remedy) -> None:
         if names.has_duplicates:
-            repeated = listing(names[names.duplicated()].unique())
-            raise self.error(
-                f"More than one {what} is named {repeated}. Give each a name of its own.", *remedies
-            )
+            cause = f"More than one {what} is named {listing(names[names.duplicated()].unique())}."
+            raise self.error(f"{cause} Give each a name of its own.", *remedies)
 
 
 def existing(path: StrPath) -> Path:
@@ -86,13 +85,6 @@ def existing(path: StrPath) -> Path:
     return path
 
 
-def starts_with(path: Path, magic: bytes) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(len(magic)) == magic
-
-
 def read_table(
     path: StrPath, *, encoding: str | None = None, sheet: str | None = None, topic: str | None = None
 ) -> Table:
@@ -100,7 +92,9 @@ def read_table(
     path = existing(path)
     if path.is_dir():
         raise FileFormatError(f"{path} is a folder. Give the path of one table.")
-    if starts_with(path, b"PK\x03\x04"):
+    with path.open("rb") if path.is_file() else BytesIO() as file:  # a pipe can be read only once
+        is_zip = file.read(4) == b"PK\x03\x04"
+    if is_zip:
         lines, sep = worksheet_lines(path, sheet, topic), "\t"
     else:
         lines = _lines(path, read_text(path, encoding))
@@ -144,15 +138,10 @@ def _separator(lines: list[str]) -> str:
     # Quoted text is hidden, so that the separators in it do not count.
     rows = [re.sub(r'"[^"]*"', "_", row) for row in spread(rows, 100)]
     most = [sep for sep in "\t;,| " if 2 * sum(sep in row.strip(" ") for row in rows) > len(rows)]
-    if "\t" in most:
-        return "\t"
-
-    def evenness(sep: str) -> int:
-        return max(Counter(row.count(sep) for row in rows if sep in row).values())
-
-    marks = [sep for sep in most if sep != " "]
+    marks = ["\t"] if "\t" in most else [sep for sep in most if sep != " "]
     if marks:
-        return max(marks, key=evenness)  # on a tie, the commas are decimal marks between semicolons
+        # The evenest wins. On a tie, the commas are decimal marks between semicolons.
+        return max(marks, key=lambda sep: max(Counter(row.count(sep) for row in rows if sep in row).values()))
     # Under a long title the table's rows may be the fewer.
     return next((sep for sep in "\t;," if sum(sep in row for row in rows) > 1), " " if most else "\t")
 
@@ -162,11 +151,9 @@ def _rows(table: Table, lines: list[str]) -> Iterator[tuple[int, str]]:
     numbered = enumerate(lines, 1)
     for number, line in numbered:
         if '"' in line and line.count('"') % 2 and not line.startswith(("#", "!")):
-            rest = (" " + later for _, later in numbered)
+            rest = chain([line], (" " + later for _, later in numbered))
             try:
-                cells = next(
-                    csv.reader(chain([line], rest), delimiter=table.sep, skipinitialspace=True, strict=True)
-                )
+                cells = next(csv.reader(rest, delimiter=table.sep, skipinitialspace=True, strict=True))
             except csv.Error:
                 raise FileFormatError(
                     f"{table.path}, line {number}: A quote is opened and never closed, in {line[:60]!r}. "

@@ -3,19 +3,14 @@
 import re
 
 _SAMPLE = "sample|mixture|patient|subject|donor|specimen|participant|individual|library|barcode|run"
-_GENE = (
-    "gene|symbol|probe|feature|transcript|ensembl|entrez|hgnc|hugo|mgi|refseq|ncbi|affy|ilmn|uniprot|idref"
-)
-_ID = "id|identifier|name|number|index|row|accession|code|celltype|population"
+_GENE = "gene|symbol|probe|feature|transcript|ensembl|entrez|hgnc|hugo|mgi|refseq|ncbi|affy|ilmn|idref"
+_ID = "id|uniprot|identifier|name|number|index|row|accession|code|celltype|population"
 _ABOUT_GENES = (
     "length|len|width|size|gc|chr|chrom|chromosome|seqname|scaffold|strand|position|locus|location|cytoband|"
     "biotype|description|title|annotation|alias|gweight"
 )
 _ABOUT_SAMPLES = "age|sex|gender|batch|bmi|rin|group|day|visit|timepoint|lane|plate|replicate|note|comment"
-_STATISTICS = (
-    "mean|basemean|average|avg|aveexpr|median|sd|stdev|variance|logfc|log2fc|foldchange|logcpm|lfcse|stat|"
-    "pvalue|pval|padj|fdr|qvalue|rank|correlation|rmse|absolutescore|max|min|sum"
-)
+_STATISTICS = "aveexpr|sd|logcpm|lfcse|stat|fdr|rank|correlation|rmse|absolutescore|max|min|sum|mean|average"
 # These mean nothing alone: "Stable", "Input" and "Target cells" may well name samples.
 _QUALIFIERS = (
     "official|external|stable|version|short|of|in|set|ref|no|nr|geo|target|tracking|input|cell|type|cluster|"
@@ -36,23 +31,19 @@ _BOUND = _phrase(_GENE, _ABOUT_GENES, "start|end|stop")
 _CORNER = re.compile(r"#|no\.?|nr\.?|unnamed: 0|hybridization ref|composite element ref", re.I)
 _DETECTION = re.compile(r"detection|abscall|nbeads|beadstd")
 _UNIT = re.compile(
-    r"(?<![a-z])(?:(?:log[2]?|raw|read|num|est|expected|scaled|norm|normali[sz]ed)?"
-    r"(?:tpm|[fr]pkm|cpm|counts?|reads)"
-    r"|raw|norm|normali[sz]ed|log2?|vst|rlog|tmm|uq"
-    r"|(?:expected|est|scaled)(?=.(?:count|estimate))|estimate"
-    r"|coverage|unstranded|stranded.?(?:first|second))(?![a-z])",
+    r"(?<![a-z])(?:(?:log2?|raw|read|num|est|expected|scaled|norm|normali[sz]ed)?(?:tpm|[fr]pkm|cpm|counts?"
+    r"|reads)|raw|norm|normali[sz]ed|log2?|vst|rlog|tmm|uq|(?:expected|est|scaled)(?=.(?:count|estimate))"
+    r"|estimate|coverage|unstranded|stranded.?(?:first|second))(?![a-z])",
     re.I,
 )
 # Words within a header, as in "ACR_vs_Stable.logFC" or "Mean (controls)".
 _TEST = re.compile(
     r"\b(?:log ?\d* ?(?:fc|ratio)|l2fc|fold ?change|[pq] ?(?:val|value|adj|adjust|adjusted)s?|adj ?p"
-    r"|bonferroni|statistic|dispersion|z ?score|\w+ vs \w+)\d*\b"
+    r"|bonferroni|fwer|s ?value|pp[de]e|statistic|dispersion|z ?score|\w+ vs \w+)\d*\b"
 )
-_MEAN = re.compile(r"\b(?:(?:base)?mean|avg(?! signal)|average|ave|median|st ?dev|std|variance)s?\d*\b")
+_MEAN = re.compile(r"\b(?:(?:base)?mean|avg(?! signal)|average|median|st ?dev|variance)s?\d*\b")
 # These may name samples too (frontal cortex, first-degree relative), so they count only beside the above.
-_SHORT_WORD = re.compile(
-    r"\b(?:fc|lfc|fdr|sd|se|sem|cv|var|stat|score|prob|pp[de]e|df|lrt?)\b(?! ?\d)|^value [12]$"
-)
+_SHORT = re.compile(r"\b(?:l?fc|fdr|ave|st?d|sem?|cv|var|stat|bh|prob|df|lrt?|value [12])\b(?! ?\d)")
 _SUMMARY = re.compile(
     r"__\w+|N_(?:unmapped|multimapping|nofeature|ambiguous)|no_feature|ambiguous|too_low_aqual|not_aligned|"
     r"alignment_not_unique|(?:grand |sub)?totals?(?:[ _](?:counts|reads))?:?|summe?|mean|average|median|"
@@ -84,37 +75,24 @@ def names_samples(name: str) -> bool:
     return names_ids(name) and bool(re.search(_SAMPLE, squeeze(name)))
 
 
-def annotations(header: list[str], among_rows: bool = False) -> set[int]:
-    """Among the names of samples or cell types, those that say that they hold no measurements."""
-    if among_rows:  # where a sample may be called "SD" or "Group"
-        return _statistics(header)
+def annotations(header: list[str]) -> set[int]:
+    """Among columns of samples or cell types, those whose header says that they hold no measurements."""
     named = {j for j, name in enumerate(header) if names_ids(name) or _fits(_BESIDE_SAMPLES, name)}
-    named |= {j for j, name in enumerate(header) if _DETECTION.search(squeeze(name))} | _statistics(header)
+    named |= {j for j, name in enumerate(header) if _DETECTION.search(squeeze(name))} | statistics(header)
     # A bare "Start" or "End" may be a time point, unless the table also has chromosomes.
     placed = any(re.match("chr|seqname|strand", squeeze(header[j])) for j in named)
     return named | {j for j, name in enumerate(header) if _fits(_BOUND, name) and (placed or len(name) > 5)}
 
 
-def _statistics(header: list[str]) -> set[int]:
+def statistics(header: list[str]) -> set[int]:
+    """The names of test statistics and of means. A table of means alone, such as a signature, keeps them."""
     spaced = [re.sub(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])", " ", name).lower().strip() for name in header]
-    tests, means, short = (
-        {j for j, name in enumerate(spaced) if p.search(name)} for p in (_TEST, _MEAN, _SHORT_WORD)
-    )
-    is_lettered = {"A", "C", "D"} <= set(header)
-    letters = {
-        "t",
-        "p",
-        "q",
-        "z",
-        *([] if is_lettered else "FPWZ"),
-        *("B" if {"t", "logFC"} & set(header) else ""),
-    }
-    beside = short | {j for j, name in enumerate(header) if name in letters and tests}
-    if not tests and all(
-        j in means | short or names_ids(name) or not name for j, name in enumerate(header) if j
-    ):
-        return short if means else set()  # a table of means alone, such as a signature
-    return tests | means | (beside if tests or means else set())
+    tests, means, short = ({j for j, n in enumerate(spaced) if p.search(n)} for p in (_TEST, _MEAN, _SHORT))
+    if tests:
+        letters = {*"btpqz", *("" if {*"ACD"} <= {*header} else "FPWZ"), *("B" if "t" in header else "")}
+        return tests | means | short | {j for j, name in enumerate(header) if name in letters}
+    others = [j for j, name in enumerate(header) if j and name and not names_ids(name)]
+    return (means | short if set(others) - means - short else short) if means else set()
 
 
 def annotations_among_genes(header: list[str]) -> set[int]:

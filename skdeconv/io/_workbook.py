@@ -70,14 +70,12 @@ def _as_cell(value: Any) -> str:
 
 def _choose(path: Path, sheets: dict[str, list[str]], topic: str | None) -> str:
     numbers = {title: sum(len(re.findall(r"\t-?\d", line)) for line in sheets[title]) for title in sheets}
-    titles = list(sheets)
+    titles, most = list(sheets), max(numbers.values())
     for test in (
         lambda title: any(sheets[title]),
         lambda title: not _NOTES.fullmatch(title.strip()),
         lambda title: sum("\t" in line.strip("\t") for line in sheets[title]) > 1,
-        lambda title: (
-            re.search(topic, title, re.I) if topic else 20 * numbers[title] >= max(numbers.values())
-        ),
+        lambda title: re.search(topic, title, re.I) if topic else 20 * numbers[title] >= most,
     ):
         titles = [title for title in titles if test(title)] or titles
     if len(titles) > 1 and any(sheets[titles[0]]):

@@ -59,6 +59,16 @@ def test_statistics_under_other_names_are_known_by_their_values(save, values, tr
         assert_read(save((table.T if transpose else table).to_csv()))
 
 
+def test_the_mean_of_all_samples_does_not_hide_those_of_the_groups(save):
+    means = {
+        "A": COUNTS.iloc[:, :3].mean(axis=1),
+        "B": COUNTS.iloc[:, 3:].mean(axis=1),
+        "All": COUNTS.mean(axis=1),
+    }
+    with pytest.warns(DataWarning, match="'A', 'B', 'All' were left out"):
+        assert_read(save(COUNTS.assign(**means).to_csv()))
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "table",

@@ -53,9 +53,9 @@ def test_dates_become_symbols_again(save):
         ("a.gmt", GMT + "\tna\tCD4\n", "line 3: This set has no name"),
         ("a.gmt", "B\tMS4A1\tCD19\nT\tCD3E\tCD2\n", "second cell of a line is a description.*'MS4A1'"),
         ("a.csv", "B,T,NK\nCD19,CD3E,NKG7\nMS4A1,CD3D,GNLY", "not gene sets in a known layout"),
-        ("a.csv", "source,target\n", "lists no genes"),
+        ("a.csv", "source,target\nB,NA", "lists no genes"),
         ("a.csv", "source,target\nB,CD19\n,MS4A1", "'MS4A1' has no set"),
-        ("a.csv", "source,target\nB,CD19\nT,CD3E,CD2", "more cells than the header"),
+        ("a.csv", "source,target\nB,CD19\nT,CD3E,CD2", "has 3 cells, but the header has 2"),
         ("a.csv", "source,target,weight\nB,CD19,1\nB,CD3E,-1", "'CD3E' has a negative weight"),
     ],
 )

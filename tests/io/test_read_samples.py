@@ -150,7 +150,13 @@ def test_cls_as_a_sample_sheet_needs_the_samples(save):
 @pytest.mark.parametrize("names", [["S1", "S2", "S3"], ["ann", "bob", "cy"]])
 @pytest.mark.parametrize(
     ("column", "labels"),
-    [("group", ["x", "y", "y"]), ("x", ["x", "x", "y"]), ("0", [0, 1, 0]), ("age", [1, 2, 3])],
+    [
+        ("group", ["x", "y", "y"]),
+        ("x", ["x", "x", "y"]),
+        ("0", [0, 1, 0]),
+        ("age", [1, 2, 3]),
+        ("cell_type", ["B", "T", "T"]),
+    ],
 )
 @pytest.mark.parametrize("known", [False, True])
 def test_row_names_and_one_column(save, header, sep, names, column, labels, known):

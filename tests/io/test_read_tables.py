@@ -55,6 +55,7 @@ SAME = {
     "thousands spaces": GERMAN.replace("1234", "1\u202f234").replace("2000", "2\xa0000"),
     "thousands apostrophes": TEXT.replace("1234", "1'234"),
     "accounting zero": TEXT.replace(",0,", ", -   ,"),
+    "full-width digits": TEXT.replace("10.5", "\uff11\uff10\uff0e\uff15"),
     "exponents": TEXT.replace("1234.5", "1.2345E+03"),
     "CRLF": TEXT.replace("\n", "\r\n"),
     "CR": TEXT.replace("\n", "\r"),
