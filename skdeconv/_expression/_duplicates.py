@@ -7,6 +7,7 @@ measure the whole gene, some of them poorly, so the largest is taken.
 import re
 import warnings
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -51,9 +52,11 @@ def repeated_columns(block: Any, keys: Any) -> np.ndarray:
 
 def merge_duplicates(frame: pd.DataFrame, ids: Sequence[str] | None = None) -> pd.DataFrame:
     """Samples x genes with one column for each name. ``ids`` names the probe or transcript of each column."""
-    if frame.columns.is_unique and "" not in frame.columns:
+    named = frame.columns != ""
+    ids = list(compress(frame.columns if ids is None else ids, named))
+    frame = frame if named.all() else frame.loc[:, named]
+    if frame.columns.is_unique:
         return frame
-    ids = list(frame.columns) if ids is None else ids
     values = frame.to_numpy()
     adds_up = are_parts(values, ids)
     if adds_up and ((values < 0).any() or (frame.shape[1] >= FEWEST_GENES and looks_logged(values))):
@@ -64,6 +67,6 @@ def merge_duplicates(frame: pd.DataFrame, ids: Sequence[str] | None = None) -> p
         )
         warnings.warn(DataWarning(cause, Remedy("Read logs with {}.", "log_base", 2)), stacklevel=3)
     repeats = repeated_columns(values, frame.columns + "\t" + pd.Index(ids, dtype=object))
-    kept = np.setdiff1d(np.flatnonzero(frame.columns != ""), repeats)
+    kept = np.delete(np.arange(frame.shape[1]), repeats)
     genes = frame.iloc[:, kept].T.groupby(level=0, sort=False)
     return (genes.sum(min_count=1) if adds_up else genes.max()).T

@@ -195,9 +195,9 @@ def _refuse_other_logs(block: Any, genes: pd.Index, base: float) -> None:
 
 def _logged_rows(block: Any) -> list[int]:
     """The samples that look logged on their own. Mostly empty rows are single cells, too shallow to judge."""
-    deep = (block > 0).sum(axis=1) >= max(_GENES_OF_A_DEEP_SAMPLE, 0.3 * block.shape[1])
-    low = _are_few((block >= LARGEST_LOG).sum(axis=1), block)
-    return [int(row) for row in np.flatnonzero(deep & low) if looks_logged(block[[row]], plainly=True)]
+    low = np.flatnonzero(_are_few((block >= LARGEST_LOG).sum(axis=1), block))
+    deep = low[(block[low] > 0).sum(axis=1) >= max(_GENES_OF_A_DEEP_SAMPLE, 0.3 * block.shape[1])]
+    return [int(row) for row in deep if looks_logged(block[[row]], plainly=True)]
 
 
 def _looks_scaled(block: Any) -> bool:
@@ -208,7 +208,7 @@ def _looks_scaled(block: Any) -> bool:
     top = values.max()
     if top < LARGEST_LOG and top % 1 == 0 and (values == top).any(axis=0).mean() > 0.1 and (values % 1).any():
         return True  # cut off at scanpy's max_value
-    if _are_counts(block):
+    if _are_counts(values):
         return False
     seen = (values > 0).mean(axis=0)
     common, rare = values[:, seen > 0.5], values[:, (seen > 0) & (seen < 0.1)]

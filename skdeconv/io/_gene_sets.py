@@ -49,7 +49,7 @@ def read_gene_sets(path: StrPath, *, sheet: str | None = None, encoding: str | N
     """
     path = existing(path)
     read = partial(read_table, sheet=sheet, encoding=encoding, topic="set|module|pathway|marker")
-    sets = _from_folder(path, encoding) if path.is_dir() else _from_table(read(path))
+    sets = _from_folder(path, encoding) if path.is_dir() else _from_file(read(path))
     names = list(dict.fromkeys(gene for genes in sets.values() for gene in genes if not is_nameless(gene)))
     if not names:
         raise FileFormatError(f"{path} lists no genes. Check that it was saved whole.")
@@ -78,10 +78,10 @@ def _cells(table: Table) -> dict[int, list[str]]:
     return {i: table.cells(i) for i in range(len(table)) if not table.rows[i].startswith("#")}
 
 
-def _from_table(table: Table) -> GeneSets:
+def _from_file(table: Table) -> GeneSets:
     rows = _cells(table)
     for i, cells in list(rows.items())[:20]:
-        is_long = all(_column(cells, known) is not None for known in (_SET_COLUMNS, _GENE_COLUMNS))
+        is_long = all(_position(cells, known) is not None for known in (_SET_COLUMNS, _GENE_COLUMNS))
         if is_long and not count_genes(cells):
             return _from_pairs(*with_header(cells, table.take([j for j in rows if j > i]), is_matrix=False))
     is_gmt = ".gmt" in table.path.name.lower()
@@ -122,13 +122,14 @@ def _one_column(table: Table, rows: dict[int, list[str]]) -> list[str] | None:
     return list(dropwhile(is_heading, genes))
 
 
-def _column(header: list[str], known: str) -> Any:
+def _position(header: list[str], known: str) -> Any:
     names = [squeeze(cell) for cell in header]
     return next((names.index(name) for name in known.split() if name in names), None)
 
 
 def _from_pairs(header: list[str], table: Table) -> GeneSets:
-    source, target, weight = (_column(header, known) for known in (_SET_COLUMNS, _GENE_COLUMNS, "weight mor"))
+    source, target = _position(header, _SET_COLUMNS), _position(header, _GENE_COLUMNS)
+    weight = _position(header, "weight mor")
     sets: GeneSets = {}
     for i, cells in _cells(table).items():
         if not cells[target]:
@@ -136,11 +137,8 @@ def _from_pairs(header: list[str], table: Table) -> GeneSets:
         if not cells[source]:
             raise table.error(f"The gene {cells[target]!r} has no set. Name the set on every row.", row=i)
         if weight is not None and (parse(cells[weight].replace(",", "."), ".") or 0) < 0:
-            raise table.error(
-                f"{cells[target]!r} has a negative weight in {cells[source]!r}, but the genes of a set count "
-                "alike. Keep the rows with positive weights, or make a set of each direction.",
-                row=i,
-            )
+            cause = f"{cells[target]!r} has a negative weight in {cells[source]!r}, but genes count alike."
+            raise table.error(f"{cause} Keep the positive rows, or make a set of each direction.", row=i)
         sets.setdefault(cells[source], []).extend(re.split(" ?[,;] ?", cells[target]))
     return sets
 

@@ -28,7 +28,7 @@ def find_column(text: pd.DataFrame, name: str, path: Path) -> int:
     return header.index(name) if name in header else found[0]
 
 
-def _columns(text: pd.DataFrame) -> dict[int, list[str]]:
+def _filled(text: pd.DataFrame) -> dict[int, list[str]]:
     """The columns that hold something, less row numbers if there is anything else."""
     columns = {j: cells for j, cells in enumerate(text.to_numpy(dtype=object).T.tolist()) if any(cells)}
     return {j: cells for j, cells in columns.items() if not is_row_numbers(text.columns[j], cells)} or columns
@@ -63,7 +63,7 @@ def gene_names(
 
     Symbols are preferred, unless another column has more of the ``known`` genes. An id stands in for a gap.
     """
-    columns = _columns(text)
+    columns = _filled(text)
     finest = max(columns.values(), key=lambda cells: len(set(cells)), default=[""] * len(text))
     if column is not None:
         return ["" if is_nameless(c) else c for c in text.iloc[:, find_column(text, column, path)]], finest
@@ -98,7 +98,7 @@ def sample_column(
     """The position of the sample ids: the column that has the known samples, or else is named so."""
     if column is not None:
         return find_column(text, column, path)
-    columns = _columns(text)
+    columns = _filled(text)
     if not columns:
         raise FileFormatError(f"{path} has no column of sample names. Add one, with the header 'sample'.")
     if samples is not None:

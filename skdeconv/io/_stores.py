@@ -75,7 +75,7 @@ def open_store(path: Path, layer: str | None, column: str | None, genes: Iterabl
             cause = f"{path} has no {layer or 'X'!r}, only {listing(places, 10)}."
             raise FileFormatError(cause, Remedy("Use {} to name one.", "layer"))
         var = _frame(root["raw/var" if place == "raw/X" else "var"], path)
-        values, main = _matrix(root[place]), _matrix(root["X"]) if "X" in places else None
+        values, main = _on_disk(root[place]), _on_disk(root["X"]) if "X" in places else None
         is_noted = _has(root, "uns/log1p") and (place == "X" or note_describes(values, main))
         uns = {"log1p": read_elem(root["uns/log1p"])} if is_noted else {}
         adata = AnnData(values, _frame(root["obs"], path), var, uns)
@@ -87,7 +87,7 @@ def open_store(path: Path, layer: str | None, column: str | None, genes: Iterabl
     return adata
 
 
-def _matrix(stored: Any) -> Any:
+def _on_disk(stored: Any) -> Any:
     return stored if hasattr(stored, "shape") else sparse_dataset(stored)
 
 

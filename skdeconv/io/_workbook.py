@@ -37,7 +37,7 @@ def worksheet_lines(path: Path, sheet: str | None, topic: str | None) -> list[st
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which are not read
             with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
                 sheets = {
-                    page.title: _lines(path, page)
+                    page.title: _as_lines(path, page)
                     for page in book.worksheets
                     if (page.title.casefold() == sheet.casefold() if sheet else page.sheet_state == "visible")
                 }
@@ -48,7 +48,7 @@ def worksheet_lines(path: Path, sheet: str | None, topic: str | None) -> list[st
     return sheets[_choose(path, sheets, topic)]
 
 
-def _lines(path: Path, page: Any) -> list[str]:
+def _as_lines(path: Path, page: Any) -> list[str]:
     page.reset_dimensions()  # some programs declare a wrong size, which would cut the table
     lines, widest = [], 0
     for row in page.iter_rows(values_only=True):
