@@ -1,150 +1,136 @@
-"""Estimated against measured fractions in five real cohorts, beside other methods.
+"""Estimated against measured fractions in six real cohorts of blood, beside other methods.
 
     python benchmarks/accuracy.py [DATA_FOLDER]
 
-Wherever RNA per cell is used, it is fitted with the scored cohort left out.
+A cohort has no part in the basis or in the RNA per cell that it is scored with, and neither has its study.
 """
 
-import sys
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import _peers
 import numpy as np
 import pandas as pd
-from _data import COHORTS, Data
-from build_blood import MERGE, mrna_per_cell
+from _data import COHORTS, Data, as_shares, data_from_arguments, show
+from build_blood import MERGE, TYPES, blood_without, comparable
 from sklearn.pipeline import make_pipeline
 
 from skdeconv import BasisMatrixSelector, QPDeconvolver, WithReference
-from skdeconv.metrics import agreement, merge_types, rmse
+from skdeconv.basis import learn_basis
+from skdeconv.deconvolution._calibration import fit_mrna
+from skdeconv.metrics import agreement, rmse
 
-Cohorts = dict[str, tuple[pd.DataFrame, pd.DataFrame]]
-Method = Callable[[pd.DataFrame], pd.DataFrame]
+SCORED = [*COHORTS, "monaco"]  # the last gives no RNA per cell, to any method
 
-
-def as_shares(table: pd.DataFrame) -> pd.DataFrame:
-    return table.div(table.sum(axis=1), axis=0).fillna(0)
-
-
-def comparable(measured: pd.DataFrame, estimated: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Both as shares of the measured types."""
-    return as_shares(measured), as_shares(merge_types(estimated, MERGE)[measured.columns])
+Cohorts = dict[str, tuple[pd.DataFrame, pd.DataFrame]]  # the bulk samples and their measured fractions
+Estimates = dict[str, pd.DataFrame]
 
 
-def left_out_mrna(shares: Cohorts) -> dict[str, pd.Series]:
-    """For each cohort, the RNA per cell that the other cohorts give."""
-    return {name: mrna_per_cell([shares[other] for other in shares if other != name]) for name in shares}
+def load_cohorts(data: Data) -> Cohorts:
+    return {name: data.cohort(name) for name in SCORED}
 
 
-def measure(method: Method, cohorts: Cohorts) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A method's figures for each cohort, and for each cohort and type."""
-    shares = {name: (method(bulk), measured) for name, (bulk, measured) in cohorts.items()}
-    overall, by_type = {}, {}
-    for name, mrna in left_out_mrna(shares).items():
-        estimated, measured = shares[name]
-        plain, scaled = comparable(measured, estimated), comparable(measured, estimated / mrna)
-        by_type[name] = agreement(*scaled)[["r", "rmse", "bias"]].fillna(0)
-        overall[name] = {
-            "r, RNA": agreement(*plain).r.fillna(0).mean(),
-            "RMSE, RNA": rmse(*plain),
-            "r, cells": by_type[name].r.mean(),
-            "RMSE, cells": rmse(*scaled),
-        }
-    return pd.DataFrame(overall).T, pd.concat(by_type)
+def r_and_rmse(measured: pd.DataFrame, estimated: pd.DataFrame) -> dict[str, float]:
+    """The mean r within types, which is 0 for a constant, and the RMSE of all values."""
+    return {"r": agreement(measured, estimated).r.fillna(0).mean(), "RMSE": rmse(measured, estimated)}
 
 
-def blood(bulk: pd.DataFrame, **options: Any) -> pd.DataFrame:
-    return QPDeconvolver(basis="blood", share="rna", **options).fit_transform(bulk)
+def by_cohort(estimates: Estimates, cohorts: Cohorts) -> pd.DataFrame:
+    rows = {name: r_and_rmse(*comparable(cohorts[name][1], found)) for name, found in estimates.items()}
+    return pd.DataFrame(rows).T
 
 
-def blood_without(part: str, bulk: pd.DataFrame) -> pd.DataFrame:
-    """The blood basis with one of its parts switched off."""
-    model = QPDeconvolver(basis="blood", share="rna", on_unexplained="warn").fit(bulk)
-    whole = model._mixture
-    off = {
-        "directions": whole.directions[:, :0],
-        "weights": np.sign(whole.weights),
-        "silent": whole.silent & False,
+def blood_estimates(data: Data, cohorts: Cohorts, **options: Any) -> Estimates:
+    """Each cohort's fractions under the blood basis that was built without it."""
+    return {
+        name: QPDeconvolver(blood_without(data, name), **options).fit_transform(bulk)
+        for name, (bulk, _) in cohorts.items()
     }
-    model._mixture = replace(whole, **{part: off[part]})
-    return model.predict(bulk)
 
 
-def methods(cells: pd.DataFrame, labels: pd.Series) -> dict[str, Method]:
-    """All but the blood basis learn from one study of sorted cells."""
+def as_cells(rna_shares: Estimates, cohorts: Cohorts) -> Estimates:
+    """Another method's estimates as shares of cells, by the RNA per cell that the other cohorts give it."""
+    cells = {}
+    for name, shares in rna_shares.items():
+        others = [(rna_shares[other], cohorts[other][1]) for other in COHORTS if other != name]
+        cells[name] = as_shares(shares / fit_mrna(others, pd.Series(1.0, TYPES), MERGE))
+    return cells
+
+
+def one_study_methods(cells: pd.DataFrame, labels: pd.Series) -> dict[str, Callable[[Any], pd.DataFrame]]:
+    """Methods that learn from one study of sorted cells, and give shares of RNA."""
     paper = make_pipeline(BasisMatrixSelector(alpha=0.5, prefilter="contrast"), QPDeconvolver(method="log2"))
     peers = {"NNLS": _peers.nnls, "nu-SVR": _peers.nu_svr, "DWLS": _peers.dwls}
     return {
-        "blood basis": blood,
-        "own reference": make_pipeline(BasisMatrixSelector(), QPDeconvolver()).fit(cells, labels).predict,
+        "own reference": QPDeconvolver(learn_basis(cells, labels)).fit_transform,
         "paper's recipe": lambda bulk: WithReference(paper, cells, labels).fit(bulk).predict(bulk),
         **{name: partial(_peers.deconvolve, fit, cells, labels) for name, fit in peers.items()},
     }
 
 
-def kidney_lymphocytes(compared: dict[str, Method], cohorts: Cohorts) -> pd.DataFrame:
-    """Shares of all leukocytes, as Shannon et al. score them."""
-    bulk, measured = cohorts["kidney"]
-    others = [(blood(X), y) for name, (X, y) in cohorts.items() if name != "kidney"]
-    estimates = {name: method(bulk) for name, method in compared.items()}
-    estimates["blood basis"] = as_shares(estimates["blood basis"] / mrna_per_cell(others))
-    rows = {
-        name: agreement(measured[["Lymphocyte"]], e, merge=MERGE).iloc[0] for name, e in estimates.items()
+def compare_methods(data: Data, cohorts: Cohorts) -> None:
+    rna = {"blood basis": blood_estimates(data, cohorts, share="rna")}
+    cells = {"blood basis": blood_estimates(data, cohorts)}
+    for method, estimate in one_study_methods(*data.reference("linsley")).items():
+        rna[method] = {name: estimate(bulk) for name, (bulk, _) in cohorts.items()}
+        cells[method] = as_cells(rna[method], cohorts)
+
+    figures = pd.concat(
+        {
+            share: pd.concat({method: by_cohort(found, cohorts) for method, found in estimates.items()})
+            for share, estimates in {"RNA": rna, "cells": cells}.items()
+        },
+        axis=1,
+    )
+    show("Mean of the cohorts", figures.groupby(level=0, sort=False).mean())
+    for figure in ("r", "RMSE"):
+        show(f"By cohort, shares of cells: {figure}", figures["cells", figure].unstack(sort=False))
+    by_type = {
+        name: agreement(*comparable(cohorts[name][1], found)) for name, found in cells["blood basis"].items()
     }
-    return pd.DataFrame(rows).T[["adjusted_r2", "rmse"]]
+    for figure in ("r", "bias"):
+        show(f"The blood basis by type: {figure}", pd.concat(by_type)[figure].unstack(0)[SCORED])
+
+    # Shannon et al. score shares of all leukocytes.
+    measured = cohorts["kidney"][1][["Lymphocyte"]]
+    rows = {method: agreement(measured, found["kidney"], merge=MERGE) for method, found in cells.items()}
+    show(
+        "Kidney lymphocytes (the paper's training set: 0.70, 0.081)", pd.concat(rows)[["adjusted_r2", "rmse"]]
+    )
 
 
-def calibrated(cohorts: Cohorts, n_measured: int = 5, repeats: int = 10) -> pd.DataFrame:
+def compare_options(data: Data, cohorts: Cohorts) -> pd.DataFrame:
+    variants: dict[str, dict[str, Any]] = {
+        "default": {},
+        "method=linear": {"method": "linear"},
+        "method=log2": {"method": "log2"},
+        "learn_offsets=True": {"learn_offsets": True},
+    }
+    found = {name: blood_estimates(data, cohorts, **options) for name, options in variants.items()}
+    return pd.DataFrame({name: by_cohort(estimates, cohorts).mean() for name, estimates in found.items()}).T
+
+
+def calibrated(data: Data, cohorts: Cohorts, n_measured: int = 5, repeats: int = 10) -> pd.DataFrame:
     """RMSE on the rest of a cohort, before and after calibrating to a few of its samples."""
     rng, rows = np.random.default_rng(0), []
-    for name, mrna in left_out_mrna({name: (blood(X), y) for name, (X, y) in cohorts.items()}).items():
-        bulk, measured = cohorts[name]
-        model = QPDeconvolver(basis="blood", mrna_per_cell=mrna).fit(bulk)
+    for name, (bulk, measured) in cohorts.items():
+        model = QPDeconvolver(blood_without(data, name)).fit(bulk)
+        before = model.predict(bulk)
         for _ in range(repeats):
             known = rng.choice(measured.index, n_measured, replace=False)
-            tuned = model.calibrate(bulk.loc[known], measured.loc[known], merge=MERGE)
-            errors = [
-                rmse(*comparable(measured.drop(known), m.predict(bulk.drop(known)))) for m in (model, tuned)
-            ]
+            after = model.calibrate(bulk.loc[known], measured.loc[known]).predict(bulk)
+            errors = [rmse(*comparable(measured.drop(known), found.drop(known))) for found in (before, after)]
             rows.append([name, *errors])
     return pd.DataFrame(rows, columns=["cohort", "before", "after"]).groupby("cohort", sort=False).mean()
 
 
-def show(title: str, table: pd.DataFrame) -> None:
-    print(f"\n{title}\n{table.round(3).to_string()}", flush=True)
-
-
-def data_from_arguments() -> Data:
-    return Data(*map(Path, sys.argv[1:2]))
-
-
 def main() -> None:
-    data = data_from_arguments()
-    cohorts = {name: data.cohort(name) for name in COHORTS}
-    compared = methods(*data.reference("linsley"))
-    results = {name: measure(method, cohorts) for name, method in compared.items()}
-    overall, by_type = (pd.concat({name: pair[i] for name, pair in results.items()}) for i in (0, 1))
-    show("Mean of the cohorts", overall.groupby(level=0, sort=False).mean())
-    show("By cohort", overall)
-    for figure in by_type:
-        show(f"By type, shares of cells: {figure}", by_type[figure].unstack(0)[list(compared)])
-    show("Kidney lymphocytes (the paper's training set: 0.70, 0.081)", kidney_lymphocytes(compared, cohorts))
-
-    variants: dict[str, Method] = {
-        "no platform directions": partial(blood_without, "directions"),
-        "equal gene weights": partial(blood_without, "weights"),
-        "no array background": partial(blood_without, "silent"),
-        "method=linear": partial(blood, method="linear"),
-        "method=log2": partial(blood, method="log2"),
-        "learn_offsets=True": partial(blood, learn_offsets=True),
-    }
-    figures = {name: measure(method, cohorts)[0].mean() for name, method in variants.items()}
-    show("Variants of the blood basis", pd.DataFrame(figures).T)
-    show("RMSE with five measured samples", calibrated(cohorts))
+    data = data_from_arguments(__doc__)
+    cohorts = load_cohorts(data)
+    compare_methods(data, cohorts)
+    show("Options of the fit, with the blood basis", compare_options(data, cohorts))
+    show("RMSE with five measured samples", calibrated(data, cohorts))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,12 @@
-"""Draw the README's figure. Usage: python benchmarks/draw_cohorts.py [DATA_FOLDER]"""
+"""Draw the README's figure of fractions. Usage: python benchmarks/draw_cohorts.py [DATA_FOLDER]"""
 
 from pathlib import Path
 
-from _data import COHORTS
-from accuracy import blood, comparable, data_from_arguments, left_out_mrna
+from _data import data_from_arguments
+from accuracy import blood_estimates, load_cohorts, r_and_rmse
+from build_blood import comparable
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-
-from skdeconv.metrics import agreement, rmse
 
 STYLES = {
     "Neutrophil": ("#D55E00", "o"),
@@ -21,16 +20,16 @@ STYLES = {
 }
 
 if __name__ == "__main__":
-    cohorts = map(data_from_arguments().cohort, COHORTS)
-    shares = {name: (blood(bulk), measured) for name, (bulk, measured) in zip(COHORTS, cohorts, strict=True)}
-    figure = Figure((11, 3), layout="constrained")
-    panels = figure.subplots(1, len(COHORTS), sharey=True)
-    for ax, (name, mrna) in zip(panels, left_out_mrna(shares).items(), strict=True):
-        x, y = comparable(shares[name][1], shares[name][0] / mrna)
+    data = data_from_arguments(__doc__)
+    cohorts = load_cohorts(data)
+    figure = Figure((11.5, 2.8), layout="constrained")
+    panels = figure.subplots(1, len(cohorts), sharey=True)
+    for ax, (name, estimated) in zip(panels, blood_estimates(data, cohorts).items(), strict=True):
+        x, y = comparable(cohorts[name][1], estimated)
         ax.axline((0, 0), slope=1, color="0.7", linewidth=0.8, zorder=0)
         for kind in x:
             ax.scatter(x[kind], y[kind], 14, STYLES[kind][0], marker=STYLES[kind][1], alpha=0.75, lw=0)
-        title = f"{name}, n = {len(x)}\nr {agreement(x, y).r.mean():.2f}, RMSE {rmse(x, y):.3f}"
+        title = "{}, n = {}\nr {r:.2f}, RMSE {RMSE:.3f}".format(name, len(x), **r_and_rmse(x, y))
         ax.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], aspect="equal", xlabel="Measured")
         ax.set_title(title, fontsize=10)
     panels[0].set(ylabel="Estimated", yticks=[0, 0.5, 1])

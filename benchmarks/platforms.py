@@ -4,17 +4,18 @@ python benchmarks/platforms.py [DATA_FOLDER]
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
-from _data import COHORTS
-from accuracy import blood, comparable, data_from_arguments, left_out_mrna, show
-from sklearn.pipeline import make_pipeline
+from _data import data_from_arguments, show
+from accuracy import by_cohort, load_cohorts
+from build_blood import blood_without
 from trust import other_samples
 
-from skdeconv import BasisMatrixSelector, QPDeconvolver
-from skdeconv.metrics import agreement, rmse
+from skdeconv import QPDeconvolver
+from skdeconv.basis import Basis, learn_basis, load_basis
+from skdeconv.exceptions import DataWarning, GeneError
 
 TISSUES = ["cells of solid tissue", "rat liver, brain and lung"]
 
@@ -74,32 +75,35 @@ def distort(X: pd.DataFrame, fault: str) -> pd.DataFrame:
     return FAULTS[fault](X, np.random.default_rng(0))
 
 
-def n_explained(judge: Callable[[pd.DataFrame], pd.DataFrame], X: pd.DataFrame) -> int:
+def estimate(basis: Basis, X: pd.DataFrame) -> pd.DataFrame:
     try:
-        return judge(X).notna().all(axis=1).sum()
-    except ValueError:  # too few markers are left
-        return 0
+        return QPDeconvolver(basis).fit_transform(X)
+    except GeneError:  # too few markers are left
+        return pd.DataFrame(np.nan, X.index, basis.types)
+
+
+def n_with_fractions(tables: Iterable[pd.DataFrame]) -> int:
+    return sum(int(table.notna().all(axis=1).sum()) for table in tables)
 
 
 def main() -> None:
-    warnings.filterwarnings("ignore", "The basis does not explain|Most markers")
-    data = data_from_arguments()
-    cohorts, others = {name: data.cohort(name) for name in COHORTS}, other_samples(data)
-    mrna = left_out_mrna({name: (blood(X), y) for name, (X, y) in cohorts.items()})
-    own = make_pipeline(BasisMatrixSelector(), QPDeconvolver()).fit(*data.reference("linsley"))
+    warnings.simplefilter("ignore", DataWarning)
+    data = data_from_arguments(__doc__)
+    cohorts, others = load_cohorts(data), other_samples(data)
+    bundled, own = load_basis("blood"), learn_basis(*data.reference("linsley"))
     rows = {}
     for fault in FAULTS:
         bloods = {name: distort(X, fault) for name, (X, _) in cohorts.items()}
         tissues = [distort(others[name], fault) for name in TISSUES]
-        pairs = [comparable(cohorts[name][1], blood(X) / mrna[name]) for name, X in bloods.items()]
-        rows[fault] = {
-            "r": np.mean([agreement(*pair).r.fillna(0).mean() for pair in pairs]),
-            "RMSE": np.mean([rmse(*pair) for pair in pairs]),
+        found = {name: estimate(blood_without(data, name), X) for name, X in bloods.items()}
+        rows[fault] = by_cohort(found, cohorts).mean().to_dict() | {
+            "blood passed": n_with_fractions(found.values()),
+            "tissue passed": n_with_fractions(estimate(bundled, X) for X in tissues),
+            "blood passed, linsley": n_with_fractions(estimate(own, X) for X in bloods.values()),
+            "tissue passed, linsley": n_with_fractions(estimate(own, X) for X in tissues),
         }
-        for basis, judge in {"blood basis": blood, "linsley": own.predict}.items():
-            for kind, tables in {"blood": list(bloods.values()), "tissue": tissues}.items():
-                rows[fault][f"{kind} explained by {basis}"] = sum(n_explained(judge, X) for X in tables)
-    show("157 samples of blood and 50 of tissue", pd.DataFrame.from_dict(rows, orient="index"))
+    title = f"{sum(map(len, bloods.values()))} samples of blood and {sum(map(len, tissues))} of tissue"
+    show(title, pd.DataFrame.from_dict(rows, orient="index"))
 
 
 if __name__ == "__main__":

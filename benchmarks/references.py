@@ -1,8 +1,9 @@
-"""Accuracy of bases that are learned from a user's own reference, under several selector settings.
+"""Accuracy of bases that are learned from one's own reference of blood, with and without the elastic net.
 
-python benchmarks/references.py [data folder]
+python benchmarks/references.py [DATA_FOLDER]
 """
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,14 +11,15 @@ from typing import Any
 import anndata as ad
 import numpy as np
 import pandas as pd
-from _data import COHORTS, STUDIES, Data
-from accuracy import as_shares, data_from_arguments
+from _data import STUDIES, Data, as_shares, data_from_arguments, show
+from accuracy import load_cohorts, r_and_rmse
 from build_blood import TYPES
-from sklearn.pipeline import make_pipeline
 from trust import designed
 
 from skdeconv import BasisMatrixSelector, QPDeconvolver
-from skdeconv.metrics import agreement, merge_types, rmse
+from skdeconv.basis import Basis, learn_basis
+from skdeconv.exceptions import DataWarning, InputError
+from skdeconv.metrics import merge_types
 
 COARSE = {"T": ["CD4 T", "CD8 T"], "Lymphocyte": ["B", "CD4 T", "CD8 T", "T", "NK"]}
 # Model-labelled lineages of the publishers' single-cell labels; other cells are left out.
@@ -28,14 +30,12 @@ LINEAGES = {
     "NK": ["nk", "NK"],
     "Monocyte": ["monocytes", "CD14 Mono", "CD16 Mono"],
 }
-SETTINGS: dict[str, dict[str, Any]] = {
-    "default": {},
-    "alpha=1": {"alpha": 1.0},
-    "alpha=0": {"alpha": 0.0},
-    "n_markers=20": {"n_markers": 20},
-    "n_markers=100": {"n_markers": 100},
-    "contrast": {"prefilter": "contrast"},
-    "no prefilter": {"prefilter": None},
+SELECTORS = {
+    "learn_basis": None,
+    "alpha=1": BasisMatrixSelector(alpha=1.0),
+    "alpha=0.5": BasisMatrixSelector(),
+    "alpha=0": BasisMatrixSelector(alpha=0.0),
+    "contrast": BasisMatrixSelector(prefilter="contrast"),
 }
 
 
@@ -51,7 +51,7 @@ class Task:
 
 
 def tasks(data: Data) -> Iterator[Task]:
-    cohorts = {name: data.cohort(name) for name in COHORTS}
+    cohorts = load_cohorts(data)
     pbmc = {name: cohorts[name] for name in ("hoek", "sdy420")}
     studies = {name: data.reference(name) for name in STUDIES}
     for name, (values, labels) in studies.items():
@@ -95,37 +95,44 @@ def mix_donors(cells: ad.AnnData, per_donor: int = 6) -> tuple[pd.DataFrame, pd.
     return pd.DataFrame(np.array(picks) @ cells.X, columns=cells.var_names), shares
 
 
-def judge(estimated: pd.DataFrame, measured: pd.DataFrame) -> tuple[float, float]:
-    """Mean r within types (0 for a constant), and RMSE, of shares of the measured types."""
+def judge(estimated: pd.DataFrame, measured: pd.DataFrame) -> dict[str, float]:
+    """Both sides are taken as shares of the measured types."""
     if "T" in estimated and "CD4 T" in measured:
         measured = merge_types(measured, {"T": COARSE["T"]}).drop(columns=COARSE["T"])
     wanted = [name for name in measured if name in COARSE and name not in estimated]
     merge = {name: [member for member in COARSE[name] if member in estimated] for name in wanted}
-    measured, estimated = as_shares(measured), as_shares(merge_types(estimated, merge)[measured.columns])
-    return agreement(measured, estimated).r.fillna(0).mean(), rmse(measured, estimated)
+    return r_and_rmse(as_shares(measured), as_shares(merge_types(estimated, merge)[measured.columns]))
 
 
-def measure(task: Task, **settings: Any) -> pd.Series:
-    """A task's figures, averaged over its targets."""
-    pipeline = make_pipeline(BasisMatrixSelector(**settings), QPDeconvolver())
-    options = {f"basismatrixselector__{key}": value for key, value in task.options.items()}
-    pipeline.fit(task.reference, task.labels, **options)
-    figures = [judge(pipeline.predict(bulk), measured) for bulk, measured in task.targets.values()]
-    return pd.Series([*np.mean(figures, axis=0), len(pipeline[0].basis_)], ["r", "rmse", "genes"])
+def basis_of(task: Task, selector: BasisMatrixSelector | None) -> Basis:
+    if selector is None:
+        return learn_basis(task.reference, task.labels, **task.options)
+    return selector.fit(task.reference, task.labels, **task.options).fitted_basis_
+
+
+def measure(task: Task, selector: BasisMatrixSelector | None = None) -> pd.Series:
+    """A task's figures, averaged over its targets. A blanked sample counts as all zeros."""
+    basis, figures, n_blank = basis_of(task, selector), [], 0
+    for bulk, measured in task.targets.values():
+        estimated = QPDeconvolver(basis).fit_transform(bulk)
+        figures.append(judge(estimated, measured))
+        n_blank += estimated.isna().all(axis=1).sum()
+    counts = {"genes": len(basis.markers), "blanked": n_blank}
+    return pd.Series(pd.DataFrame(figures).mean().to_dict() | counts)
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", DataWarning)
     rows = {}
-    for task in tasks(data_from_arguments()):
-        for name, settings in SETTINGS.items():
+    for task in tasks(data_from_arguments(__doc__)):
+        for name, selector in SELECTORS.items():
             try:
-                rows[task.name, name] = measure(task, **settings)
-            except ValueError as error:  # a small selection can leave a type without markers in some cohort
+                rows[task.name, name] = measure(task, selector)
+            except InputError as error:  # a small selection can leave a type without markers in some cohort
                 print(f"{task.name}, {name}: {error}")
     table = pd.DataFrame(rows).T
     for figure in table:
-        wide = table[figure].unstack().loc[table.index.unique(0), list(SETTINGS)]
-        print(f"\n{figure}\n{wide.round(3).to_string()}")
+        show(figure, table[figure].unstack().loc[table.index.unique(0), list(SELECTORS)])
 
 
 if __name__ == "__main__":
