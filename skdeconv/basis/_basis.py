@@ -32,11 +32,13 @@ class Basis:
         ``chosen``. The others stand in for chosen genes that a sample lacks.
     roles : Series
         The control genes: ``"even"`` in all types, ``"silent"`` in all, or ``"watched"`` because they mark a
-        well-known human cell type.
+        well-known human cell type. Those that all examples of a remainder express are ``"remainder"``.
     directions : DataFrame of shape (n_ranked_genes, n_directions)
         The ways in which the pooled studies differ. It has no columns for a single study.
     compartments : Index
         What gives RNA but is not counted among the cells, such as platelets.
+    remainder : str or None
+        The type, if any, that stands for all other cells, whose profile is only an example.
     parents : dict
         The lineage of each type or lineage that has one.
     rna_per_cell : Series or None
@@ -70,6 +72,7 @@ class Basis:
     directions: pd.DataFrame
     misfit_limit: float
     compartments: pd.Index = field(default_factory=lambda: pd.Index([]))
+    remainder: str | None = None
     parents: Mapping[Any, Any] = field(default_factory=dict)
     rna_per_cell: pd.Series | None = None
     share: Literal["rna", "cell"] = "rna"

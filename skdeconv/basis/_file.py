@@ -41,7 +41,7 @@ def write_basis(basis: Basis, path: str | PathLike[str]) -> None:
         "agreement": basis.agreement.to_dict("list"),
         **{
             name: getattr(basis, name)
-            for name in ("share", "misfit_limit", "foreign", "name", "description", "sources")
+            for name in ("share", "misfit_limit", "foreign", "remainder", "name", "description", "sources")
         },
     }
     stored: dict[str, Any] = {

@@ -22,6 +22,7 @@ from skdeconv.basis._markers import (
 )
 from skdeconv.basis._mixture import Mixture
 from skdeconv.basis._reference import MOST_TYPES, Reference
+from skdeconv.basis._remainder import merge_remainder, opened
 from skdeconv.basis._studies import Disagreement
 from skdeconv.basis._tree import checked_parents, cut_levels, find_parents
 from skdeconv.exceptions import GeneError, InputError, Remedy
@@ -39,6 +40,7 @@ def learn_basis(
     arrays: Iterable[Any] | bool = False,
     parents: Mapping[Any, Any] | None = None,
     compartments: Iterable[Any] = (),
+    remainder: Iterable[Any] = (),
     foreign: Iterable[str] = (),
     rna_per_cell: Any = None,
     n_markers: int = N_MARKERS,
@@ -65,6 +67,11 @@ def learn_basis(
         too. By default, types that are much alike form a lineage; ``{}`` means no tree.
     compartments : list, optional
         Labels that give RNA but are not to be counted among the cells, such as platelets.
+    remainder : list, optional
+        Labels of cells whose profile differs from sample to sample, such as malignant cells. They serve only
+        as examples, so give many kinds. The other types are read from genes that none of them expresses, and
+        the rest of each sample is called ``"Other"``. All types are then fitted at once, whatever their
+        ``parents``.
     foreign : list of str, optional
         Well-known human cell types that the tissue never holds, such as ``"Fibroblast"`` in blood. Samples
         with their genes are not explained.
@@ -94,7 +101,11 @@ def learn_basis(
     """
     expression = Expression(X, check_scale=check_scale)
     reference = Reference(expression, labels, donors=donors, studies=studies, arrays=arrays)
-    basis = from_reference(reference, parents=parents, compartments=compartments, n_markers=n_markers)
+    examples = [remainder] if isinstance(remainder, str) else list(remainder)
+    merged = merge_remainder(reference, examples) if examples else reference
+    basis = from_reference(merged, parents=parents, compartments=compartments, n_markers=n_markers)
+    if examples:
+        basis = opened(basis, merged, reference.table[examples], n_markers)
     problem = why_indistinct(basis.profiles.loc[basis.markers].to_numpy(), basis.profiles.columns)
     if problem:
         raise InputError(problem)

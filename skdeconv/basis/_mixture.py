@@ -48,11 +48,12 @@ class Mixture:
         self.read = basis.used | whole
         genes = basis.profiles.index[self.read]
         self.H = basis.profiles.to_numpy()[self.read]
-        self.even, self.silent = (
-            (basis.roles.reindex(genes) == role).to_numpy() for role in ("even", "silent")
+        self.even, self.silent, self.of_remainder = (
+            (basis.roles.reindex(genes) == role).to_numpy() for role in ("even", "silent", "remainder")
         )
         self.is_pooled = basis.directions.shape[1] > 0  # from several platforms, so that it has no units
-        cuts = cut_levels(basis.profiles.columns, basis.parents)
+        self.is_open = basis.remainder is not None
+        cuts = cut_levels(basis.profiles.columns, {} if self.is_open else basis.parents)
         self.levels = [Level(basis, number, cut, genes, solver) for number, cut in enumerate(cuts)]
         self.finest = self.levels[-1]
         self.counted = ~basis.profiles.columns.isin(basis.compartments)
@@ -71,6 +72,7 @@ class Mixture:
         if depth != "shares":
             fields += [(name, float) for name in FIGURES]
             fields += [("known", float, len(known_types())), ("betraying", int, _verdict.N_BETRAYING)]
+            fields += [("elsewhere", bool)]
         if depth == "errors":
             fields += [("covariance", float, (k, k))]
         return np.dtype(fields)
@@ -125,6 +127,8 @@ class Mixture:
             self._examine(X, observed, expected, ranked, values, result)
             result["residual"] = np.sqrt(fit.variance)
             result["unexplained"] = _signal.least_unexplained(observed[:, self.even], expected[:, self.even])
+            if self.is_open:
+                self._allow_for_remainder(observed, shares, result)
             if self.whole:
                 residuals = np.where(np.isnan(values), np.nan, fit.residuals)
                 factors, trust = _signal.envelope(residuals, self.finest.marks[ranked])
@@ -145,7 +149,7 @@ class Mixture:
         level = self.finest
         ranked, values = level.values(X)
         # The errors of a single study would pass for background and compression.
-        background = self._background(X, values) if self.is_pooled else np.zeros(len(X))
+        background = self._background(X, values) if self.is_pooled or self.is_open else np.zeros(len(X))
         fit = level.solve(ranked, values, background)
         if not self.is_pooled:
             return fit, ranked, values, X, background
@@ -161,6 +165,10 @@ class Mixture:
         return fit, ranked, values, X, background
 
     def _background(self, X: np.ndarray, markers: np.ndarray) -> np.ndarray:
+        if self.is_open:
+            units = _signal.quantile(X[:, self.even] / self.H[self.even, -1], 0.5, _verdict.FEWEST_CONTROLS)
+            expected = np.outer(np.nan_to_num(units), self.H[self.silent, -1])
+            return _signal.typical_background(markers, X[:, self.silent] - expected)
         # No mixture has less of an even gene than the lowest type, or more of a silent one than the highest.
         lowest = self.H[self.even].min(axis=1) + 1e-300
         units = _signal.quantile(X[:, self.even] / lowest, 0.5, _verdict.FEWEST_CONTROLS)
@@ -188,6 +196,14 @@ class Mixture:
         for name, figures in zip(_verdict.Evidence._fields, zip(*evidence, strict=True), strict=True):
             result[name] = figures
         result["misfit"] = _verdict.misfit(result["support"], result["foreign"])
+
+    def _allow_for_remainder(self, observed: np.ndarray, shares: np.ndarray, result: np.ndarray) -> None:
+        """No gene or type is foreign to an open remainder, which is the last type. Its absence may be."""
+        result["foreign"], result["known"], result["unexplained"] = 0, 0, 0
+        result["misfit"] = _verdict.misfit(result["support"], result["foreign"])
+        levels = observed[:, self.of_remainder] / self.H[self.of_remainder, -1]
+        remainder = _signal.quantile(levels, 0.5, _verdict.FEWEST_CONTROLS)
+        result["elsewhere"] = _verdict.is_elsewhere(remainder, shares[:, ~self.counted].sum(axis=1))
 
     def _fit_least_squares(self, X: np.ndarray, gappy: np.ndarray, result: np.ndarray) -> None:
         """The linear or log2 fit, once for each set of measured genes."""

@@ -9,6 +9,8 @@ from skdeconv._solvers.robust import FLOOR, LogFit
 from skdeconv.basis._verdict import FEWEST_CONTROLS
 
 _LOWEST_MARKERS = 0.05  # quantile of a sample's markers, some of which are off in any sample
+_UNFILTERED = 0.4  # share of the silent genes that a table without a filter on expression has
+_LOWEST_FILTERED = 0.02  # quantile of the markers, which bounds the background of any other table
 _LOW_SILENT = 0.25  # quantile of the silent genes
 _ENVELOPE = 0.1  # quantile of a type's markers, which other cells are taken not to express
 _SAME_PLATFORM, _OTHER_PLATFORM = 0.3, 0.6  # spread of the markers' lowest log residuals
@@ -21,6 +23,19 @@ def background(markers: np.ndarray, silent: np.ndarray, silent_at_most: np.ndarr
     excess = quantile(silent - silent_at_most, _LOW_SILENT, FEWEST_CONTROLS)
     found = np.nan_to_num(np.minimum(quantile(markers, _LOWEST_MARKERS), excess))
     return np.where(found < np.fmax.reduce(markers, axis=1), np.maximum(found, 0), 0)
+
+
+def typical_background(markers: np.ndarray, silent: np.ndarray) -> np.ndarray:
+    """What each sample shows for the typical unexpressed gene, and not the lowest.
+
+    Beside a large remainder the types are rare, and their markers' usual background would pass for them.
+    ``silent`` holds what the silent genes show beyond their trace in the remainder.
+    """
+    is_unfiltered = (~np.isnan(silent)).sum(axis=1) >= _UNFILTERED * silent.shape[1]
+    # The silent genes that survive a filter on expression are those that some remainder does express.
+    bound = np.where(is_unfiltered, np.inf, quantile(markers, _LOWEST_FILTERED))
+    typical = np.minimum(quantile(silent, 0.5, FEWEST_CONTROLS), bound)
+    return np.where(typical < np.fmax.reduce(markers, axis=1), np.maximum(typical, 0), 0)
 
 
 def compression(

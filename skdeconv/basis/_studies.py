@@ -66,6 +66,8 @@ class Disagreement:
 
     Attributes
     ----------
+    variance : ndarray of shape (n_genes,)
+        That of each gene's log level between the studies.
     reliability : ndarray of shape (n_genes,)
         The precision of each gene's level on a new platform.
     """
@@ -80,7 +82,8 @@ class Disagreement:
         # A study's level of a gene is judged in the types that express it; the rest is particular to a type.
         level = np.ma.average(distances, axis=1, weights=np.broadcast_to(H.T + _DISTANCE_FLOOR, means.shape))
         particular = (distances - level[:, None]).filled(0)
-        self.reliability = 1 / (level.var(axis=0).filled(np.inf) + _LEAST_VARIANCE)
+        self.variance = level.var(axis=0).filled(np.inf)
+        self.reliability = 1 / (self.variance + _LEAST_VARIANCE)
 
         # A type's departure shifts a mixture by as much as that type gives of the gene.
         part = H / (H.sum(axis=1) + H.shape[1] * (0.01 * H.max(axis=1) + _POOLING_FLOOR))[:, None]

@@ -368,6 +368,11 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
     def _check_unexplained(self) -> None:
         if not self.unexplained:
             return
+        if self.fitted_basis_.remainder is not None:
+            raise InputError(
+                f"The basis gives the share of other cells itself, as {self.fitted_basis_.remainder!r}.",
+                Remedy("Leave out {}.", "unexplained", True),
+            )
         if UNEXPLAINED in list(self.basis_.columns):
             raise InputError(f"A cell type is named {UNEXPLAINED!r}, like the added column. Rename it.")
         if (self._mixture.even & (self._columns >= 0)).sum() < FEWEST_CONTROLS:
