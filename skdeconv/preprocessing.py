@@ -22,7 +22,7 @@ from skdeconv._expression import (
     remember_genes,
     unlog,
 )
-from skdeconv.exceptions import GeneError, InputError
+from skdeconv.exceptions import InputError
 
 __all__ = ["QuantileNormalizer", "collapse_probes", "unlog"]
 
@@ -156,7 +156,7 @@ def collapse_probes(
     columns = match_genes(pairs.probe, [] if expression.genes is None else expression.genes)
     found = columns >= 0
     if not found.any():
-        raise GeneError(no_shared_genes(pairs.probe, expression))
+        raise no_shared_genes(pairs.probe, expression)
     values = expression.dense(columns[found])
     if method == "auto":
         method = "sum" if are_parts(values, pairs.probe[found].tolist()) else "max"

@@ -220,6 +220,7 @@ def learn_tumour(data: Data, leave_out: tuple[str, ...] = ()) -> Basis:
         compartments=["Platelet"],
         remainder=remainder,
         n_markers=N_MARKERS,
+        check_scale=False,  # each study is linear, but some run low once the unsteady genes are gone
     )
     lengths = log_lengths(data).reindex(basis.directions.index, fill_value=0)
     directions = np.column_stack([basis.directions, lengths])

@@ -8,7 +8,9 @@ from sklearn.utils import Tags
 from skdeconv._expression._genes import match_genes
 from skdeconv._expression._matrix import Expression
 from skdeconv._expression._names import as_names, listing
-from skdeconv.exceptions import GeneError
+from skdeconv.exceptions import GeneError, Remedy
+
+_GENES_IN_ROWS = 0.2  # share of the wanted genes among the row names that shows a transposed table
 
 
 class ExpressionMixin:
@@ -38,24 +40,26 @@ def fitted_columns(estimator: Any, expression: Expression) -> np.ndarray:
     fitted = getattr(estimator, "feature_names_in_", None)
     if fitted is None or expression.genes is None:
         if expression.shape[1] != estimator.n_features_in_:
-            raise ValueError(
+            raise GeneError(
                 f"X has {expression.shape[1]} features, but {type(estimator).__name__} is expecting "
-                f"{estimator.n_features_in_} features as input. To match genes by name, pass a DataFrame "
-                "or AnnData both here and to fit."
+                f"{estimator.n_features_in_} features as input.",
+                Remedy("To match genes by name, pass a DataFrame or AnnData both here and to fit."),
             )
         return np.arange(expression.shape[1])
     columns = match_genes(fitted, expression.genes)
     if (columns < 0).all():
-        raise GeneError(no_shared_genes(fitted, expression))
+        raise no_shared_genes(fitted, expression)
     return columns
 
 
-def no_shared_genes(wanted: Any, expression: Expression) -> str:
-    """Why an expression matrix has none, or hardly any, of the wanted genes, and the remedy."""
-    if (match_genes(wanted, as_names(expression.index).unique()) >= 0).mean() > 0.2:
-        return "The genes are in the rows, but expression must be samples x genes. Transpose it with .T."
+def no_shared_genes(wanted: Any, expression: Expression) -> GeneError:
+    """The error for an expression matrix that has none, or hardly any, of the wanted genes."""
+    if (match_genes(wanted, as_names(expression.index).unique()) >= 0).mean() > _GENES_IN_ROWS:
+        cause = "The samples are named like genes, so genes and samples have changed places."
+        return GeneError(cause, Remedy("Expression must be samples x genes. Transpose it with .T."))
     genes = "only numbered" if expression.genes is None else f"named {listing(expression.genes, 3)}"
-    return (
-        f"The genes needed are named {listing(wanted, 3)}, but those of X are {genes}. Use one kind of "
-        "gene id for both; skdeconv.preprocessing.collapse_probes renames probes and ids."
+    return GeneError(
+        f"The genes needed are named {listing(wanted, 3)}, but those of the samples are {genes}. Use one "
+        "kind of gene id for both.",
+        Remedy("skdeconv.preprocessing.collapse_probes renames probes and ids."),
     )

@@ -20,6 +20,7 @@ from skdeconv._expression._human import (
 )
 from skdeconv._expression._names import as_names
 
+_KNOWN_IN_HUMAN = 0.55  # share of the names; a table of every Ensembl gene by symbol has 0.6
 _VERSIONED_ENSEMBL = re.compile(r"^(ENS[A-Z]*\d{11})\.\d+$")
 # One capital and then small letters, alone or as a field of a compound name. Human C1orf43 is not one.
 _MOUSE_SYMBOL = re.compile(r"(?:.*[|(_])?[A-Z]\d*(?!orf)[a-z][a-z0-9.-]*(?:$|[ |(]|_ENS)")
@@ -153,7 +154,11 @@ class _GeneList:
 
     @cached_property
     def is_foreign(self) -> bool:
-        return looks_like_mouse(self.names) or too_many_aliases(self.kinds)
+        # Zebrafish symbols are in small letters, and far fewer of them are known than of human ones.
+        small = 2 * sum(name.islower() for name in self.names) > len(self.names)
+        mostly_known = (self.kinds != UNKNOWN).sum() > _KNOWN_IN_HUMAN * len(self.names)
+        fish = small and len(self.names) >= ENOUGH_NAMES and not mostly_known
+        return fish or looks_like_mouse(self.names) or too_many_aliases(self.kinds)
 
     def surest(self, among: np.ndarray) -> pd.Series:
         """By gene, the position of its surest name.

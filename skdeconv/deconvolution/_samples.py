@@ -21,7 +21,7 @@ def locate(basis: Basis, mixture: Mixture, expression: Expression) -> np.ndarray
     matches = match_genes(genes, expression.genes)
     columns, n_found = matches[mixture.read], (matches >= 0).sum()
     if n_found <= _CHANCE_OVERLAP * min(len(genes), expression.shape[1]):
-        raise GeneError(no_shared_genes(basis.markers, expression))
+        raise no_shared_genes(basis.markers, expression)
     counts, enough = mixture.count_markers(columns[None] >= 0)
     if not enough[0]:
         raise GeneError(

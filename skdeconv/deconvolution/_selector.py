@@ -31,7 +31,7 @@ from skdeconv.basis._markers import N_MARKERS
 from skdeconv.basis._reference import Reference, label_column
 from skdeconv.deconvolution._prefilter import top_contrasts
 from skdeconv.deconvolution._selection import select_with_basis
-from skdeconv.exceptions import DataWarning, GeneError, InputError
+from skdeconv.exceptions import DataWarning, InputError
 
 _PREFILTERS = ("specificity", "contrast", None)
 _CANDIDATES_PER_MARKER = 3
@@ -221,7 +221,7 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         expression = Expression(X, check_scale=self.check_scale)
         columns = fitted_columns(self, expression)[self.support_]
         if (columns < 0).all():
-            raise GeneError(no_shared_genes(self.basis_.index, expression))
+            raise no_shared_genes(self.basis_.index, expression)
         return select_with_basis(X, expression, columns, self.fitted_basis_)
 
     def score(self, X: Any, y: Any) -> float:
@@ -332,7 +332,7 @@ def _allowed(expression: Expression, reference: Reference, values: np.ndarray, g
             raise ValueError("genes lists names, but X has none. Pass a DataFrame or AnnData.")
         keep = match_genes(expression.genes, as_names(genes).unique()) >= 0
         if not keep.any():
-            raise GeneError(no_shared_genes(genes, expression))
+            raise no_shared_genes(genes, expression)
     keep &= ~reference.table.isna().any(axis=1).to_numpy() & (np.fmax.reduce(values) > np.fmin.reduce(values))
     if not keep.any():
         raise InputError("No gene is measured in every cell type and differs between samples.")

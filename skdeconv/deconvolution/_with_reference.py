@@ -101,7 +101,7 @@ class WithReference(ExpressionMixin, MetaEstimatorMixin, TransformerMixin, BaseE
         named = bulk.genes is not None and reference.genes is not None
         if named and not (shared := match_genes(reference.genes, bulk.genes) >= 0).all():
             if shared.sum() <= _CHANCE_OVERLAP * min(reference.shape[1], bulk.shape[1]):
-                raise ValueError(no_shared_genes(reference.genes, bulk))
+                raise no_shared_genes(reference.genes, bulk)
             # A step that leaves genes out by itself needs no copy, and still sees each sample's depth.
             if (keyword := _genes_keyword(estimator)) and keyword not in options:
                 options[keyword] = bulk.genes

@@ -199,7 +199,7 @@ def _correlations(X: Any, baits: list[str], check_scale: bool) -> pd.DataFrame:
     columns = match_genes(baits, expression.genes, synonyms=True)
     absent = columns < 0
     if absent.all():
-        raise GeneError(no_shared_genes(baits, expression))
+        raise no_shared_genes(baits, expression)
     if absent.any():
         raise GeneError(f"The data lacks the baits {listing(np.array(baits)[absent])}. Correct or drop them.")
     sums = reduce(np.add, expression.map_blocks(partial(_sums_with_baits, columns), keep_sparse=True))

@@ -205,7 +205,7 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         column_of = _find(modules, genes, aliases)
         matched = np.setdiff1d(list(column_of.values()), -1)
         if not matched.size:
-            raise GeneError(no_shared_genes(list(column_of), expression))
+            raise no_shared_genes(list(column_of), expression)
         measured = set(matched[expression.measured(matched)].tolist())
 
         found, sizes = {}, []

@@ -137,6 +137,12 @@ def test_other_species_do_not_match_through_aliases():
     assert match_genes(["MCM5"], yeast.split() + orfs).tolist() == [-1]
 
 
+def test_small_letters_take_aliases_only_in_a_list_of_human_names():
+    human = SYMBOLS[:40].str.lower().tolist()
+    assert match_genes(["JCHAIN"], ["igj", *human]).tolist() == [0]
+    assert match_genes(["JCHAIN"], ["igj", *human, *(f"zgc:{n}" for n in range(60))]).tolist() == [-1]
+
+
 def test_current_symbols():
     names = ["IGJ", "GPR56", "ADGRG1", "C10orf54", "920", "x"]
     assert current_symbols(names).tolist() == ["JCHAIN", "GPR56", "ADGRG1", "VSIR", "CD4", "x"]
