@@ -108,7 +108,8 @@ class Expression:
         picker = Picker(self._codes, columns, None, adds_up=False, keep_sparse=False)
         first = take_rows(self._values, slice(0, 1))
         found = next(map_rows(first, partial(_on_picked, _any_measured, picker), width=1))
-        if (open_ := ~found & (columns >= 0)).any():
+        open_ = ~found & (columns >= 0)
+        if open_.any():
             found[open_] = np.any(list(self.map_blocks(_any_measured, columns[open_])), axis=0)
         return found
 
@@ -206,7 +207,8 @@ def _sum_by(codes: np.ndarray, block: Any, rows: slice) -> tuple[np.ndarray, np.
     if not sparse.issparse(block):
         missing = np.isnan(block)
         return groups, adder @ np.where(missing, 0, block), sizes[:, None] - adder @ missing
-    if not (gaps := np.isnan(block.data)).any():
+    gaps = np.isnan(block.data)
+    if not gaps.any():
         return groups, (adder @ block).toarray(), sizes[:, None]
     measured, missing = like(block, np.where(gaps, 0, block.data)), like(block, gaps)
     return groups, (adder @ measured).toarray(), sizes[:, None] - (adder @ missing).toarray()
