@@ -202,8 +202,8 @@ class Mixture:
         result["foreign"], result["known"], result["unexplained"] = 0, 0, 0
         result["misfit"] = _verdict.misfit(result["support"], result["foreign"])
         levels = observed[:, self.of_remainder] / self.H[self.of_remainder, -1]
-        remainder = _signal.quantile(levels, 0.5, _verdict.FEWEST_CONTROLS)
-        result["elsewhere"] = _verdict.is_elsewhere(remainder, shares[:, ~self.counted].sum(axis=1))
+        common = _signal.quantile(levels, 0.5, _verdict.FEWEST_CONTROLS)
+        result["elsewhere"] = _verdict.is_elsewhere(common, shares[:, -1], shares[:, ~self.counted].sum(axis=1))
 
     def _fit_least_squares(self, X: np.ndarray, gappy: np.ndarray, result: np.ndarray) -> None:
         """The linear or log2 fit, once for each set of measured genes."""

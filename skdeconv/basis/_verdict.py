@@ -21,8 +21,9 @@ LEAST_R = 0.2
 MOST_FOREIGN_CELLS = 0.03  # share of the RNA from types that the tissue never holds
 LARGE_TYPE = 0.1  # share of the RNA from which a known type counts as missing
 MANY_FOREIGN_GENES = 0.06  # share of the high genes from which an unknown type counts as missing
-# Blood shows up to 0.05 of the common genes of tumour cells, and as a rule has over 0.4% of platelet RNA.
-LEAST_REMAINDER, TRACE_OF_COMPARTMENTS = 0.1, 0.002
+# Under the tumour basis, blood shows up to 0.05 of the remainder's common genes, is fitted with up to 0.23 of
+# remainder, and as a rule has over 0.4% of platelet RNA.
+LEAST_COMMON_GENES, LEAST_REMAINDER, TRACE_OF_COMPARTMENTS = 0.1, 0.3, 0.002
 
 N_BETRAYING = 8
 FEWEST_CONTROLS = 20
@@ -125,14 +126,15 @@ def misfit(support: np.ndarray, foreign: np.ndarray) -> np.ndarray:
     return np.nan_to_num(1 - support) + FOREIGN_WEIGHT * np.minimum(np.nan_to_num(foreign), MOST_FOREIGN)
 
 
-def is_elsewhere(remainder: np.ndarray, compartments: np.ndarray) -> np.ndarray:
+def is_elsewhere(common_genes: np.ndarray, remainder: np.ndarray, compartments: np.ndarray) -> np.ndarray:
     """Whether samples are from a place that an open remainder is not for, as blood is for that of tumours.
 
-    Such a sample lacks the genes that all examples of the remainder have. So does a lymph node that a tumour
-    has hardly reached, so the sample must also hold RNA from the basis's compartments, such as platelets.
-    A table without those genes has lost them to a filter on expression.
+    Such a sample is fitted with little remainder, and lacks the genes that the remainder's examples have in
+    common, or has lost them to a filter on expression. So does a lymph node that a tumour has hardly reached,
+    so the sample must also hold RNA from the basis's compartments, such as platelets.
     """
-    return (np.nan_to_num(remainder) < LEAST_REMAINDER) & (compartments > TRACE_OF_COMPARTMENTS)
+    no_remainder = (np.nan_to_num(common_genes) < LEAST_COMMON_GENES) & (remainder < LEAST_REMAINDER)
+    return no_remainder & (compartments > TRACE_OF_COMPARTMENTS)
 
 
 def is_explained(fits: np.ndarray, basis: Basis, partly: bool) -> np.ndarray:

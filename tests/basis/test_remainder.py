@@ -85,8 +85,7 @@ def test_a_filter_on_expression_does_not_pass_for_background(basis):
 def test_only_samples_with_a_compartment_and_no_remainder_are_blanked(basis, filtered):
     shares = pd.DataFrame({"B": [0.5, 0.49], "T": 0.5, "Platelet": [0, 0.01]}, ["node", "blood"])
     X = shares @ PROFILES.loc[shares.columns]
-    if not filtered:
-        X.loc["bleeding tumour"] = BULK.iloc[0] + 0.02 * PROFILES.loc["Platelet"]
+    X.loc["bleeding tumour"] = BULK.iloc[0] + 0.02 * PROFILES.loc["Platelet"]
     with pytest.warns(UnexplainedWarning, match="samples 'blood', so"):
         found = fractions(basis, X.drop(columns=PROFILES.columns[400:500]) if filtered else X)
     assert found.dropna().index.tolist() == X.index.drop("blood").tolist()
