@@ -203,7 +203,8 @@ class Mixture:
         result["misfit"] = _verdict.misfit(result["support"], result["foreign"])
         levels = observed[:, self.of_remainder] / self.H[self.of_remainder, -1]
         common = _signal.quantile(levels, 0.5, _verdict.FEWEST_CONTROLS)
-        result["elsewhere"] = _verdict.is_elsewhere(common, shares[:, -1], shares[:, ~self.counted].sum(axis=1))
+        compartments = shares[:, ~self.counted].sum(axis=1)
+        result["elsewhere"] = _verdict.is_elsewhere(common, shares[:, -1], compartments)
 
     def _fit_least_squares(self, X: np.ndarray, gappy: np.ndarray, result: np.ndarray) -> None:
         """The linear or log2 fit, once for each set of measured genes."""
