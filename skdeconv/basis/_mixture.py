@@ -10,6 +10,7 @@ from skdeconv.basis._known import known_types
 from skdeconv.basis._level import Level
 from skdeconv.basis._markers import markers_needed
 from skdeconv.basis._tree import cut_levels
+from skdeconv.exceptions import InputError, Remedy
 from skdeconv.preprocessing import QuantileNormalizer
 
 FIGURES = ("r", "support", "foreign", "misfit", "residual", "unexplained")
@@ -53,6 +54,11 @@ class Mixture:
         )
         self.is_pooled = basis.directions.shape[1] > 0  # from several platforms, so that it has no units
         self.is_open = basis.remainder is not None
+        if self.is_open and method != "robust":
+            raise InputError(
+                "A basis with an open remainder relies on its gene weights, which least squares ignores.",
+                Remedy("Use {}.", "method", "robust"),
+            )
         cuts = cut_levels(basis.profiles.columns, {} if self.is_open else basis.parents)
         self.levels = [Level(basis, number, cut, genes, solver) for number, cut in enumerate(cuts)]
         self.finest = self.levels[-1]

@@ -129,3 +129,5 @@ def test_bad_input_is_refused(basis):
         learn(PROFILES.iloc[:, :400] + 1)
     with pytest.raises(InputError, match="other cells itself"):
         QPDeconvolver(basis=basis, unexplained=True).fit(BULK)
+    with pytest.raises(InputError, match="method='robust'"):
+        QPDeconvolver(basis=basis, method="linear").fit(BULK)
