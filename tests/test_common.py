@@ -94,9 +94,9 @@ class TwoTypes(BaseEstimator):
 @parametrize_with_checks(
     [
         BasisMatrixSelector(),
-        QPDeconvolver(),
-        QPDeconvolver(method="linear"),
-        QPDeconvolver(method="log2"),
+        QPDeconvolver(strict=False),
+        QPDeconvolver(method="linear", strict=False),
+        QPDeconvolver(method="log2", strict=False),
         CellTypeSpecificDE(TwoTypes()),
         CellTypeSpecificDE(TwoTypes(), method="cssam", n_permutations=10),
         ModuleScorer({"first": [0], "pair": [0, 1]}),

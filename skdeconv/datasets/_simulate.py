@@ -39,6 +39,17 @@ def make_profiles(
 
     Three genes in ten are markers, 4 to 64 times higher in one type; the others vary a little.
 
+    Parameters
+    ----------
+    cell_types : list of str, optional
+        By default the six types of blood.
+    n_genes : int, default=1000
+    random_state : int or None, default=0
+
+    Returns
+    -------
+    DataFrame of shape (n_genes, n_types)
+
     Examples
     --------
     >>> make_profiles(["liver", "brain"], n_genes=200).shape
@@ -122,6 +133,10 @@ def make_cohort(
         adds half as much again.
     random_state : int or None, default=0
 
+    Returns
+    -------
+    Cohort
+
     Examples
     --------
     >>> cohort = make_cohort(changed=["Monocyte"], n_changed=20)
@@ -132,7 +147,8 @@ def make_cohort(
     rng, types = _stream(random_state, 2), profiles.columns
     usual = pd.Series(_BLOOD)[types] if types.isin(list(_BLOOD)).all() else pd.Series(1.0, types)
     changed = [usual.idxmax()] if changed is None else changed
-    if unknown := [name for name in changed if name not in types]:
+    unknown = [name for name in changed if name not in types]
+    if unknown:
         raise ValueError(f"changed lists {listing(unknown)}, but the cell types are {listing(types, 30)}.")
 
     shifted = usual * np.exp(shift * (types == usual.idxmax()))

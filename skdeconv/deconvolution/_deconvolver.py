@@ -20,7 +20,7 @@ from skdeconv.deconvolution import _diagnosis, _samples, _setup
 from skdeconv.deconvolution._calibration import fit_mrna, to_cells
 from skdeconv.deconvolution._intervals import interval
 from skdeconv.deconvolution._result import Deconvolution
-from skdeconv.deconvolution._selection import GeneView, handed_basis
+from skdeconv.deconvolution._selection import GeneView, is_judged
 from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
 from skdeconv.metrics import Merge, rmse
 
@@ -403,10 +403,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
     def _read(self, X: Any, min_samples: int = 1) -> Expression:
         if isinstance(X, GeneView):
             return X.expression
-        # A selector has judged the scale already, and on all genes.
-        return Expression(
-            X, check_scale=self.check_scale and handed_basis(X) is None, min_samples=min_samples
-        )
+        return Expression(X, check_scale=self.check_scale and not is_judged(X), min_samples=min_samples)
 
     def _read_fitted(self, X: Any) -> Expression:
         check_is_fitted(self)

@@ -11,8 +11,8 @@ from skdeconv.basis._markers import markers_needed
 from skdeconv.basis._mixture import Mixture
 from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
 
-_CHANCE_OVERLAP = 0.01  # two kinds of gene id can have this share of their names in common
-_THIN_COVERAGE = 0.35
+CHANCE_OVERLAP = 0.01  # two kinds of gene id can have this share of their names in common
+_THIN_COVERAGE = 0.35  # share of a type's markers below which the table was most likely filtered
 
 
 def locate(basis: Basis, mixture: Mixture, expression: Expression) -> np.ndarray:
@@ -20,7 +20,7 @@ def locate(basis: Basis, mixture: Mixture, expression: Expression) -> np.ndarray
     genes = basis.profiles.index
     matches = match_genes(genes, expression.genes)
     columns, n_found = matches[mixture.read], (matches >= 0).sum()
-    if n_found <= _CHANCE_OVERLAP * min(len(genes), expression.shape[1]):
+    if n_found <= CHANCE_OVERLAP * min(len(genes), expression.shape[1]):
         raise no_shared_genes(basis.markers, expression)
     counts, enough = mixture.count_markers(columns[None] >= 0)
     if not enough[0]:
@@ -80,7 +80,7 @@ def _too_few(basis: Basis, mixture: Mixture, counts: np.ndarray) -> str:
     if not short.any():
         return f"Too few markers were measured to fit: only {counts.sum()} of {mixture.n_markers.sum()}."
     names = basis.profiles.columns
-    types = [f"{names[k]!r} ({counts[k]} of {mixture.n_markers[k]})" for k in np.flatnonzero(short)]
+    types = [f"{listing([names[k]])} ({counts[k]} of {mixture.n_markers[k]})" for k in np.flatnonzero(short)]
     return f"Too few markers were measured for {', '.join(types[:20])}."
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.model_selection import check_cv
@@ -30,12 +31,13 @@ from skdeconv.basis._learn import from_reference, with_markers
 from skdeconv.basis._markers import N_MARKERS
 from skdeconv.basis._reference import Reference, label_column
 from skdeconv.deconvolution._prefilter import top_contrasts
-from skdeconv.deconvolution._selection import select_with_basis
-from skdeconv.exceptions import DataWarning, InputError
+from skdeconv.deconvolution._selection import Origin, fingerprint, select_with_basis
+from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
 
 _PREFILTERS = ("specificity", "contrast", None)
-_CANDIDATES_PER_MARKER = 3
+_CANDIDATES_PER_MARKER = 3  # so that alpha has genes to decide on
 _MEAN_EXPRESSION = 50  # as in counts per million of 20,000 genes
+# Beyond these the elastic net takes too long on single rows, and gets their pools.
 _MOST_UNPOOLED_ROWS = 20_000
 _MOST_UNPOOLED_VALUES = 20_000_000
 
@@ -167,9 +169,8 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         self._check_parameters()
         expression = Expression(X, check_scale=self.check_scale)
         reference = Reference(expression, y, donors=donors, studies=studies)
-        values, codes, as_given = self._training_set(
-            expression, reference, donors is None and studies is None
-        )
+        ungrouped = donors is None and studies is None
+        values, codes, as_given = self._training_set(expression, reference, ungrouped)
         self._rescale = not as_given and expression.shape[1] >= FEWEST_GENES
         allowed = _allowed(expression, reference, values, genes)
         filled = np.where(np.isnan(values), reference.table.to_numpy().T[codes], values)
@@ -195,6 +196,7 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         remember_genes(self, expression)
         profiles = self.fitted_basis_.profiles
         self.support_ = names.isin(profiles.index[self.fitted_basis_.used])
+        self._origin = Origin(fingerprint(expression, y, np.flatnonzero(self.support_)), not ungrouped)
         self.classes_ = reference.types.to_numpy()
         self.basis_ = profiles.loc[self.fitted_basis_.markers]
         self.condition_number_ = float(np.linalg.cond(self.basis_))
@@ -222,7 +224,9 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         columns = fitted_columns(self, expression)[self.support_]
         if (columns < 0).all():
             raise no_shared_genes(self.basis_.index, expression)
-        return select_with_basis(X, expression, columns, self.fitted_basis_)
+        own_config = getattr(self, "_sklearn_output_config", {})
+        as_frame = own_config.get("transform", get_config()["transform_output"]) == "pandas"
+        return select_with_basis(X, expression, columns, self.fitted_basis_, self._origin, as_frame)
 
     def score(self, X: Any, y: Any) -> float:
         """How well the selected genes classify labelled samples. An absent gene takes its mean.
@@ -243,8 +247,8 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         known = labels.notna().to_numpy()
         codes = pd.Index(self.classes_).get_indexer(labels[known])
         if (codes < 0).any() or not known.any():
-            raise ValueError(
-                f"y holds {listing(labels[known][codes < 0].unique()) or 'no label'}, but the cell types "
+            raise InputError(
+                f"The labels hold {listing(labels[known][codes < 0].unique()) or 'nothing'}, but the types "
                 f"seen in fit are {listing(self.classes_, 30)}. Score samples of these types only."
             )
         step = np.flatnonzero(self.lambdas_ == self.lambda_)[0]
@@ -329,7 +333,10 @@ def _allowed(expression: Expression, reference: Reference, values: np.ndarray, g
     keep = np.ones(expression.shape[1], dtype=bool)
     if genes is not None:
         if expression.genes is None:
-            raise ValueError("genes lists names, but X has none. Pass a DataFrame or AnnData.")
+            raise GeneError(
+                "The allowed genes are given by name, but the reference's have none.",
+                Remedy("Pass a DataFrame or AnnData."),
+            )
         keep = match_genes(expression.genes, as_names(genes).unique()) >= 0
         if not keep.any():
             raise no_shared_genes(genes, expression)

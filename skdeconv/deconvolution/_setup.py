@@ -1,5 +1,6 @@
 """What `QPDeconvolver.fit` makes of its parameters: the basis, and what the fractions are shares of."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from skdeconv.basis import Basis, as_basis
 from skdeconv.basis._bundled import checked_table
 from skdeconv.basis._depth import WHOLE_TRANSCRIPTOME
 from skdeconv.basis._learn import checked_rna_per_cell, from_reference, from_table
-from skdeconv.basis._reference import Reference, label_column
-from skdeconv.deconvolution._selection import handed_basis
+from skdeconv.basis._reference import Reference
+from skdeconv.deconvolution._selection import fingerprint, handed_basis
 from skdeconv.exceptions import GeneError, InputError, Remedy
 
 _CHOICES = {
@@ -56,20 +57,37 @@ def find_basis(
             Remedy("For bulk samples of blood, set {}.", "basis", "blood"),
         )
     basis = handed_basis(X)
-    # The selector's basis holds means on the linear scale, and the log2 method needs those of the logs.
-    if basis is not None and model.method != "log2" and donors is None and studies is None:
-        labels = label_column(expression, y, "y").dropna()
-        if set(labels) == set(basis.profiles.columns):
-            by_place = np.where(basis.used, basis.used.cumsum() - 1, -1)
-            return basis, None if basis.has_gene_names and expression.genes is not None else by_place
+    if basis is None:
+        return _learned_basis(model, expression, y, donors, studies, None)
+    if model.unexplained:
+        raise InputError(
+            "The unexplained share needs all genes, and a selector hands on only some.",
+            Remedy("Leave the selector out, or give the deconvolver its fitted_basis_ as the basis."),
+        )
+    origin = X.attrs["origin"]
+    is_own = donors is None and studies is None and fingerprint(expression, y) == origin.fingerprint
+    # The log2 method wants means of the logs, but only the selector knows how its rows are grouped.
+    if not is_own or (model.method == "log2" and not origin.is_grouped):
+        learned, places = _learned_basis(model, expression, y, donors, studies, basis)
+        # The totals of a selection of genes say nothing of a cell's RNA.
+        return replace(learned, rna_per_cell=basis.rna_per_cell if is_own else None), places
+    if basis.has_gene_names and expression.genes is not None:
+        return basis, None
+    return basis, np.where(basis.used, basis.used.cumsum() - 1, -1)
 
+
+def _learned_basis(
+    model: Any, expression: Expression, y: Any, donors: Any, studies: Any, handed: Basis | None
+) -> tuple[Basis, np.ndarray]:
+    """The basis of a labelled reference, which may be the genes that a selector ``handed`` on."""
     reference = Reference(expression, y, donors=donors, studies=studies, log=model.method == "log2")
     genes, only = reference.table.index, None
     if model.method != "robust":
         only = np.ones(len(genes), dtype=bool)
-        if basis is not None:
-            only = basis.profiles.index[basis.used].isin(basis.markers)
-    learned = from_reference(reference, only=only)
+        if handed is not None:
+            only = handed.profiles.index[handed.used].isin(handed.markers)
+    compartments = [] if handed is None else handed.compartments.intersection(reference.types)
+    learned = from_reference(reference, compartments=compartments, only=only)
     return learned, genes.get_indexer(learned.profiles.index)
 
 

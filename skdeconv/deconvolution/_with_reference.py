@@ -21,10 +21,11 @@ from skdeconv._expression import (
     remember_genes,
 )
 from skdeconv.basis._reference import label_column
+from skdeconv.deconvolution._samples import CHANCE_OVERLAP
+from skdeconv.exceptions import GeneError, InputError, Remedy
 from skdeconv.metrics import Merge, as_fractions, merge_types, rmse
 
 _DATA = ("reference", "labels", "fit_params")
-_CHANCE_OVERLAP = 0.05  # two kinds of gene id can have a few names in common
 
 
 class WithReference(ExpressionMixin, MetaEstimatorMixin, TransformerMixin, BaseEstimator):
@@ -57,6 +58,17 @@ class WithReference(ExpressionMixin, MetaEstimatorMixin, TransformerMixin, BaseE
         The fitted clone.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_genes,)
+
+    See Also
+    --------
+    BasisMatrixSelector : Its ``alpha`` is what such a search mostly tunes.
+    skdeconv.deconvolution.deconvolve : Intervals and diagnostics from a fitted search.
+
+    References
+    ----------
+    .. [1] Shannon et al. (2014). Two-stage, in silico deconvolution of the lymphocyte compartment of the
+       peripheral whole blood transcriptome in the context of acute kidney allograft rejection.
+       PLOS ONE 9(4): e95224. https://doi.org/10.1371/journal.pone.0095224
 
     Examples
     --------
@@ -91,28 +103,39 @@ class WithReference(ExpressionMixin, MetaEstimatorMixin, TransformerMixin, BaseE
         self.check_scale = check_scale
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit on the reference. Of X only the gene names are used, so it may have no rows.
+        """Fit on the reference.
 
-        ``merge`` and y are checked here, since a search turns an error in ``score`` into a warning.
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+            Bulk samples. Only their gene names are used, so there may be no rows.
+        y : DataFrame or array-like, optional
+            As in :meth:`score`. It is checked here, since a search turns an error there into a warning.
+
+        Returns
+        -------
+        self
         """
         bulk = Expression(X, check_scale=self.check_scale, min_samples=0)
         reference = Expression(self.reference, check_scale=self.check_scale)
         estimator, options, training = clone(self.estimator), dict(self.fit_params or {}), self.reference
         named = bulk.genes is not None and reference.genes is not None
-        if named and not (shared := match_genes(reference.genes, bulk.genes) >= 0).all():
-            if shared.sum() <= _CHANCE_OVERLAP * min(reference.shape[1], bulk.shape[1]):
+        shared = match_genes(reference.genes, bulk.genes) >= 0 if named else np.ones(1, dtype=bool)
+        if not shared.all():
+            if shared.sum() <= CHANCE_OVERLAP * min(reference.shape[1], bulk.shape[1]):
                 raise no_shared_genes(reference.genes, bulk)
             # A step that leaves genes out by itself needs no copy, and still sees each sample's depth.
-            if (keyword := _genes_keyword(estimator)) and keyword not in options:
+            keyword = _genes_keyword(estimator)
+            if keyword and keyword not in options:
                 options[keyword] = bulk.genes
             else:
                 training = reference.select(np.flatnonzero(shared))
         with config_context(enable_metadata_routing=False):
             estimator.fit(training, self.labels, **options)
         if not named and getattr(estimator, "n_features_in_", bulk.shape[1]) != bulk.shape[1]:
-            raise ValueError(
-                f"X has {bulk.shape[1]} genes and the reference has {reference.shape[1]}. To match genes by "
-                "name, pass both as a DataFrame or AnnData."
+            raise GeneError(
+                f"The samples have {bulk.shape[1]:,} genes and the reference has {reference.shape[1]:,}.",
+                Remedy("To match genes by name, pass both as a DataFrame or AnnData."),
             )
 
         last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
@@ -126,31 +149,68 @@ class WithReference(ExpressionMixin, MetaEstimatorMixin, TransformerMixin, BaseE
         return self
 
     def predict(self, X: Any) -> Any:
-        """Samples x types: the fractions of the reference's own types, unmerged."""
+        """Estimate the fractions of the reference's own types, unmerged.
+
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+
+        Returns
+        -------
+        DataFrame or array of shape (n_samples, n_types)
+        """
         check_is_fitted(self)
         fitted_columns(self, Expression(X, check_scale=self.check_scale))
         return self.estimator_.predict(X)
 
     def transform(self, X: Any) -> Any:
-        """The same as ``predict``."""
+        """The same as :meth:`predict`.
+
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+
+        Returns
+        -------
+        DataFrame or array of shape (n_samples, n_types)
+        """
         return self.predict(X)
 
     def score(self, X: Any, y: Any) -> float:
-        """The negative RMSE on y's columns.
+        """Compare the fractions with measured ones.
 
-        y holds fractions or percentages of some of the types and of those in ``merge``, with NaN where one
-        was not measured. A cell type's name for each sample marks pure samples.
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+        y : DataFrame or array-like
+            Fractions or percentages of some of the types and of those in ``merge``, with NaN where one was
+            not measured. A cell type's name for each sample marks pure samples.
+
+        Returns
+        -------
+        float
+            The negative RMSE on the measured columns.
         """
         estimated = np.asarray(self.predict(X))
         bulk = Expression(X, check_scale=self.check_scale)
-        if (measured := self._measured(bulk, y, self._types)) is None:
-            raise ValueError("score needs the measured fractions as y.")
+        measured = self._measured(bulk, y, self._types)
+        if measured is None:
+            raise InputError("A score needs measured fractions.", Remedy("Pass them as y."))
         estimated = merge_types(pd.DataFrame(estimated, columns=self._types), self._merge())
         # A sample without an estimate counts as wrong, or a candidate could win by explaining little.
         return -rmse(measured.reset_index(drop=True), estimated.fillna(0))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The cell types."""
+        """The columns of the fractions.
+
+        Parameters
+        ----------
+        input_features : ignored
+
+        Returns
+        -------
+        ndarray of str
+        """
         check_is_fitted(self)
         return self._types.to_numpy(dtype=object)
 
@@ -171,25 +231,26 @@ class WithReference(ExpressionMixin, MetaEstimatorMixin, TransformerMixin, BaseE
         if measured.ndim == 1:
             if measured.name is not None and pd.api.types.is_numeric_dtype(measured):
                 measured, has_names = measured.to_frame(), True
-            elif (labels := as_names(measured)).isin(types).all() and (
-                len(labels) or measured.dtype != float
-            ):
+            elif as_names(measured).isin(types).all() and (len(measured) or measured.dtype != float):
+                labels = as_names(measured)
                 return pd.DataFrame({name: labels == name for name in types}, dtype=float)
         if not has_names:
             if measured.ndim == 1 or measured.shape[1] != len(types):
-                raise ValueError(
-                    "y does not say which cell types were measured. Pass a DataFrame of fractions whose "
+                raise InputError(
+                    "The measured fractions do not say which cell types they belong to. Give a table whose "
                     f"columns are among {listing(known, 30)}."
                 )
             measured = measured.set_axis(types, axis=1)
         measured = measured.set_axis(as_names(measured.columns), axis=1)
-        if unknown := [name for name in measured.columns if name not in known]:
-            raise ValueError(
-                f"y has the columns {listing(unknown)}, but the cell types are {listing(known, 30)}. "
-                "Drop those columns, or name their members in merge."
+        unknown = [name for name in measured.columns if name not in known]
+        if unknown:
+            raise InputError(
+                f"The measured fractions have the columns {listing(unknown)}, but the cell types are "
+                f"{listing(known, 30)}. Drop or rename those columns.",
+                Remedy("If they are sums of types, name their members with {}.", "merge"),
             )
         if len(measured) and measured.isna().to_numpy().all():
-            raise ValueError("y holds no measured fraction.")
+            raise InputError("The table holds no measured fraction.")
         as_fractions(measured)
         return measured
 
@@ -197,7 +258,8 @@ class WithReference(ExpressionMixin, MetaEstimatorMixin, TransformerMixin, BaseE
         # The default would copy the reference for every candidate, and cannot copy an open file.
         params = self.get_params(deep=False)
         twin = type(self)(**{k: v if k in _DATA else clone(v, safe=False) for k, v in params.items()})
-        if (output := getattr(self, "_sklearn_output_config", None)) is not None:
+        output = getattr(self, "_sklearn_output_config", None)
+        if output is not None:
             twin.set_output(**output)
         return twin
 

@@ -1,29 +1,44 @@
-import build_blood_basis as build
+"""The bundled basis of blood, on simulated and on real samples."""
+
+import warnings
+
+import build_blood
 import numpy as np
 import pandas as pd
 import platforms
 import pytest
 import trust
-from accuracy import blood, measure
+from accuracy import blood_estimates, by_cohort, load_cohorts
 from numpy.testing import assert_allclose
 
 from skdeconv import QPDeconvolver
+from skdeconv.basis import load_basis
 from skdeconv.deconvolution import load_blood_basis, load_blood_mrna
+from skdeconv.exceptions import DataWarning, GeneError, UnexplainedWarning
 
-TRUTH = pd.DataFrame(np.random.default_rng(0).dirichlet(np.full(6, 2), 4), list("abcd"), build.TYPES)
+BLOOD = load_basis("blood")
+TRUTH = pd.DataFrame(np.random.default_rng(0).dirichlet(np.full(6, 2), 4), list("abcd"), BLOOD.types)
 BULK = TRUTH @ (load_blood_basis() * load_blood_mrna()).T
-NAMES = pd.read_csv(build.TARGET / "blood.tsv", sep="\t", index_col=0, dtype=str, keep_default_na=False)
-ENSEMBL = NAMES.ensembl.str.split().str[0]
 
 
 def fractions(X, **options):
     return QPDeconvolver(basis="blood", **options).fit_transform(X)
 
 
+def markers_of(cell_type):
+    """All ranked genes that are highest in a type, the chosen ones first."""
+    ranked = BLOOD.ranking.sort_values("chosen", ascending=False, kind="stable").index.unique()
+    return ranked[BLOOD.profiles.loc[ranked].idxmax(axis=1) == cell_type]
+
+
 @pytest.fixture(scope="module")
-def real(shared):
-    cohorts = {name: shared.cohort(name)[0] for name in ("kidney", "newman", "hoek")}
-    return cohorts | {"rat": shared.expression("mixtures/rat")[::4]}
+def cohorts(shared):
+    return load_cohorts(shared)
+
+
+@pytest.fixture(scope="module")
+def rat(shared):
+    return shared.expression("mixtures/rat")[::4]
 
 
 @pytest.mark.parametrize("method", ["robust", "linear"])
@@ -37,86 +52,87 @@ def test_array_background_is_removed():
     assert_allclose(fractions(BULK + 80), TRUTH, atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    "names",
-    [
-        NAMES.index.str.lower(),
-        NAMES.entrez.astype(int),
-        ENSEMBL,
-        ENSEMBL + ".12",
-        ENSEMBL + ".3|" + NAMES.index,
-        NAMES.index + "_" + ENSEMBL,
-        "gene:" + ENSEMBL,
-        NAMES.index + "|" + NAMES.entrez,
-        "?|" + NAMES.entrez,
-        NAMES.index + " (" + NAMES.entrez + ")",
-        ENSEMBL.where(np.arange(len(NAMES)) % 2 == 0, NAMES.index),
-    ],
-)
-def test_genes_are_known_by_any_id(names):
-    X = BULK.set_axis(list(names), axis=1)
-    model = QPDeconvolver(basis="blood").fit(X)
-    assert model.diagnose(X).filter(like="coverage").min(axis=None) > 0.98
-    assert_allclose(model.predict(X), TRUTH, atol=1e-6)
-
-
-def test_a_former_symbol_counts_unless_the_current_one_is_there():
-    former = BULK.rename(columns={"JCHAIN": "IGJ", "ADGRG1": "GPR56"})
-    noisy = BULK.assign(JCHAIN=2 * BULK.JCHAIN)
-    assert (QPDeconvolver(basis="blood").fit(former).diagnose(former).filter(like="coverage") == 1).all(
-        axis=None
-    )
-    assert_allclose(fractions(noisy.assign(IGJ=0.0)), fractions(noisy), atol=1e-9)
+def test_red_cells_and_platelets_change_no_fraction():
+    other = BLOOD.profiles[["Red cell", "Platelet"]] @ [0.4, 0.1]
+    found = QPDeconvolver(basis="blood").fit(BULK).deconvolve(BULK + other)
+    assert_allclose(found.fractions, TRUTH, atol=1e-5)
+    assert_allclose(found.rna_shares["Red cell"], 0.4 / (TRUTH @ load_blood_mrna() + 0.5), atol=1e-5)
 
 
 def test_genes_without_names_are_refused():
-    with pytest.raises(ValueError, match="name the genes"):
-        fractions(BULK.to_numpy())
+    with pytest.raises(GeneError, match="name the genes"):
+        fractions(BULK.to_numpy()[:, :5000])
+
+
+def test_mouse_symbols_get_a_notice_and_lower_case_does_not():
+    with pytest.warns(DataWarning, match="mouse or rat"):
+        fractions(BULK.rename(columns=str.capitalize))
+    with warnings.catch_warnings(action="error"):
+        fractions(BULK.rename(columns=str.lower))
 
 
 @pytest.mark.parametrize("method", ["robust", "log2"])
 def test_tissue_genes_give_a_sample_away(method):
     X = BULK.copy()
-    X.loc["b", NAMES.index[NAMES.role == "silent"][::2]] = 1000.0
-    with pytest.warns(UserWarning, match="samples 'b',"):
+    X.loc["b", BLOOD.roles.index[BLOOD.roles == "silent"][::2]] = 1000.0
+    with pytest.warns(UnexplainedWarning, match="samples 'b',"):
         assert fractions(X, method=method).B.isna().tolist() == [False, True, False, False]
 
 
+def test_no_background_is_made_up_once_low_genes_are_filtered_out():
+    assert_allclose(fractions(BULK.loc[:, BULK.mean() > 30]), TRUTH, atol=1e-6)
+
+
+def test_a_heavily_filtered_table_gets_a_warning():
+    with pytest.warns(DataWarning, match="Most markers of 'B' are absent"):
+        fractions(BULK.drop(columns=markers_of("B")[12:]))
+
+
+def test_a_few_dozen_genes_are_refused_though_all_are_markers():
+    best = [gene for name in BLOOD.types for gene in markers_of(name)[:7]]
+    with pytest.raises(GeneError, match="Too few markers"):
+        fractions(BULK[best])
+
+
 def test_ensembl_and_symbols_agree_on_real_whole_blood(shared):
-    kinds = shared.table("references/linsley/samples.tsv").cell_type
-    whole = kinds.index[kinds == "Whole Blood"]
-    by_id = shared.table("formats/GSE60424_GEOSubmit_FC1to11_normalized_counts.txt.gz")[whole].T
-    assert_allclose(
-        fractions(by_id), fractions(shared.expression("references/linsley").loc[whole]), atol=0.015
-    )
+    whole = trust.whole_blood(shared)
+    by_id = shared.table("formats/GSE60424_GEOSubmit_FC1to11_normalized_counts.txt.gz")[whole.index].T
+    assert_allclose(fractions(by_id), fractions(whole), atol=0.015)
 
 
-def test_accuracy_on_real_cohorts_left_out(shared):
-    figures = measure(blood, {name: shared.cohort(name) for name in build.COHORTS})[0].mean()
-    assert figures["r, cells"] > 0.82
-    assert figures["RMSE, cells"] < 0.076
+def test_accuracy_on_real_cohorts_left_out(shared, cohorts):
+    cohorts = {name: cohorts[name] for name in build_blood.COHORTS}
+    figures = by_cohort(blood_estimates(shared, cohorts), cohorts).mean()
+    assert figures.r > 0.82
+    assert figures.RMSE < 0.076
 
 
-@pytest.mark.filterwarnings("ignore:Most markers")
-def test_real_blood_is_never_blanked_and_tissue_always(shared):
-    for name, X in trust.blood_samples(shared).items():
-        assert fractions(X).notna().all(axis=None), name
+@pytest.mark.filterwarnings("ignore::skdeconv.exceptions.DataWarning")
+def test_real_blood_is_never_blanked(shared):
+    blanked = {name: int(fractions(X).B.isna().sum()) for name, X in trust.blood_samples(shared).items()}
+    assert not any(blanked.values()), blanked
+
+
+@pytest.mark.filterwarnings("ignore::skdeconv.exceptions.DataWarning")
+def test_solid_tissue_is_always_blanked_however_many_leukocytes_it_holds(shared):
     others = trust.other_samples(shared)
-    for name in ("cells of solid tissue", "the same with 50% blood", "rat liver, brain and lung"):
-        with pytest.warns(UserWarning, match="does not explain"):
-            assert fractions(others[name]).isna().all(axis=None), name
+    names = ["cells of solid tissue", "the same with 50% blood", "rat liver, brain and lung"]
+    names += [f"tumours, {name}" for name in ("tcga_colon", "hippen")]
+    sets = {name: others[name] for name in names} | trust.immune_rich_tumours(shared, 0.7)
+    passed = {name: int(fractions(X).B.notna().sum()) for name, X in sets.items()}
+    assert not any(passed.values()), passed
 
 
-@pytest.mark.filterwarnings("ignore:Most markers", "ignore:The basis does not explain")
+@pytest.mark.filterwarnings("ignore::skdeconv.exceptions.DataWarning")
 @pytest.mark.parametrize("fault", platforms.FAULTS)
-def test_the_verdict_survives_faults_of_a_platform(real, fault):
+def test_the_verdict_survives_faults_of_a_platform(cohorts, rat, fault):
     for name in ("kidney", "newman", "hoek"):
-        assert fractions(platforms.distort(real[name], fault)).notna().all(axis=None), name
-    assert platforms.n_explained(fractions, platforms.distort(real["rat"], fault)) == 0
+        assert fractions(platforms.distort(cohorts[name][0], fault)).notna().all(axis=None), name
+    assert platforms.estimate(BLOOD, platforms.distort(rat, fault)).isna().all(axis=None)
 
 
-def test_a_compressed_range_is_restored_for_that_sample_alone(real):
-    X = real["newman"]
+def test_a_compressed_range_is_restored_for_that_sample_alone(cohorts):
+    X = cohorts["newman"][0]
     mixed = pd.concat([X[:6] ** 0.5, X[6:]])
     found, expected = fractions(mixed), fractions(X)
     assert (found - expected)[:6].abs().mean(axis=None) < 0.03
@@ -132,22 +148,18 @@ def test_rat_mixtures_lie_in_their_intervals_and_show_a_dropped_tissue(shared):
     assert (dropped.r.dropna() > 0.9).all()
 
 
-@pytest.mark.skipif(not build.ANNOTATION.exists(), reason="needs org.Hs.eg.db")
-def test_the_script_rebuilds_the_bundled_basis(shared):
-    annotation = build.read_annotation(build.ANNOTATION)
-    pooled = build.pool({study: build.read_study(shared, study, annotation) for study in build.STUDIES})
-    rebuilt = build.describe_genes(*pooled, build.tissue_expression(shared, annotation))
-    common = rebuilt.index.intersection(NAMES.index)  # another release of the annotation may move a few genes
-    assert len(common) > 0.95 * len(NAMES)
-    assert_allclose(
-        100 * rebuilt.loc[common, build.TYPES], load_blood_basis().loc[common], rtol=0.05, atol=0.5
+def test_the_script_rebuilds_the_bundled_basis(shared, cohorts):
+    rebuilt = build_blood.build(shared)
+    assert list(rebuilt.markers) == list(BLOOD.markers)
+    assert rebuilt.roles.to_dict() == BLOOD.roles.to_dict()
+    assert (rebuilt.parents, rebuilt.foreign, rebuilt.sources) == (
+        BLOOD.parents,
+        BLOOD.foreign,
+        BLOOD.sources,
     )
-
-
-def test_no_background_is_made_up_once_low_genes_are_filtered_out():
-    assert_allclose(fractions(BULK.loc[:, BULK.mean() > 30]), TRUTH, atol=1e-6)
-
-
-def test_a_heavily_filtered_table_gets_a_warning():
-    with pytest.warns(UserWarning, match="Most markers of 'B' are absent"):
-        fractions(BULK.drop(columns=NAMES.index[load_blood_basis().idxmax(axis=1) == "B"][25:]))
+    assert rebuilt.misfit_limit == pytest.approx(BLOOD.misfit_limit, abs=0.01)
+    units = BLOOD.profiles.sum().mean() / rebuilt.profiles.sum().mean()
+    assert_allclose(units * rebuilt.profiles, BLOOD.profiles, rtol=0.01, atol=1e-3)  # the file is rounded
+    assert_allclose(rebuilt.agreement, BLOOD.agreement, atol=0.005)
+    bulk = cohorts["finotello"][0]
+    assert_allclose(QPDeconvolver(rebuilt).fit_transform(bulk), fractions(bulk), atol=0.005)

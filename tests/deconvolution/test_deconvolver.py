@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
+from simulated import mix
 from sklearn.base import clone
 
 from skdeconv import QPDeconvolver
@@ -15,18 +16,11 @@ METHODS = ["robust", "linear", "log2"]
 BASIS = make_profiles(["B", "NK", "T", "Monocyte"], n_genes=600)
 
 
-def mix(basis=BASIS, n=12, noise=0.0, seed=0, concentration=1.0):
-    rng = np.random.default_rng(seed)
-    shares = rng.dirichlet(np.full(basis.shape[1], concentration), n)
-    truth = pd.DataFrame(shares, [f"s{i}" for i in range(n)], basis.columns)
-    return truth @ basis.T * rng.lognormal(0, noise, (n, len(basis))), truth
-
-
 def fractions(X, basis=BASIS, **options):
     return QPDeconvolver(basis=basis, **options).fit(X).predict(X)
 
 
-BULK, TRUTH = mix(noise=0.2)
+BULK, TRUTH = mix(BASIS, noise=0.2)
 
 
 @given(st.integers(0, 1000), st.integers(2, 12), st.sampled_from([40, 400]), st.sampled_from(METHODS[:2]))
@@ -39,7 +33,7 @@ def test_noiseless_mixtures_are_recovered(seed, k, n_genes, method):
 @pytest.mark.filterwarnings("ignore:The basis does not explain", "ignore:.*not in the units")
 @given(st.integers(0, 1000), st.sampled_from(METHODS), st.sampled_from([0.3, 4.0]))
 def test_fractions_lie_on_the_simplex(seed, method, noise):
-    found = fractions(mix(noise=noise, seed=seed)[0], method=method, on_unexplained="warn").to_numpy()
+    found = fractions(mix(BASIS, noise=noise, seed=seed)[0], method=method, on_unexplained="warn").to_numpy()
     assert (found >= 0).all()
     assert_allclose(found.sum(axis=1), 1)
 
@@ -111,6 +105,7 @@ def test_linear_warns_of_other_units():
         fractions(BULK * 10, method="linear")
 
 
+@pytest.mark.filterwarnings("ignore::skdeconv.exceptions.MissingTypeWarning")
 def test_outlying_genes_are_ignored():
     spoilt = BULK * np.where(np.arange(600) % 12 == 0, 30, 1)
     assert np.abs(fractions(spoilt) - TRUTH).max(axis=None) < 0.04
@@ -181,7 +176,7 @@ def test_bad_measurements_are_refused(measured, cause):
 
 def test_offsets_are_learned_in_fit_only():
     offsets = pd.Series(np.random.default_rng(0).normal(0, 0.5, 600), BASIS.index)
-    X = mix(n=40, noise=0.05)[0] * np.exp(offsets)
+    X = mix(BASIS, n=40, noise=0.05)[0] * np.exp(offsets)
     plain, model = (QPDeconvolver(basis=BASIS, learn_offsets=flag).fit(X) for flag in (False, True))
     assert model.offsets_.corr(offsets) > 0.95
     assert model.diagnose(X).residual.mean() < plain.diagnose(X).residual.mean() / 2
@@ -190,7 +185,7 @@ def test_offsets_are_learned_in_fit_only():
 
 def test_intervals_hold_the_estimate_and_widen_with_noise_and_level():
     model = QPDeconvolver(basis=BASIS).fit(BULK)
-    noisy = mix(noise=0.8)[0]
+    noisy = mix(BASIS, noise=0.8)[0]
     (lower, upper), estimate = model.predict_interval(noisy), model.predict(noisy)
     assert ((lower <= estimate) & (estimate <= upper)).all(axis=None)
     assert ((lower <= TRUTH) & (upper >= TRUTH)).mean(axis=None) >= 0.9
@@ -211,7 +206,8 @@ def test_diagnose_measures_noise_and_coverage():
     figures = QPDeconvolver(basis=BASIS).fit(X).diagnose(X)
     assert figures.explained.all()
     assert figures.residual.mean() == pytest.approx(0.2 / np.log(2), rel=0.2)
-    assert figures["coverage NK"].to_numpy() == pytest.approx([0.5] + [1] * 11, abs=0.12)
+    assert 0.5 <= figures.loc["s0", "coverage NK"] < 0.8  # some reserves stand in
+    assert (figures["coverage NK"].drop("s0") == 1).all()
 
 
 def test_a_foreign_sample_is_blanked_and_scores_as_wrong():
@@ -239,12 +235,12 @@ def test_a_sample_that_shares_only_the_baseline_is_blanked_though_it_correlates(
 
 
 def test_bulk_without_a_basis_is_pointed_to_the_blood_basis():
-    with pytest.raises(ValueError, match='basis="blood"'):
+    with pytest.raises(ValueError, match="basis='blood'"):
         QPDeconvolver().fit(BULK)
 
 
 def test_a_missing_type_is_found_as_unexplained():
-    X, truth = mix(concentration=3)
+    X, truth = mix(BASIS, concentration=3)
     found = fractions(X, BASIS.drop(columns="B"), unexplained=True)
     assert_allclose(found.rename(columns={"Unexplained": "B"})[truth.columns], truth, atol=0.06)
     assert_allclose(found.sum(axis=1), 1)
@@ -256,6 +252,7 @@ def test_a_missing_type_is_found_as_unexplained():
     [
         (BASIS.assign(Twin=3 * BASIS.NK), "types 'NK', 'Twin' cannot be told apart"),
         (BASIS.assign(Blend=BASIS.B + BASIS["T"]), "types 'B', 'T', 'Blend' cannot"),
+        (BASIS[:5].assign(Twin=BASIS.NK), "cannot be told apart"),
         (BASIS.assign(Empty=0.0), "no expression for 'Empty'"),
         (BASIS.assign(Unknown=np.nan), "'Unknown' lacks"),
         (np.log2(BASIS + 1), "basis.*looks logged"),
@@ -265,7 +262,8 @@ def test_a_missing_type_is_found_as_unexplained():
         (BASIS.reset_index(names="gene"), "'gene' are not numbers"),
         (BASIS.set_axis(["B", "B", "T", "NK"], axis=1), "several columns for 'B'"),
         (BASIS.to_numpy()[:100], "cannot be matched by name"),
-        ("brain", 'must be None, "blood"'),
+        ("liver", "No bundled basis is named 'liver'.*'blood'"),
+        ({"B": [1, 2]}, "must be a Basis"),
         (pd.DataFrame(100 * np.eye(201)), "at most 200"),
     ],
 )
@@ -280,7 +278,7 @@ def test_a_bad_basis_is_refused(basis, cause):
         (BULK.T, "Transpose"),
         (BULK.rename(columns="{}_at".format), "_at"),
         (BULK.mul(BULK.index != "s3", axis=0), "'s3' are zero"),
-        (BULK.mask(np.outer(BULK.index == "s3", BASIS.idxmax(axis=1) == "NK")), "markers of 'NK'.*'s3'"),
+        (BULK.mask(np.outer(BULK.index == "s3", BASIS.idxmax(axis=1) == "NK")), "markers.* for 'NK'.*'s3'"),
         (BULK.loc[:, BASIS.idxmax(axis=1) != "B"], r"Too few markers were measured for 'B' \(0 of"),
     ],
 )
@@ -294,7 +292,7 @@ def test_bad_samples_are_refused(X, cause):
     [
         ({"method": "svr"}, "method must be"),
         ({"solver": "none"}, "solver must be"),
-        ({"share": "cell"}, "needs mrna_per_cell"),
+        ({"share": "cell"}, "need the RNA per cell.*mrna_per_cell"),
         ({"mrna_per_cell": {"B": 1}}, "no value for 'NK'"),
         ({"mrna_per_cell": [1, 1, 0, 1]}, "positive"),
         ({"method": "log2", "unexplained": True}, "need method"),

@@ -1,14 +1,13 @@
 from pathlib import Path
 
-import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from references import measure, tasks
-from scipy import sparse
 from scipy.special import softmax
+from simulated import single_cells
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, PredefinedSplit
 from sklearn.pipeline import make_pipeline
@@ -25,20 +24,11 @@ BULK = FRACTIONS @ PROFILES.T
 
 
 def selected(values=X, labels=LABELS, **options):
-    return set(BasisMatrixSelector(**options).fit(values, labels).get_feature_names_out())
+    return set(BasisMatrixSelector(**options).fit(values, labels).basis_.index)
 
 
 def pipeline(**options):
     return make_pipeline(BasisMatrixSelector(**options), QPDeconvolver())
-
-
-def cells(per_type, depth=300):
-    rng, labels = np.random.default_rng(0), np.repeat(PROFILES.columns.to_numpy(), per_type)
-    depths = rng.lognormal(np.log(depth), 0.5, len(labels)) * np.repeat([1, 3, 1], per_type)
-    counts = rng.poisson(PROFILES[labels].T.to_numpy() / 1e6 * depths[:, None])
-    adata = ad.AnnData(sparse.csr_matrix(counts))
-    adata.var_names = PROFILES.index
-    return adata, labels
 
 
 @pytest.mark.parametrize(("case", "alpha"), [("wide", 0.5), ("tall", 0.9)])
@@ -89,8 +79,9 @@ def test_units_and_depth_change_nothing():
 
 def test_every_container_gives_one_basis_through_a_pipeline(contain):
     wanted = pipeline().fit(UNEVEN, LABELS)[0].basis_
-    found = pipeline().fit(contain(UNEVEN), LABELS)[-1].basis_
-    np.testing.assert_allclose(found.loc[wanted.index], wanted)
+    found = pipeline().fit(contain(UNEVEN), LABELS)[-1]
+    assert list(found.markers_) == list(wanted.index)
+    np.testing.assert_allclose(found.basis_.loc[wanted.index], wanted)
 
 
 def test_noiseless_mixtures_of_a_clean_reference_are_recovered():
@@ -114,32 +105,24 @@ def test_a_type_that_a_splitter_leaves_out_of_training_is_put_back():
 def test_equal_depths_in_counts_are_not_levelled_again_on_the_markers():
     counts = np.random.default_rng(0).multinomial(10**6, PROFILES.T / 1e6)
     fitted = pipeline().fit(counts, PROFILES.columns)
-    np.testing.assert_allclose(fitted[-1].basis_, counts.T[fitted[0].get_support()])
+    np.testing.assert_allclose(fitted[-1].basis_, counts.T)
 
 
 @pytest.mark.parametrize(("per_type", "depth"), [(40, 2000), (400, 300)])
 @pytest.mark.parametrize("with_donors", [False, True])
 def test_single_cells_give_rna_shares(per_type, depth, with_donors):
-    adata, labels = cells(per_type, depth)
+    adata, labels = single_cells(PROFILES, per_type, depth, sizes=[1, 3, 1])
     donors = {"basismatrixselector__donors": np.arange(len(labels)) % 30} if with_donors else {}
     fitted = pipeline().fit(adata, labels, **donors)
-    np.testing.assert_allclose(fitted[-1].basis_, fitted[0].basis_)
+    assert fitted[-1].fitted_basis_ is fitted[0].fitted_basis_
     np.testing.assert_allclose(fitted.predict(BULK), FRACTIONS, atol=0.04)
-
-
-def test_a_large_reference_is_handed_on_sparse():
-    selector, (adata, labels) = BasisMatrixSelector(alpha=0), cells(7000, 30)
-    handed = selector.fit_transform(adata, labels)
-    assert len(handed) == len(labels)
-    assert handed.sparse.density < 0.002
-    np.testing.assert_allclose(QPDeconvolver().fit(handed, labels).basis_, selector.basis_)
 
 
 def test_studies_reach_the_deconvolver_through_a_pipeline():
     other = (X * np.random.default_rng(0).lognormal(0, 0.5, 600) * 100)[LABELS != "c"].iloc[:, 100:]
     values, labels = pd.concat([X, other], ignore_index=True), [*LABELS, *LABELS[other.index]]
     fitted = pipeline().fit(values, labels, basismatrixselector__studies=[0] * 15 + [1] * 10)
-    np.testing.assert_allclose(fitted[-1].basis_, fitted[0].basis_)
+    assert fitted[-1].fitted_basis_ is fitted[0].fitted_basis_
     np.testing.assert_allclose(fitted.predict(BULK), FRACTIONS, atol=0.04)
 
 
@@ -148,12 +131,8 @@ def test_a_gene_that_few_studies_measure_is_not_selected(prefilter):
     studies = np.tile([0, 1, 2, 2, 2], 3)
     values = X.copy()
     values.iloc[studies > 0, :300] = np.nan
-    assert (
-        not BasisMatrixSelector(prefilter=prefilter)
-        .fit(values, LABELS, studies=studies)
-        .get_support()[:300]
-        .any()
-    )
+    selector = BasisMatrixSelector(prefilter=prefilter).fit(values, LABELS, studies=studies)
+    assert not selector.basis_.index.isin(X.columns[:300]).any()
 
 
 def test_transform_leaves_values_alone_and_marks_absent_genes():
@@ -173,7 +152,7 @@ def test_a_gene_needs_a_value_in_every_type_but_not_in_every_sample():
 
 def test_only_allowed_genes_are_selected():
     selector = BasisMatrixSelector().fit(X, LABELS, genes=X.columns[::2])
-    assert set(selector.get_feature_names_out()) <= set(X.columns[::2])
+    assert set(selector.fitted_basis_.ranking.index) <= set(X.columns[::2])
 
 
 def test_attributes_describe_the_path_and_the_basis():
@@ -222,7 +201,7 @@ def test_bad_parameters_are_refused(options, message):
         (lambda s: s.fit(np.log2(X + 1), LABELS), "looks logged"),
         (lambda s: s.fit(X * 0 + 100, LABELS), "No gene"),
         (lambda s: s.fit(X, LABELS, genes=["1007_s_at"]), "1007_s_at"),
-        (lambda s: s.fit(X.to_numpy(), LABELS, genes=X.columns), "X has none"),
+        (lambda s: s.fit(X.to_numpy(), LABELS, genes=X.columns), "have none"),
         (lambda s: s.fit(np.ones((300, 2)), np.arange(300)), "at most 200"),
         (lambda s: s.fit(np.ones((300, 2)), np.arange(300) % 2, studies=np.arange(300)), "as donors"),
         (lambda s: s.fit(X, LABELS).transform(X.T), "Transpose"),

@@ -72,7 +72,7 @@ def test_ordinary_folds_work_too():
 def test_genes_that_the_bulk_lacks_are_never_selected(first):
     pipeline = make_pipeline(*first, BasisMatrixSelector(), QPDeconvolver())
     fitted = WithReference(pipeline, REFERENCE, LABELS).fit(BULK[:0])
-    assert fitted.estimator_[-1].basis_.index.isin(BULK.columns).all()
+    assert fitted.estimator_[-1].markers_.isin(BULK.columns).all()
     assert not hasattr(pipeline[-1], "basis_")
 
 
@@ -120,13 +120,13 @@ def test_it_pickles_with_any_reference(contain):
     [
         ({"T": ["CD4", "CD8 T"]}, BULK, MEASURED, "'CD4'"),
         (["CD4 T"], BULK, MEASURED, "merge must be a dict"),
-        (None, BULK, MEASURED, "y has the columns 'T'"),
-        (MERGE, BULK, MEASURED.to_numpy(), "does not say which"),
+        (None, BULK, MEASURED, "have the columns 'T'"),
+        (MERGE, BULK, MEASURED.to_numpy(), "do not say which"),
         (MERGE, BULK, MEASURED * 5000, "not cell counts"),
         (MERGE, BULK, MEASURED * np.nan, "no measured fraction"),
-        (MERGE, BULK, COHORT.groups, "does not say which"),
+        (MERGE, BULK, COHORT.groups, "do not say which"),
         (MERGE, BULK.add_suffix("_at"), MEASURED, "one kind of gene id"),
-        (MERGE, BULK.to_numpy(), MEASURED, "X has 270 genes"),
+        (MERGE, BULK.to_numpy(), MEASURED, "have 270 genes"),
     ],
 )
 @pytest.mark.filterwarnings("ignore")

@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from skdeconv._expression import Expression
+from skdeconv.basis._reference import Reference
 from skdeconv.datasets import make_profiles, make_reference
-from skdeconv.deconvolution._reference import build_basis
 
 PROFILES = make_profiles(["a", "b", "c"], n_genes=200)
 X, LABELS = make_reference(PROFILES, n_per_type=4, noise=0)
 
 
 def basis(values, labels=LABELS, **options):
-    return build_basis(Expression(values), labels, **options)
+    return Reference(Expression(values), labels, **options).table
 
 
 def assert_proportional(found, wanted, rtol=1e-9):

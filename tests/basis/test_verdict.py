@@ -1,0 +1,95 @@
+"""One verdict for every basis, on real data."""
+
+import warnings
+from functools import cache
+
+import pandas as pd
+import pytest
+
+from skdeconv import QPDeconvolver
+from skdeconv.basis import learn_basis
+from skdeconv.exceptions import MissingTypeWarning, UnexplainedWarning
+
+NERVOUS = "Brain|Nerve|Pituitary"
+
+
+@cache
+def expression(data, folder):
+    return data.expression(folder)
+
+
+@cache
+def basis_of(data, name):
+    if name == "linsley":
+        return learn_basis(*data.reference(name))
+    return learn_basis(*data.labelled(f"tissue_references/{name}"))
+
+
+def diagnose(basis, X):
+    return QPDeconvolver(basis).fit(X).diagnose(X)
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "rows"),
+    [
+        ("retina_nuclei", "tissues/retina", ""),
+        ("retina_consensus", "tissues/retina", ""),
+        ("pancreas_baron", "tissues/islets", ""),
+        ("brain_allen", "tissues/gtex", "Brain.*[Cc]ortex"),
+        ("brain_lake", "tissues/gtex", "Brain.*[Cc]ortex"),
+        ("linsley", "cohorts/newman", ""),
+        ("linsley", "cohorts/kidney", ""),
+    ],
+)
+def test_a_tissues_own_samples_pass(shared, name, folder, rows):
+    X = expression(shared, folder)
+    assert diagnose(basis_of(shared, name), X[X.index.str.contains(rows)]).explained.mean() >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("name", "akin"),
+    [
+        ("retina_nuclei", NERVOUS),
+        ("pancreas_baron", "Pancreas"),
+        ("brain_allen", NERVOUS),
+        ("linsley", "Blood|Spleen|lymphocytes"),
+    ],
+)
+def test_other_tissues_are_blanked(shared, name, akin):
+    gtex = expression(shared, "tissues/gtex")
+    with pytest.warns(UnexplainedWarning, match="are NaN"):
+        found = QPDeconvolver(basis_of(shared, name)).fit_transform(gtex[~gtex.index.str.contains(akin)])
+    assert found.isna().all(axis=1).mean() >= 0.85
+
+
+def test_a_samples_verdict_owes_nothing_to_the_others(shared):
+    basis, gtex = basis_of(shared, "brain_allen"), expression(shared, "tissues/gtex")[::6]
+    alone = pd.concat([diagnose(basis, 1000 * gtex.loc[[name]]) for name in gtex.index])
+    pd.testing.assert_frame_equal(alone, diagnose(basis, gtex), atol=1e-5, check_dtype=False)
+
+
+def test_missing_neutrophils_are_named_with_their_genes_and_a_whole_reference_is_left_in_peace(shared):
+    cells, labels = shared.reference("linsley")
+    whole = basis_of(shared, "linsley")
+    blood = expression(shared, "references/linsley").drop(labels.index)
+    with warnings.catch_warnings(action="error"):
+        QPDeconvolver(whole).fit_transform(blood)
+
+    model = QPDeconvolver(learn_basis(cells, labels.where(labels != "Neutrophil"))).fit(blood)
+    with pytest.warns(UserWarning) as told:
+        found = model.deconvolve(blood)
+    assert "looks like Neutrophil" in str(told.pop(MissingTypeWarning).message)
+    assert (found.diagnostics.missing == "Neutrophil").mean() >= 0.9
+    genes = found.diagnostics["betrayed by"].mode()[0].split(", ")
+    assert len(genes) >= 5
+    assert (whole.profiles.loc[genes].idxmax(axis=1) == "Neutrophil").all()
+
+
+def test_a_missing_type_of_no_known_kind_is_betrayed_by_its_own_genes(shared):
+    cells, labels = shared.labelled("tissue_references/retina_nuclei")
+    whole, retinas = basis_of(shared, "retina_nuclei"), expression(shared, "tissues/retina")
+    rods = whole.profiles.loc["RHO"].idxmax()
+    figures = diagnose(learn_basis(cells, labels.where(labels != rods)), retinas)
+    assert (~figures.explained | (figures.missing != "")).mean() >= 0.8
+    genes = figures["betrayed by"][figures.missing == "unknown"].str.split(", ").explode()
+    assert (whole.profiles.loc[genes.value_counts().index[:5]].idxmax(axis=1) == rods).mean() >= 0.6
