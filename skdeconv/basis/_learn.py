@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_scalar
 
 from skdeconv._expression import Expression, listing
 from skdeconv.basis import _known, _verdict
@@ -99,6 +101,7 @@ def learn_basis(
     >>> basis.members("T")
     ['CD4 T', 'CD8 T']
     """
+    check_scalar(n_markers, "n_markers", Integral, min_val=1)
     expression = Expression(X, check_scale=check_scale)
     reference = Reference(expression, labels, donors=donors, studies=studies, arrays=arrays)
     examples = [remainder] if isinstance(remainder, str) else list(remainder)
@@ -171,9 +174,9 @@ def from_table(table: pd.DataFrame, *, every_gene: bool = False) -> Basis:
 
 
 def with_markers(basis: Basis, genes: pd.Index) -> Basis:
-    """The basis with some of the reserves of its finest level chosen too."""
+    """The basis with some reserves chosen too, on every level that ranks them."""
     ranking = basis.ranking
-    added = ranking.index.isin(genes) & (ranking["level"] == ranking["level"].max()).to_numpy()
+    added = ranking.index.isin(genes)
     return replace(basis, ranking=ranking.assign(chosen=ranking["chosen"].to_numpy() | added))
 
 

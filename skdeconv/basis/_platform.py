@@ -8,6 +8,7 @@ import pandas as pd
 
 from skdeconv._expression import Expression, as_names, listing, match_genes
 from skdeconv.basis._basis import Basis
+from skdeconv.basis._bundled import as_basis
 from skdeconv.basis._markers import typical_level
 from skdeconv.basis._reference import label_column
 from skdeconv.exceptions import GeneError, InputError
@@ -18,7 +19,7 @@ _UNPAIRED_WEIGHT = 0.1  # for a marker that the pairs lack, whose error is as la
 
 
 def correct_platform(
-    basis: Basis, bulk: Any, cells: Any, samples: Any = None, *, check_scale: bool = True
+    basis: Any, bulk: Any, cells: Any, samples: Any = None, *, check_scale: bool = True
 ) -> Basis:
     """Correct a basis by samples that were measured both in bulk and as single cells or nuclei.
 
@@ -27,7 +28,7 @@ def correct_platform(
 
     Parameters
     ----------
-    basis : Basis
+    basis : Basis, str or DataFrame
         Learned from cells or nuclei of the same protocol as ``cells``.
     bulk : DataFrame or AnnData of shape (n_pairs, n_genes)
     cells : DataFrame or AnnData of shape (n_rows, n_genes)
@@ -42,6 +43,7 @@ def correct_platform(
     Basis
         For bulk samples of the same protocol as ``bulk``.
     """
+    basis = as_basis(basis, check_scale=check_scale)
     whole, single = (Expression(X, check_scale=check_scale) for X in (bulk, cells))
     if whole.genes is None or single.genes is None:
         raise GeneError("The pairs are matched by name. Give both as a DataFrame or AnnData with gene names.")

@@ -25,6 +25,8 @@ def ancestors(node: Any, parents: Mapping[Any, Any]) -> list[Any]:
 
 def checked_parents(parents: Mapping[Any, Any], types: pd.Index) -> dict[Any, Any]:
     """A user's tree, whose leaves must be the types. A type given as its own parent has none."""
+    if any(map(pd.api.types.is_list_like, dict(parents).values())):
+        raise InputError("The tree must give one lineage for each type, and not the types of each lineage.")
     parents = {child: parent for child, parent in dict(parents).items() if pd.notna(parent)}
     lineages = {parent for child, parent in parents.items() if child != parent}
     both = [name for name in types if name in lineages]

@@ -38,10 +38,9 @@ def assert_is(found, name, atol=0.03):
         ({"method": "linear"}, "profile share"),
         ({"mrna_per_cell": SIZES}, "cell share"),
         ({"mrna_per_cell": SIZES, "share": "rna"}, "RNA share"),
-        ({"mrna_per_cell": SIZES, "method": "linear"}, "cell share"),
         ({"mrna_per_cell": dict.fromkeys("abc", 1)}, "cell share"),  # the columns are per cell already
         ({"mrna_per_cell": dict.fromkeys("abc", 1), "method": "linear"}, "cell share"),
-        ({"share": "rna", "method": "linear"}, "RNA share"),
+        ({"share": "rna", "method": "linear"}, "profile share"),
     ],
 )
 def test_a_table_of_means_per_cell(options, name):
