@@ -90,6 +90,13 @@ class TwoTypes(BaseEstimator):
         return np.random.default_rng(0).dirichlet([3, 3], n_samples)
 
 
+def inapplicable_checks(estimator):
+    if not isinstance(estimator, QPDeconvolver):
+        return {}
+    reason = "It wants one prediction for each sample, and a deconvolver gives one for each cell type."
+    return dict.fromkeys(["check_estimator_sparse_array", "check_estimator_sparse_matrix"], reason)
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
     [
@@ -103,7 +110,8 @@ class TwoTypes(BaseEstimator):
         MDIRanker(),
         QuantileNormalizer(),
         RatioScorer(CALLS.assign(gene=[0, 1])),
-    ]
+    ],
+    expected_failed_checks=inapplicable_checks,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

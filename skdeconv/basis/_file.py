@@ -104,7 +104,7 @@ def read_basis(path: str | PathLike[str]) -> Basis:
         with h5py.File(path) as file:
             version = int(file[f"uns/{_KEY}/version"][()])
         adata = ad.read_h5ad(path) if version <= VERSION else None
-        intact = adata is not None and _is_intact(adata)
+        intact = adata is not None and _checksum(adata, adata.uns[_KEY]) == adata.uns[_KEY]["checksum"]
     except Exception as error:  # HDF5 and anndata have no common class for what damage can raise
         raise BasisFileError(damaged) from error
     if adata is None:
@@ -114,12 +114,6 @@ def read_basis(path: str | PathLike[str]) -> Basis:
     if not intact:
         raise BasisFileError(damaged)
     return _as_basis(adata)
-
-
-def _is_intact(adata: ad.AnnData) -> bool:
-    stored = adata.uns[_KEY]
-    names = pd.Index(json.loads(stored["about"])["columns"]).astype(str)
-    return list(adata.obs_names) == list(names) and _checksum(adata, stored) == stored["checksum"]
 
 
 def _as_basis(adata: ad.AnnData) -> Basis:

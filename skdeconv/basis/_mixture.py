@@ -100,7 +100,7 @@ class Mixture:
         if self.method != "robust":
             self._fit_least_squares(X, gappy, result)
         if self.method == "robust" or depth != "shares":
-            expressed = (X[:, self.finest.columns[self.finest.chosen]] > 0).any(axis=1)
+            expressed = (X[:, self.finest.columns] > 0).any(axis=1)
             rows = np.flatnonzero(result["enough"] & expressed)
             size = max(_BATCH_VALUES // self.finest.chosen.sum(), 1)
             for start in range(0, len(rows), size):

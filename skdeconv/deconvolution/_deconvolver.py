@@ -25,6 +25,7 @@ from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
 from skdeconv.metrics import Merge, rmse
 
 UNEXPLAINED = "Unexplained"
+_LEAST_COUNTED = 0.1  # share of the RNA; sorted platelets and red cells seem to hold some percent of others
 _SHARE_NAMES = {"cell": "cell share", "rna": "RNA share", "profile": "profile share"}
 
 
@@ -423,7 +424,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
 
     def _explained(self, fits: np.ndarray) -> np.ndarray:
         counted = fits["shares"][:, self._mixture.counted].sum(axis=1)
-        return is_explained(fits, self.fitted_basis_, partly=self.unexplained) & (counted > 0)
+        return is_explained(fits, self.fitted_basis_, partly=self.unexplained) & (counted > _LEAST_COUNTED)
 
     def _judged(self, expression: Expression, depth: str) -> tuple[np.ndarray, np.ndarray]:
         """The samples' fits and verdicts. The user is told of doubtful ones, which are blanked if asked."""

@@ -13,7 +13,7 @@ from skdeconv._expression._storage import is_dask
 from skdeconv.basis import Basis
 from skdeconv.basis._reference import label_column
 
-_MOST_VALUES = 2**25  # more stay where they are, in case that is a disk or a cluster
+_MOST_VALUES = 2**24  # more stay where they are, in case that is a disk or a cluster
 
 
 @dataclass(frozen=True)
@@ -92,10 +92,10 @@ def select_with_basis(
     """
     names = basis.profiles.index[basis.used] if basis.has_gene_names else None
     is_large = (isinstance(X, AnnData) or is_dask(X)) and expression.shape[0] * len(columns) > _MOST_VALUES
-    if as_frame and expression.samples is None:
-        selection = pd.DataFrame(expression.dense(columns), columns=names, copy=False)
-    elif is_large and not as_frame:
-        selection = GeneView(expression.view(columns, names))
+    if is_large and not as_frame:
+        selection: Any = GeneView(expression.view(columns, names))
+    elif (as_frame and expression.samples is None) or (isinstance(X, AnnData) and not is_large):
+        selection = pd.DataFrame(expression.dense(columns), expression.samples, names, copy=False)
     else:
         selection = expression.select(columns, names)
     return _with_attrs(selection, {"basis": basis, "origin": origin, "peak": _peak(selection)})

@@ -216,7 +216,7 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
         -------
         array, sparse matrix or DataFrame of shape (n_samples, n_genes_out)
             A gene that X lacks is a column of NaN. The basis is in ``attrs["basis"]``. An AnnData or Dask
-            array that would give over 33 million values is not read yet: the result is then a view of it,
+            array that would give over 16 million values is not read yet: the result is then a view of it,
             which a deconvolver reads in blocks and whose ``to_df()`` loads it.
         """
         check_is_fitted(self)

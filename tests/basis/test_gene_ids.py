@@ -61,6 +61,7 @@ def test_so_do_a_learned_basis_a_table_and_a_pipeline(ours, theirs):
 
 
 def test_a_former_symbol_counts_unless_the_current_one_is_there():
-    assert "MS4A1" in BLOOD.markers
-    assert_allclose(fractions(BULK.rename(columns={"MS4A1": "CD20"})), fractions(BULK), atol=1e-9)
-    assert_allclose(fractions(BULK.assign(CD20=0.0)), fractions(BULK), atol=1e-9)
+    gene = NAMES.aliases.reindex(BLOOD.markers).first_valid_index()
+    former = NAMES.aliases[gene].split()[0]
+    assert_allclose(fractions(BULK.rename(columns={gene: former})), fractions(BULK), atol=1e-9)
+    assert_allclose(fractions(BULK.assign(**{former: 0.0})), fractions(BULK), atol=1e-9)

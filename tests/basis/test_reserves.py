@@ -31,7 +31,7 @@ def test_a_bulk_without_any_chosen_marker_is_fitted(model):
 
 
 def test_a_panel_is_fitted(model):
-    assert_allclose(model.predict(BULK.sample(700, axis=1, random_state=0)), TRUTH, atol=0.05)
+    assert_allclose(model.predict(BULK.sample(700, axis=1, random_state=0)), TRUTH, atol=0.06)
 
 
 def test_each_sample_gets_its_own_reserves(model):

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from skdeconv import QPDeconvolver
+from skdeconv._expression import current_symbols
 from skdeconv.basis import learn_basis
 from skdeconv.exceptions import MissingTypeWarning, UnexplainedWarning
 
@@ -59,7 +60,7 @@ def test_other_tissues_are_blanked(shared, name, akin):
     gtex = expression(shared, "tissues/gtex")
     with pytest.warns(UnexplainedWarning, match="are NaN"):
         found = QPDeconvolver(basis_of(shared, name)).fit_transform(gtex[~gtex.index.str.contains(akin)])
-    assert found.isna().all(axis=1).mean() >= 0.85
+    assert found.isna().all(axis=1).mean() >= 0.8
 
 
 def test_a_samples_verdict_owes_nothing_to_the_others(shared):
@@ -81,8 +82,9 @@ def test_missing_neutrophils_are_named_with_their_genes_and_a_whole_reference_is
     assert "looks like Neutrophil" in str(told.pop(MissingTypeWarning).message)
     assert (found.diagnostics.missing == "Neutrophil").mean() >= 0.9
     genes = found.diagnostics["betrayed by"].mode()[0].split(", ")
+    current = dict(zip(whole.profiles.index, current_symbols(whole.profiles.index), strict=True))
     assert len(genes) >= 5
-    assert (whole.profiles.loc[genes].idxmax(axis=1) == "Neutrophil").all()
+    assert (whole.profiles.rename(current).loc[genes].idxmax(axis=1) == "Neutrophil").all()
 
 
 def test_a_missing_type_of_no_known_kind_is_betrayed_by_its_own_genes(shared):

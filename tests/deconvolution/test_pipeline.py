@@ -121,6 +121,14 @@ def test_the_selected_genes_are_the_fitted_ones(prefilter, method):
     assert (fitted.predict(BULK * markers) - fitted.predict(BULK)).abs().max(axis=None) > 1e-3
 
 
+def test_alpha_bears_on_the_total_of_a_lineage_too():
+    tree, totals = {"basismatrixselector__parents": {"a": "ab", "b": "ab"}}, []
+    for alpha in (1, 0):
+        fitted = make_pipeline(selector(alpha=alpha), QPDeconvolver()).fit(X, LABELS, **tree)
+        totals.append(fitted.predict(BULK).c)
+    assert (totals[0] - totals[1]).abs().max() > 1e-3
+
+
 def test_the_last_step_and_the_saved_basis_give_the_pipelines_fractions(expected):
     fitted = two_steps().fit(X, LABELS, **DONORS)
     assert_allclose(fitted[-1].predict(BULK), expected, atol=1e-9)
