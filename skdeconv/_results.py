@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
 
-from skdeconv._expression import listing
+from skdeconv._expression import as_names, listing
+from skdeconv.exceptions import InputError
 
 _KEYS = ("time", "contrast", "cell_type")
 _NUMBERS = ("effect", "se", "statistic", "fdr")
+_TESTED = "tested genes"
+UNRESOLVED = "unresolved"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,28 @@ def key_columns(table: pd.DataFrame) -> list[str]:
     return [name for name in _KEYS if name in table.columns]
 
 
+def note_tested(table: pd.DataFrame, genes: Any) -> None:
+    """Keep the tested genes with a table, so that any selection of its rows still knows them."""
+    table.attrs[_TESTED] = "\n".join(
+        as_names(genes)
+    )  # pandas copies attrs at each step, and text costs nothing
+
+
+def noted_genes(table: pd.DataFrame) -> pd.Index | None:
+    """The names of the genes that were tested, if the table knows them and its own have not been renamed."""
+    if _TESTED not in table.attrs:
+        return None
+    noted = pd.Index(table.attrs[_TESTED].split("\n"), dtype=object)
+    return noted if as_names(table["gene"].unique()).isin(noted).all() else None
+
+
+def unresolved_results(genes: pd.DataFrame, placed: Any) -> pd.DataFrame:
+    """``genes_`` as the results of one more type, whose calls are the changed genes that are not placed."""
+    return genes.assign(
+        cell_type=UNRESOLVED, statistic=genes["log2_fold_change"], fdr=genes["fdr"].mask(placed, 1)
+    )
+
+
 def read_results(source: Any, needed: tuple[str, ...] = ("statistic", "fdr")) -> pd.DataFrame:
     """The rows of a results table, or of an estimator's ``results_``, whose genes could have been called."""
     table = source if isinstance(source, pd.DataFrame) else getattr(source, "results_", None)
@@ -36,10 +61,12 @@ def read_results(source: Any, needed: tuple[str, ...] = ("statistic", "fdr")) ->
             f"Expected a table of results or a fitted CellTypeSpecificDE, but this {type(source).__name__} "
             "has no results_. Fit it first."
         )
-    if absent := [name for name in ("gene", "cell_type", *needed) if name not in table.columns]:
-        raise ValueError(f"The results lack the columns {listing(absent)}. Pass results_ with all of them.")
-    if (repeated := table.duplicated([*key_columns(table), "gene"])).any():
-        raise ValueError(
+    absent = [name for name in ("gene", "cell_type", *needed) if name not in table.columns]
+    if absent:
+        raise InputError(f"The results lack the columns {listing(absent)}. Pass results_ with all of them.")
+    repeated = table.duplicated([*key_columns(table), "gene"])
+    if repeated.any():
+        raise InputError(
             f"The genes {listing(table['gene'][repeated].unique())} have several rows for one cell type. "
             "Keep one row for each gene, and tell joined analyses apart by a time or contrast column."
         )
@@ -57,23 +84,35 @@ def analyses(table: pd.DataFrame) -> Iterator[tuple[dict[str, Any], pd.DataFrame
         yield dict(zip(keys, labels, strict=True)), rows
 
 
-def gene_lists(table: pd.DataFrame, fdr: float) -> list[GeneList]:
-    """The up and the down list of each analysis in ``read_results``, except the empty ones."""
+def gene_lists(table: pd.DataFrame, fdr: float, universe: pd.Index | None = None) -> list[GeneList]:
+    """The up and the down list of each analysis in ``read_results``, except the empty ones.
+
+    The genes tested with a list are the names in ``universe``, or else the rows of its analysis.
+    """
     check_fdr(fdr)
+    if universe is not None:
+        table = table.assign(gene=as_names(table["gene"]))
+        table = table[table["gene"].isin(universe)]
     lists = []
     for key, rows in analyses(table):
         called = rows[rows["fdr"] <= fdr]
         ranked = called.assign(size=-called["statistic"].abs()).sort_values(["fdr", "size", "gene"])
+        tested = pd.Index(rows["gene"]) if universe is None else universe
         for direction, sign in (("up", 1), ("down", -1)):
             genes = pd.Index(ranked["gene"][np.sign(ranked["statistic"]) == sign])
             if len(genes):
-                lists.append(GeneList({**key, "direction": direction}, genes, pd.Index(rows["gene"])))
+                lists.append(GeneList({**key, "direction": direction}, genes, tested))
     return lists
 
 
 def check_fdr(fdr: float) -> None:
     if not 0 < fdr <= 1:
         raise ValueError(f"fdr must be above 0 and at most 1, such as 0.1 for 10%, not {fdr!r}.")
+
+
+def hdf5_name(name: Any) -> str:
+    """A name that HDF5 accepts: "/" would start a group, so it becomes the division slash U+2215."""
+    return str(name).replace("/", "\N{DIVISION SLASH}")
 
 
 def benjamini_hochberg(p_values: Any) -> np.ndarray:

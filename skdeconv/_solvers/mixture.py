@@ -1,7 +1,9 @@
-"""Fit genes to a mixture of cell types whose expression differs between two groups.
+"""Fit each gene as a mixture of sources, whose expression may change with an outcome.
 
-The mean of gene g in sample i is ``depth_i * exp(terms_i . b_g) * sum_k W_ik (h_gk + side_i d_gk)``, in units
-of the gene's level. Arrays are genes x samples.
+The sources are the cell types and, last, a background that is the same in every sample. With the amounts w,
+the profile h and the shares ``s_ik = w_ik h_k / (w_i . h)``, the mean of a gene in sample i is
+``depth_i * (w_i . h) * exp((side_i - origin) * (s_i . change) + covariates_i . b)``.
+Arrays have genes first.
 """
 
 from dataclasses import dataclass
@@ -9,15 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdeconv._solvers.ridge import RidgeFits, fit_ridges
-
-FLOOR = 0.02  # of the gene's level: the least mean, and the least pseudo-count
-_OUTLIER = 3.0  # standard deviations
-_BIOLOGICAL = 0.7  # the share of the variance that is taken to arise within the types
-_PROFILE_VARIANCE, _CHANGE_VARIANCE = 2.0, 16.0  # vague priors, each over the type's mean fraction
-_WORKING_CHANGE_VARIANCE = 0.15  # a tight prior while weights are set, so that they do not follow noise
-_BEND_VARIANCE = 0.5
-_SETTLED, _MOST_STEPS = 0.3, 8
+_VAGUE = 1e-2  # the precision of a coefficient that the data alone should decide
+_CHANGE_VARIANCE = 1.0  # of one source's change around that of all, while the profile is fitted
+_OUTLIER = 2.0  # standard deviations past which a residual loses weight, as in Huber's loss
+_PRIOR_DF = 4.0  # the weight of the typical variance and correlation against a gene's own
+_TYPICAL_CORRELATION, _GREATEST_CORRELATION = 0.4, 0.98  # between the samples of one subject
+_LONGEST_STEP, _LARGEST_LOG = 1.5, 8.0  # bounds that keep the first steps from overshooting
 
 
 @dataclass(frozen=True)
@@ -27,34 +26,36 @@ class Samples:
     Attributes
     ----------
     fractions : ndarray of shape (n_samples, n_types)
-    side : ndarray of shape (n_samples,)
-        1 for a case and 0 for a control, less the mean of that.
+        Shares of the RNA.
     depth : ndarray of shape (n_samples,)
-    terms : ndarray of shape (n_samples, n_terms)
-        Covariates, then hidden factors.
-    penalties : ndarray of shape (n_terms,)
-    noise : ndarray of shape (2, n_samples)
-        Multipliers of each sample's proportional variance and of its counting variance.
-    pairs : ndarray of shape (n_pairs, 2)
-        The two samples of each subject who is in both groups.
+    side : ndarray of shape (n_samples,)
+        The outcome: 0 for a control and 1 for a case.
+    covariates : ndarray of shape (n_samples, n_columns)
+    weights : ndarray of shape (n_samples,)
+        Under 1 for a noisy sample.
+    subjects : ndarray of shape (n_samples,)
+        Numbered from 0, in rising order.
     """
 
     fractions: np.ndarray
-    side: np.ndarray
     depth: np.ndarray
-    terms: np.ndarray
-    penalties: np.ndarray
-    noise: np.ndarray
-    pairs: np.ndarray
+    side: np.ndarray
+    covariates: np.ndarray
+    weights: np.ndarray
+    subjects: np.ndarray
 
     @property
-    def mixing(self) -> np.ndarray:
-        """The columns that multiply h and d."""
-        return np.hstack([self.fractions, self.side[:, None] * self.fractions])
+    def amounts(self) -> np.ndarray:
+        """The fractions, and a column of ones for the background."""
+        return np.column_stack([self.fractions, np.ones(len(self.side))])
+
+    @property
+    def groups(self) -> np.ndarray:
+        return group_weights(self.side)
 
 
 class Genes(NamedTuple):
-    """Genes in units of their level, and the state of their fits.
+    """Genes, each in units of its mean.
 
     Attributes
     ----------
@@ -62,152 +63,211 @@ class Genes(NamedTuple):
         NaN where not measured.
     pseudocount : ndarray of shape (n_genes,)
         The mean at which counting noise equals proportional noise.
-    correlation : ndarray of shape (n_genes,)
-        Between the two samples of a subject.
-    coefficients : ndarray of shape (n_genes, n_terms + 2 * n_types)
-        b, h - 1 and d.
+    origin : ndarray of shape (n_genes,)
+        The side, 0 or 1, on which the profile holds.
+    prior, prior_variance : ndarray of shape (n_genes, n_sources)
+        Of the log profile, whose overall level is left to the data.
     """
 
     values: np.ndarray
     pseudocount: np.ndarray
-    correlation: np.ndarray
-    coefficients: np.ndarray
+    origin: np.ndarray
+    prior: np.ndarray
+    prior_variance: np.ndarray
 
     def take(self, rows: np.ndarray | slice) -> "Genes":
         return Genes(*(field[rows] for field in self))
 
 
-class Linearised:
-    """The model around the genes' present coefficients: one Gauss-Newton step is a ridge regression."""
-
-    def __init__(self, genes: Genes, samples: Samples, *, robust: bool = True) -> None:
-        self.genes, self.samples = genes, samples
-        W, n_terms = samples.fractions, samples.terms.shape[1]
-        offsets = genes.coefficients[:, :n_terms] @ samples.terms.T
-        mixed = np.maximum(1 + genes.coefficients[:, n_terms:] @ samples.mixing.T, FLOOR)
-        self.scales = 1 / mixed
-        means = mixed * np.exp(offsets.clip(-5, 5)) * samples.depth
-        pseudocount = genes.pseudocount[:, None]
-        counting = pseudocount / means
-        # With this pseudo-count the log's bias is the same at any depth, to second order.
-        residuals = (1 + counting) * np.log((genes.values + pseudocount) / (means + pseudocount))
-        self.measured = ~np.isnan(residuals)
-        residuals[~self.measured] = 0
-        self.responses = residuals + offsets + 1 - self.scales
-
-        # Types vary independently, so a sample is noisiest where one type gives most of the gene.
-        profiles = np.maximum(1 + genes.coefficients[:, n_terms : n_terms + W.shape[1]], 0) + 0.2
-        unchanged = profiles @ W.T
-        dominance = profiles**2 @ W.T**2 / unchanged**2
-        dominance *= _BIOLOGICAL / dominance.mean(axis=1, keepdims=True)
-        # Arrays saturate, and a bent response would pass for a change wherever composition differs.
-        self.bend = np.log(unchanged / unchanged.mean(axis=1, keepdims=True)) ** 2
-        self.counting = counting * samples.noise[1]
-        self.variances = (dominance + (1 - _BIOLOGICAL)) * samples.noise[0] + self.counting
-        self.weights = self.measured / self.variances
-
-        squares, self.n_measured = self.weights * residuals**2, self.measured.sum(axis=1)
-        spread = squares.sum(axis=1) / self.n_measured
-        if robust:
-            for _ in range(2):
-                spread = np.minimum(squares, _OUTLIER**2 * spread[:, None]).sum(axis=1) / self.n_measured
-            spread = 1.3 * spread  # for the degrees of freedom that the fit has used
-            self.weights /= np.maximum(squares / (_OUTLIER**2 * spread[:, None] + 1e-8), 1)
-        self.spread = spread + 1e-8
-
-    def solve(self, *, working: bool) -> tuple[RidgeFits, np.ndarray]:
-        """The fits and their penalties, with the working or the vague prior on d. The bend comes first."""
-        samples, shares = self.samples, self.samples.fractions.mean(axis=0)
-        changes = np.full(shares.size, 1 / _WORKING_CHANGE_VARIANCE) if working else shares / _CHANGE_VARIANCE
-        penalties = np.outer(
-            self.spread, np.concatenate([samples.penalties, shares / _PROFILE_VARIANCE, changes])
-        )
-        penalties[:, : samples.penalties.size] = samples.penalties
-        penalties = np.column_stack([self.spread / _BEND_VARIANCE, penalties])
-        design = self.bend, samples.terms, samples.mixing, self.scales
-        pairing = samples.pairs, self.genes.correlation
-        return fit_ridges(self.responses, self.weights, *design, penalties, shares.size, *pairing), penalties
-
-    def residuals(self, coefficients: np.ndarray) -> np.ndarray:
-        bend, terms, mixing = np.hsplit(coefficients, [1, 1 + self.samples.terms.shape[1]])
-        fitted = (
-            bend * self.bend + terms @ self.samples.terms.T + (mixing @ self.samples.mixing.T) * self.scales
-        )
-        return self.responses - fitted
-
-
 class Fits(NamedTuple):
-    """What the tests need of each gene. Sums of squares and information are in units of its variance.
+    """The genes' fits. Information and score are for a noise variance of 1.
 
     Attributes
     ----------
-    profile, profile_variance : ndarray of shape (n_genes, n_types)
-        h, and its variance.
-    information, score : ndarray
-        Of d, as in ``RidgeFits``.
-    explained, unexplained : ndarray of shape (n_genes,)
-        The sum of squares that d can remove, and the rest.
-    df : ndarray of shape (n_genes,)
+    profile : ndarray of shape (n_genes, n_sources)
+    profile_covariance : ndarray of shape (n_genes, n_sources, n_sources)
+        Of its log.
+    information : ndarray of shape (n_genes, n_sources, n_sources)
+    score : ndarray of shape (n_genes, n_sources)
+        With all else integrated out, twice the log-likelihood of a change d is
+        ``2 score . d - d . information . d``.
+    offsets : ndarray of shape (n_genes, n_columns)
+        The covariates' coefficients.
+    residuals, null_residuals : ndarray of shape (n_genes, n_samples)
+        On the log scale, with a change allowed and without.
+    weights : ndarray of shape (n_genes, n_samples)
+    squares, df : ndarray of shape (n_genes,)
     """
 
     profile: np.ndarray
-    profile_variance: np.ndarray
+    profile_covariance: np.ndarray
     information: np.ndarray
     score: np.ndarray
-    explained: np.ndarray
-    unexplained: np.ndarray
+    offsets: np.ndarray
+    residuals: np.ndarray
+    null_residuals: np.ndarray
+    weights: np.ndarray
+    squares: np.ndarray
     df: np.ndarray
 
+    def shift(self) -> tuple[np.ndarray, np.ndarray]:
+        """The log change of all sources together, and its variance for a noise variance of 1."""
+        information = np.maximum(self.information.sum(axis=(1, 2)), 1e-9)
+        return self.score.sum(axis=1) / information, 1 / information
 
-def improve(genes: Genes, samples: Samples, *, robust: bool = True) -> Genes:
-    """One Gauss-Newton step."""
-    return genes._replace(
-        coefficients=Linearised(genes, samples, robust=robust).solve(working=True)[0].full[:, 1:]
+
+def group_weights(side: np.ndarray) -> np.ndarray:
+    """Two rows that sum to 1, and average the controls and the cases, or the low and the high outcomes."""
+    centred = side - side.mean()
+    weights = np.maximum([-centred, centred], 0)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def mean_shares(profile: np.ndarray, amounts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each source's share of each gene, averaged over the samples with ``weights``."""
+    return profile * ((weights / (profile @ amounts.T)) @ amounts)
+
+
+def contrast_precision(variances: np.ndarray) -> np.ndarray:
+    """The precision of independent normals with these variances (last axis), plus a vague common level."""
+    own = 1 / variances
+    shared = own[..., :, None] * own[..., None, :] / (own.sum(axis=-1) + _VAGUE)[..., None, None]
+    return own[..., None] * np.eye(own.shape[-1]) - shared
+
+
+def fit_genes(genes: Genes, samples: Samples, typical_variance: float, n_steps: int) -> Fits:
+    """Take Gauss-Newton steps from the prior. Each is a weighted ridge regression for every gene."""
+    n_samples, n_sources = samples.amounts.shape
+    changes = slice(n_sources + 1, 2 * n_sources + 1)
+    precision = _prior_precision(genes.prior_variance, samples.covariates.shape[1])
+    coefficients = _start(genes, samples, precision.shape[1])
+    variance = np.full(len(coefficients), typical_variance)
+    correlation = np.full(len(coefficients), _TYPICAL_CORRELATION)
+    n_measured = np.isfinite(genes.values).sum(axis=1)
+
+    for step in range(n_steps):
+        design, misfit, weights = _linearise(genes, samples, coefficients)
+        if step:
+            weights *= np.minimum(1, _OUTLIER * np.sqrt(variance[:, None] / (weights * misfit**2 + 1e-12)))
+        response = misfit + _apply(design, coefficients)
+        gram, right = normal_equations(design, response, weights, samples.subjects, correlation)
+        penalised = gram + precision * variance[:, None, None]
+        solution = np.linalg.solve(penalised, right[..., None])[..., 0]
+        coefficients += (solution - coefficients).clip(-_LONGEST_STEP, _LONGEST_STEP)
+
+        residuals = response - _apply(design, solution)
+        scaled = residuals * np.sqrt(weights)
+        squares = (decorrelate(scaled[..., None], samples.subjects, correlation) ** 2).sum(axis=(1, 2))
+        if step < n_steps - 1:
+            rough_df = np.maximum(n_measured - samples.covariates.shape[1] - min(n_sources, n_samples / 2), 1)
+            variance = (squares + _PRIOR_DF * typical_variance) / (rough_df + _PRIOR_DF)
+            correlation = subject_correlations(scaled, samples.subjects)
+
+    inverse = np.linalg.inv(penalised)
+    # The common change is the sum of the sources' columns, so it is dropped, and not integrated out.
+    rest = np.r_[:n_sources, changes.stop : gram.shape[1]]
+    crossed = gram[:, rest, changes]
+    solved = np.linalg.solve(penalised[:, rest[:, None], rest], np.dstack([crossed, right[:, rest]]))
+    removed = crossed.swapaxes(1, 2) @ solved
+    return Fits(
+        profile=np.exp(genes.prior + coefficients[:, :n_sources]),
+        profile_covariance=inverse[:, :n_sources, :n_sources] * variance[:, None, None],
+        information=gram[:, changes, changes] - removed[..., :-1],
+        score=right[:, changes] - removed[..., -1],
+        offsets=coefficients[:, changes.stop :],
+        residuals=residuals,
+        null_residuals=response - _apply(design[..., rest], solved[..., -1]),
+        weights=weights,
+        squares=squares,
+        df=np.maximum(n_measured - (inverse * gram).sum(axis=(1, 2)), 1),
     )
 
 
-def _settle(genes: Genes, samples: Samples) -> Genes:
-    """Fit from a flat start, until a step changes no mean by much."""
-    n_terms = samples.terms.shape[1]
-    flat = np.zeros((len(genes.values), n_terms + samples.mixing.shape[1]))
-    genes = improve(genes._replace(coefficients=flat), samples, robust=False)
-    moving = np.arange(len(flat))
-    for _ in range(_MOST_STEPS):
-        before, after = genes.coefficients[moving], improve(genes.take(moving), samples).coefficients
-        genes.coefficients[moving] = after
-        old, new = (np.maximum(1 + c[:, n_terms:] @ samples.mixing.T, FLOOR) for c in (before, after))
-        moving = moving[np.abs(np.log(new / old)).max(axis=1) > _SETTLED]
-        if not moving.size:
-            break
-    return genes
+def _prior_precision(profile_variance: np.ndarray, n_covariates: int) -> np.ndarray:
+    """Of the log profile less its prior, the common change, each source's own change, and the covariates."""
+    n_genes, n_sources = profile_variance.shape
+    others = np.r_[_VAGUE, np.full(n_sources, 1 / _CHANGE_VARIANCE), np.full(n_covariates, _VAGUE)]
+    precision = np.tile(np.diag(np.append(np.zeros(n_sources), others)), (n_genes, 1, 1))
+    precision[:, :n_sources, :n_sources] = contrast_precision(profile_variance)
+    return precision
 
 
-def summarise(model: Linearised) -> tuple[Fits, RidgeFits, np.ndarray]:
-    """The fit under vague priors: its summary, its coefficients, and its weighted residuals."""
-    ridges, penalties = model.solve(working=False)
-    n_types = ridges.score.shape[1]
-    residuals = model.residuals(ridges.full) * np.sqrt(model.weights)
-    first, second = (residuals[:, column] for column in model.samples.pairs.T)
-    rho = model.genes.correlation[:, None] * (first * second != 0)
-    whitening = ((second - rho * first) ** 2 / (1 - rho**2) - second**2).sum(axis=1)
-    used = (1 - ridges.variances * penalties).sum(axis=1)
-    fits = Fits(
-        1 + ridges.full[:, -2 * n_types : -n_types],
-        ridges.variances[:, -2 * n_types : -n_types],
-        ridges.information,
-        ridges.score,
-        (ridges.score * ridges.full[:, -n_types:]).sum(axis=1),
-        (residuals**2).sum(axis=1) + whitening,
-        np.maximum(model.n_measured - used, 0.5),
-    )
-    return fits, ridges, residuals
+def _start(genes: Genes, samples: Samples, n_coefficients: int) -> np.ndarray:
+    """The prior profile, with the level and the common change that a line through the log ratios gives."""
+    n_sources = genes.prior.shape[1]
+    floor = genes.pseudocount[:, None] / 3
+    expected = np.exp(genes.prior) @ samples.amounts.T * samples.depth
+    ratios = np.nan_to_num(np.log((genes.values + floor) / (expected + floor)))
+    level, change = np.linalg.lstsq(np.vander(samples.side, 2, increasing=True), ratios.T)[0]
+    coefficients = np.zeros((len(ratios), n_coefficients))
+    coefficients[:, :n_sources] = (level + change * genes.origin)[:, None]
+    coefficients[:, n_sources] = change
+    return coefficients
 
 
-def fits_of(genes: Genes, samples: Samples) -> Fits:
-    """Fit the genes from a flat start."""
-    return summarise(Linearised(_settle(genes, samples), samples))[0]
+def _linearise(
+    genes: Genes, samples: Samples, coefficients: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The design (n_genes, n_samples, n_coefficients), the log residuals and their weights."""
+    amounts = samples.amounts
+    n_sources = amounts.shape[1]
+    profile = np.exp(genes.prior + coefficients[:, :n_sources])
+    mixed = profile @ amounts.T
+    design = np.empty((*mixed.shape, coefficients.shape[1]))
+    shares = np.multiply(profile[:, None], amounts / mixed[..., None], out=design[..., :n_sources])
+    side = samples.side - genes.origin[:, None]
+    design[..., n_sources] = side
+    design[..., n_sources + 1 : 2 * n_sources + 1] = shares * side[..., None]
+    design[..., 2 * n_sources + 1 :] = samples.covariates
+
+    offsets = _apply(design[..., n_sources:], coefficients[:, n_sources:])
+    means = mixed * np.exp(offsets.clip(-_LARGEST_LOG, _LARGEST_LOG)) * samples.depth
+    pseudocount = genes.pseudocount[:, None]
+    noise = 1 + pseudocount / means
+    # With this pseudo-count, the bias of the log is the same at any depth, to second order.
+    misfit = noise * np.log((genes.values + pseudocount) / (means + pseudocount))
+    measured = np.isfinite(misfit)
+    misfit = np.where(measured, misfit.clip(-_LARGEST_LOG, _LARGEST_LOG), 0)
+    return design, misfit, measured * samples.weights / noise
 
 
-def residuals_of(genes: Genes, samples: Samples) -> np.ndarray:
-    """The weighted residuals of that fit."""
-    return summarise(Linearised(_settle(genes, samples), samples))[2]
+def _apply(design: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    return (design @ coefficients[..., None])[..., 0]
+
+
+def normal_equations(
+    design: np.ndarray,
+    response: np.ndarray,
+    weights: np.ndarray,
+    subjects: np.ndarray,
+    correlation: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each gene's Gram matrix and right-hand side, for generalised least squares."""
+    roots = np.sqrt(weights)[..., None]
+    design = decorrelate(design * roots, subjects, correlation)
+    response = decorrelate(response[..., None] * roots, subjects, correlation)
+    transposed = design.swapaxes(1, 2)
+    return transposed @ design, (transposed @ response)[..., 0]
+
+
+def decorrelate(columns: np.ndarray, subjects: np.ndarray, correlation: np.ndarray) -> np.ndarray:
+    """Whiten (n_genes, n_samples, n_columns), where the samples of a subject are equally correlated."""
+    sizes = np.bincount(subjects)
+    if sizes.max() == 1:
+        return columns
+    rho = correlation[:, None, None]
+    pull = 1 - np.sqrt((1 - rho) / (1 + (sizes[:, None] - 1) * rho))
+    means = np.add.reduceat(columns, np.cumsum(sizes) - sizes, axis=1) / sizes[:, None]
+    return (columns - (pull * means)[:, subjects]) / np.sqrt(1 - rho)
+
+
+def subject_correlations(residuals: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """Each gene's correlation between the samples of a subject, drawn a little towards a typical one."""
+    sizes = np.bincount(subjects)
+    repeated = sizes > 1
+    starts = np.cumsum(sizes) - sizes
+    sums, squares = (np.add.reduceat(a, starts, axis=1)[:, repeated] for a in (residuals, residuals**2))
+    products = ((sums**2 - squares) / (sizes[repeated] - 1)).sum(axis=1)
+    own = (products / (squares.sum(axis=1) + 1e-12)).clip(0, _GREATEST_CORRELATION)
+    trust = repeated.sum() / (repeated.sum() + _PRIOR_DF)
+    return np.tanh(trust * np.arctanh(own) + (1 - trust) * np.arctanh(_TYPICAL_CORRELATION))

@@ -1,211 +1,216 @@
-"""Average over the patterns of which cell types changed, with weights learned from all genes.
+"""Weigh the patterns of which sources changed a gene, with prior weights that are learned from all genes.
 
-A pattern is a normal prior on the changes d: none; one type by one of a grid of folds; two types; any number
-of types; or none of the counted types. Arrays have genes on their last axis.
+A pattern is a set of sources that change by one fold. If they give the share s of a gene, a fold f moves its
+log by ``log(1 + s (f - 1))``. So a source that gives little of a gene needs a huge fold to move it, and the
+change is greater in the samples that are rich in the source. Arrays have genes first.
 """
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, ndtr
 
-_LOG_FOLDS = np.array([0.04, 0.09, 0.2, 0.4, 0.7, 1.1, 1.7, 3.0, 1.1, 3.0])
-# The last two are for a gene that comes almost wholly from the type, whatever its estimated profile says.
-_AS_MARKER = np.arange(_LOG_FOLDS.size) >= 8
-NEGLIGIBLE = 0.1  # a change of less than a tenth is modelled, but counts as none
-_BROAD = np.array([(0.05, 0.5), (0.3, 0.0), (0.3, 0.95), (1.0, 0.0), (1.0, 0.95)])  # size, correlation
-_ODDS_IN_BROAD = 3.0
-_ELSEWHERE = np.array([0.15, 0.4, 1.0])  # sizes, relative to the gene's level
-_NULL_GENES, _EM_STEPS = 10.0, 100
+_SIZES = np.array([0.15, 0.3, 0.5, 0.8, 1.2, 1.8, 2.6, 3.6, 5.0, 7.0])
+LOG_FOLDS = np.concatenate([-_SIZES[::-1], _SIZES])
+_FOLD_PRIOR = 1 / (1 + LOG_FOLDS**2) / (1 / (1 + LOG_FOLDS**2)).sum()
+_GRID_VARIANCE = 0.3**2  # a change is this uncertain, relatively, around its point on the grid
+_PRIOR_GENES, _EM_STEPS = 10.0, 60
+_LEAST_UNCHANGED = 0.6  # most genes are taken to be unchanged, even where a disease moves them all a little
+_IN_BROAD = 0.8  # the prior probability that a broad change takes in a given type
+_TELLING_SHARE = 0.1  # of a shared change: with much less, a type's part in it cannot be vouched for
 
 
-class Evidence(NamedTuple):
-    """What the data say of each gene's d: a t likelihood in ``2 score'd - d' information d``.
+@dataclass(frozen=True)
+class Patterns:
+    """The sets of sources that may change, as masks.
 
     Attributes
     ----------
-    information : ndarray of shape (n_types, n_types, n_genes)
-    score, profile, profile_variance : ndarray of shape (n_types, n_genes)
-    explained, df : ndarray of shape (n_genes,)
-        The largest value of that quadratic, and the degrees of freedom.
-    shares : ndarray of shape (n_types,)
-        The mean fractions.
-    case_share : float
+    narrow : ndarray of shape (n_narrow, n_sources)
+        Single sources, lineages and pairs. One more pattern, the broad one, holds all sources but at most one
+        of the ``units``.
+    units : ndarray of shape (n_units, n_sources)
+        The types for which changes are reported.
+    prior : ndarray of shape (n_narrow + 1,)
+        The weights before any gene is seen. The broad pattern's is last.
+    """
+
+    narrow: np.ndarray
+    units: np.ndarray
+    prior: np.ndarray
+
+    @property
+    def masks(self) -> np.ndarray:
+        """The narrow sets, then all sources, then all but each unit."""
+        return np.vstack([self.narrow, np.ones(self.narrow.shape[1]), ~self.units]).astype(float)
+
+
+class Evidence(NamedTuple):
+    """What is known of each gene's change d: a t likelihood in ``2 score . d - d . information . d``.
+
+    Attributes
+    ----------
+    information : ndarray of shape (n_genes, n_sources, n_sources)
+    score : ndarray of shape (n_genes, n_sources)
+    df : ndarray of shape (n_genes,)
+    origin : ndarray of shape (n_genes,)
+        The side, 0 or 1, that the change is measured from.
+    shares : ndarray of shape (n_genes, n_sources)
+        The shares that the other side would show if nothing had changed.
+    profile_covariance : ndarray of shape (n_genes, n_sources, n_sources)
+    expressed : ndarray of shape (n_genes, n_sources)
+        From 0 to 1: how far the source has the gene switched on, and so is able to change it.
+    unexplained : ndarray of shape (n_genes,)
+        The share of the gene that may come from cells which the model lacks.
     """
 
     information: np.ndarray
     score: np.ndarray
-    profile: np.ndarray
-    profile_variance: np.ndarray
-    explained: np.ndarray
     df: np.ndarray
+    origin: np.ndarray
     shares: np.ndarray
-    case_share: float
+    profile_covariance: np.ndarray
+    expressed: np.ndarray
+    unexplained: np.ndarray
 
-    def take(self, genes: slice) -> "Evidence":
-        by_gene: dict[str, Any] = {name: getattr(self, name)[..., genes].copy() for name in self._fields[:-2]}
-        return self._replace(**by_gene)
+    def take(self, rows: np.ndarray | slice) -> "Evidence":
+        return Evidence(*(field[rows] for field in self))
 
-
-class _Family(NamedTuple):
-    """Patterns of one size: their types (size, n_patterns), and the posterior of d in those types."""
-
-    types: np.ndarray
-    log_likelihood: np.ndarray
-    mean: np.ndarray
-    variance: np.ndarray
-    changed: np.ndarray | float
-
-
-def likelihoods(evidence: Evidence) -> np.ndarray:
-    """Patterns x genes, each gene's scaled to a largest value of 1. The first pattern is no change."""
-    return _scaled(evidence, _families(evidence))
+    def with_slopes(self, kept: np.ndarray | float) -> "Evidence":
+        """Keep the evidence of a shift, and the part ``kept`` of that on how it follows the fractions."""
+        towards = self.information.sum(axis=2)
+        total = np.maximum(towards.sum(axis=1, keepdims=True), 1e-12)
+        information = towards[:, :, None] * (towards / total)[:, None]
+        score = towards * self.score.sum(axis=1, keepdims=True) / total
+        kept = np.reshape(kept, (-1, 1))
+        return self._replace(
+            information=information + kept[..., None] * (self.information - information),
+            score=score + kept * (self.score - score),
+        )
 
 
-def _scaled(evidence: Evidence, families: list[_Family]) -> np.ndarray:
-    logs = np.vstack([_log_t(evidence, 0.0), *(f.log_likelihood for f in families), _elsewhere(evidence)])
-    return np.exp(logs - logs.max(axis=0))
+class Placement(NamedTuple):
+    """Where the genes changed.
+
+    Attributes
+    ----------
+    rise, fall : ndarray of shape (n_genes, n_units)
+        The probability of each in each unit.
+    portion, portion_variance : ndarray of shape (n_genes, n_sources)
+        The part of the gene's change that each source holds. An unchanged gene's is its share.
+    """
+
+    rise: np.ndarray
+    fall: np.ndarray
+    portion: np.ndarray
+    portion_variance: np.ndarray
 
 
-def learn_weights(likelihoods: np.ndarray, n_types: int) -> np.ndarray:
-    """Each pattern's prior weight, by EM. Up and down weigh alike; the types share half their folds."""
-    n_singles = n_types * _LOG_FOLDS.size
-    singles = slice(1, 1 + n_singles)
-    down, up = likelihoods[1 : 1 + 2 * n_singles].reshape(2, n_singles, -1)
-    merged = np.vstack([likelihoods[:1], (down + up) / 2, likelihoods[1 + 2 * n_singles :]])
-    sizes = [1, n_singles, n_types * (n_types - 1) // 2, len(_BROAD), _ELSEWHERE.size]
-    weights = np.repeat(np.array([0.8, 0.1, 0.045, 0.045, 0.01]) / np.maximum(sizes, 1), sizes)
-    pseudocounts = np.repeat([_NULL_GENES, 1 / _LOG_FOLDS.size, 1 / n_types, 0.2, 0.2], sizes)
+def log_likelihoods(evidence: Evidence, masks: np.ndarray) -> np.ndarray:
+    """(n_genes, n_masks, n_folds): the log-likelihood of each pattern, less that of no change."""
+    information, score, shares = evidence.information, evidence.score, evidence.shares
+    held = (shares @ masks.T).clip(1e-6, 1)
+    gradient = shares[:, None] * (masks / held[..., None] - 1)
+    share_variance = ((gradient @ evidence.profile_covariance) * gradient).sum(axis=2).clip(0, 1)
+    slack = _GRID_VARIANCE + share_variance / 2
+    background = (masks[:, -1] == 1) & (masks.sum(axis=1) == 1)
+    held[:, background] = np.maximum(held[:, background], evidence.unexplained[:, None])
+
+    # To first order in the shares, a pattern's d is `level` in all sources plus `slope` in its own.
+    all_all = information.sum(axis=(1, 2))[:, None]
+    all_own = information.sum(axis=2) @ masks.T
+    own_own = ((masks @ information) * masks).sum(axis=2)
+    all_score, own_score = score.sum(axis=1, keepdims=True), score @ masks.T
+    steadied = information + 0.01 * np.eye(score.shape[1])
+    best = (score * np.linalg.solve(steadied, score[..., None])[..., 0]).sum(axis=1, keepdims=True)
+    df = evidence.df[:, None]
+    direction = 1 - 2 * evidence.origin[:, None]
+    exponent = (df + score.shape[1]) / 2
+
+    logs = np.empty((*held.shape, LOG_FOLDS.size), dtype=np.float32)
+    for column, log_fold in enumerate(LOG_FOLDS):
+        growth = np.expm1(direction * log_fold)
+        slope = direction * growth / (1 + held * growth)
+        level = direction * np.log1p(held * growth) - slope * held
+        size = np.maximum(level**2 * all_all + 2 * level * slope * all_own + slope**2 * own_own, 0)
+        pull = level * all_score + slope * own_score
+        gain = 2 * pull - size + (pull - size) ** 2 * slack / (1 + slack * size)
+        misfit = np.maximum(best - gain, 0)
+        logs[..., column] = exponent * np.log((df + best) / (df + misfit)) - np.log1p(slack * size) / 2
+    return logs
+
+
+class _Likelihoods:
+    """The likelihoods of a block of genes, each gene's scaled to a largest value of 1."""
+
+    def __init__(self, evidence: Evidence, patterns: Patterns) -> None:
+        logs = log_likelihoods(evidence, patterns.masks)
+        top = np.maximum(logs.max(axis=(1, 2)), 0)
+        values = np.exp(logs - top[:, None, None])
+        n_narrow = len(patterns.narrow)
+        self.null = np.exp(-top.astype(float))
+        self.whole, self.without = values[:, n_narrow], values[:, n_narrow + 1 :]
+
+        # A pattern can act on a gene that its sources express: both of a pair, or any of a lineage.
+        expressed = evidence.expressed
+        able = [
+            expressed[:, own].min(axis=1) if own.sum() <= 2 else expressed[:, own].max(axis=1)
+            for own in patterns.narrow
+        ]
+        self.able = np.column_stack([*able, np.ones(len(top))])
+        broad = (self.whole + self.without.mean(axis=1)) / 2
+        self.changed = np.concatenate([values[:, :n_narrow], broad[:, None]], axis=1) * self.able[..., None]
+
+    def of_no_change(self, weights: np.ndarray) -> np.ndarray:
+        """The weighted likelihood of no change, which takes in the patterns that cannot act on the gene."""
+        return self.null * (1 - self.able @ weights.sum(axis=1))
+
+
+def learn_weights(evidence: Evidence, patterns: Patterns, caution: float) -> np.ndarray:
+    """(n_patterns, n_folds): prior weights by EM, as a product of the set's and the fold's.
+
+    What they leave of 1 is for no change. ``caution`` is the weight of ``patterns.prior`` in the sets'
+    weights, against 1 for what the genes show. Rises and falls weigh alike.
+    """
+    likelihoods = _Likelihoods(evidence, patterns)
+    flat = likelihoods.changed.reshape(len(evidence.df), -1)
+    weights = np.outer(patterns.prior, _FOLD_PRIOR) * (1 - _LEAST_UNCHANGED)
     for _ in range(_EM_STEPS):
-        counts = weights * (merged @ (1 / (weights @ merged)))
-        own = counts[singles].reshape(n_types, -1)
-        pooled = own.sum(axis=0) + 0.5
-        counts[singles] = (own + np.outer(own.sum(axis=1), pooled / pooled.sum())).ravel() / 2
-        weights = counts + pseudocounts
-    halves = weights[singles] / 2
-    return np.concatenate([weights[:1], halves, halves, weights[singles.stop :]]) / weights.sum()
+        inverse = 1 / (flat @ weights.ravel() + likelihoods.of_no_change(weights) + 1e-300)
+        unable = (likelihoods.null * inverse) @ (1 - likelihoods.able)
+        counts = weights * ((inverse @ flat).reshape(weights.shape) + unable[:, None])
+        n_changed = counts.sum()
+        sets = counts.sum(axis=1) + patterns.prior * (_PRIOR_GENES + caution * n_changed)
+        folds = counts.sum(axis=0) + _FOLD_PRIOR * _PRIOR_GENES
+        weights = np.outer(sets, folds + folds[::-1])
+        weights *= (n_changed + 1) / (len(flat) + _PRIOR_GENES + 1) / weights.sum()
+    return weights * min(1, (1 - _LEAST_UNCHANGED) / weights.sum())
 
 
-def posterior(evidence: Evidence, weights: np.ndarray) -> np.ndarray:
-    """(4, n_types, n_genes): the probabilities of a rise and of a fall, and the mean and variance of d."""
-    families = _families(evidence)
-    odds = _scaled(evidence, families) * weights[:, None]
-    odds /= odds.sum(axis=0)
-    totals, start = np.zeros((4, *evidence.score.shape)), 1
-    for types, _, mean, variance, changed in families:
-        probability = odds[start : (start := start + types.shape[1])]
-        counted = probability * changed
-        rises = counted * ndtr(mean / np.sqrt(variance))
-        owners = (types.ravel() == np.arange(len(evidence.score))[:, None]).astype(float)
-        parts = rises, counted - rises, probability * mean, probability * (mean**2 + variance)
-        for total, part in zip(totals, parts, strict=True):
-            total += owners @ part.reshape(types.size, odds.shape[1])
-    totals[3] = np.maximum(totals[3] - totals[2] ** 2, 0)
-    return totals
+def place(evidence: Evidence, patterns: Patterns, weights: np.ndarray, trusted: bool) -> Placement:
+    """Average over the patterns. A broad change counts for a type only if the shares are ``trusted``."""
+    likelihoods = _Likelihoods(evidence, patterns)
+    posterior = likelihoods.changed * weights
+    posterior /= (posterior.sum(axis=(1, 2)) + likelihoods.of_no_change(weights) + 1e-300)[:, None, None]
 
+    sets = np.vstack([patterns.narrow, np.ones(patterns.narrow.shape[1], dtype=bool)])
+    portions = evidence.shares[:, None] * sets
+    portions /= portions.sum(axis=2, keepdims=True)
+    expressed = np.column_stack([evidence.expressed[:, own].max(axis=1) for own in patterns.units])
+    credit = -np.expm1(-(portions @ patterns.units.T) / _TELLING_SHARE) * expressed[:, None]
+    credit[:, ~(sets[:, None] & ~patterns.units).any(axis=2)] = 1  # the set lies within the unit
 
-def _families(evidence: Evidence) -> list[_Family]:
-    return [_singles(evidence), _pairs(evidence), _broad(evidence)]
+    chances = []
+    for direction in LOG_FOLDS > 0, LOG_FOLDS < 0:
+        by_set = posterior[..., direction].sum(axis=2)
+        folds = weights[-1, direction]
+        inside = _IN_BROAD * (likelihoods.whole[:, direction] @ folds)[:, None]
+        outside = (1 - _IN_BROAD) * likelihoods.without[..., direction] @ folds
+        broad = trusted * by_set[:, -1:] * credit[:, -1] * inside / (inside + outside + 1e-300)
+        chances.append((by_set[:, :-1, None] * credit[:, :-1]).sum(axis=1) + broad)
 
-
-def _singles(evidence: Evidence) -> _Family:
-    """d is the type's expression times a ratio that the fold sets, give or take the step of the grid."""
-    n_types, n_genes = evidence.score.shape
-    log_folds = np.outer([-1, 1], _LOG_FOLDS)[:, None, :, None]
-    folds = np.exp(log_folds)
-    pooled = 1 + evidence.case_share * (folds - 1)
-    ratio = (folds - 1) / pooled
-    width = np.minimum(
-        0.3 * np.abs(ratio), 0.35 * np.abs(log_folds) * folds / pooled**2 + 0.05 * np.abs(ratio)
-    )
-    profile, uncertainty = evidence.profile[:, None], evidence.profile_variance[:, None]
-    profile = np.where(_AS_MARKER[:, None], 0.85 / evidence.shares[:, None, None], profile)
-    centre, spread = profile * ratio, uncertainty * ratio**2 + (profile**2 + uncertainty) * width**2
-
-    information, score = evidence.information.diagonal().T[:, None], evidence.score[:, None]
-    rest, shrinkage = score - information * centre, 1 + information * spread
-    variance = spread / shrinkage
-    gain = centre * (score + rest) + rest**2 * variance
-    types = np.broadcast_to(np.arange(n_types)[:, None], gain.shape[:3])
-    counts = np.broadcast_to(np.abs(log_folds) > NEGLIGIBLE, (*gain.shape[:3], 1))
-    return _Family(
-        types.reshape(1, -1),
-        (_log_t(evidence, gain) - np.log(shrinkage) / 2).reshape(-1, n_genes),
-        (centre + rest * variance).reshape(1, -1, n_genes),
-        variance.reshape(1, -1, n_genes),
-        counts.reshape(1, -1, 1),
-    )
-
-
-def _pairs(evidence: Evidence) -> _Family:
-    types = np.array(np.triu_indices(len(evidence.score), 1))
-    spread = (evidence.profile**2 + evidence.profile_variance)[types]
-    precision = evidence.information[types[:, None], types]
-    precision[[0, 1], [0, 1]] += 1 / spread
-    return _Family(
-        types, *_condition(evidence, precision, evidence.score[types], np.log(spread).sum(axis=0)), 1.0
-    )
-
-
-def _broad(evidence: Evidence) -> _Family:
-    """Every type changes, by independent or by nearly equal folds.
-
-    It stands for all larger sets of types too, so a type counts as changed only as far as the data refute the
-    same pattern without it.
-    """
-    n_types = len(evidence.score)
-    size, correlation = _BROAD.T[..., None]
-    profile, uncertainty = evidence.profile[:, None], evidence.profile_variance[:, None]
-    own = size**2 * ((1 - correlation) * profile**2 + uncertainty)
-    common = size * np.sqrt(correlation) * profile
-    pull = common / own
-    overlap = 1 + (common * pull).sum(axis=0)
-    precision = evidence.information[:, :, None] - pull[:, None] * (pull / overlap)
-    precision[range(n_types), range(n_types)] += 1 / own
-    log_volume = np.log(own).sum(axis=0) + np.log(overlap)
-    log_likelihood, mean, variance = _condition(evidence, precision, evidence.score[:, None], log_volume)
-
-    # d = common * a + noise. The Bayes factor for leaving a type out needs the posterior of a given d_k = 0.
-    covariance = np.einsum("jk...,k...->j...", precision, pull / overlap)
-    a_mean = (pull * mean).sum(axis=0) / overlap - covariance * mean / variance
-    a_variance = (1 + (pull * covariance).sum(axis=0)) / overlap - covariance**2 / variance
-    slack = np.maximum(1 - common * pull * a_variance, 1e-9)
-    against = mean**2 / variance + np.log(variance * slack / own) - common * pull * a_mean**2 / slack
-    changed = expit(against / 2 + np.log(_ODDS_IN_BROAD))
-    types = np.repeat(np.arange(n_types)[:, None], len(_BROAD), axis=1)
-    return _Family(types, log_likelihood, mean, variance, changed * (size > NEGLIGIBLE))
-
-
-def _elsewhere(evidence: Evidence) -> np.ndarray:
-    """A change that follows no fraction, as in cells that were not counted. It is credited to no type."""
-    information, score = evidence.information.sum(axis=(0, 1)), evidence.score.sum(axis=0)
-    spread = _ELSEWHERE[:, None] ** 2
-    shrinkage = 1 + information * spread
-    return _log_t(evidence, score**2 * spread / shrinkage) - np.log(shrinkage) / 2
-
-
-def _condition(
-    evidence: Evidence, precision: np.ndarray, score: np.ndarray, log_volume: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Log-likelihood, posterior mean and variance, from the prior's log-determinant.
-
-    The posterior ``precision`` is overwritten with its inverse.
-    """
-    for k in range(len(precision)):  # Gauss-Jordan inversion in place, of all patterns and genes at once
-        pivot = np.maximum(precision[k, k], 1e-12)
-        log_volume = log_volume + np.log(pivot)
-        precision[k, k] = 1
-        precision[k] /= pivot
-        for j in range(len(precision)):
-            if j != k:
-                factor = precision[j, k].copy()
-                precision[j, k] = 0
-                precision[j] -= factor * precision[k]
-    mean = np.einsum("jk...,k...->j...", precision, score)
-    variance = np.einsum("kk...->k...", precision)
-    return _log_t(evidence, (mean * score).sum(axis=0)) - log_volume / 2, mean, variance
-
-
-def _log_t(evidence: Evidence, gain: np.ndarray | float) -> np.ndarray:
-    misfit = np.maximum(evidence.explained - gain, 0)
-    return -(evidence.df + len(evidence.score)) / 2 * np.log1p(misfit / evidence.df)
+    by_set = posterior.sum(axis=2)
+    by_set[:, -1] += 1 - by_set.sum(axis=1)
+    portion = (by_set[..., None] * portions).sum(axis=1)
+    variance = (by_set[..., None] * (portions - portion[:, None]) ** 2).sum(axis=1)
+    return Placement(chances[0], chances[1], portion, np.maximum(variance, 0))

@@ -48,6 +48,7 @@ def compare(analysis: Analysis, design: Design, bulk: AnnData) -> None:
     with step("Testing each gene in each cell type"):
         X = some_samples(bulk, used, de.check_scale)
         de.fit(X, groups, proportions=fractions, covariates=design.covariates, subjects=design.subjects)
+    analysis.expression = X
     analysis.composition = compare_composition(
         fractions,
         groups,

@@ -11,8 +11,9 @@ from sklearn.utils import check_random_state, check_scalar
 
 from skdeconv._expression import align, listing
 from skdeconv._results import benjamini_hochberg
-from skdeconv.differential._design import choose_groups, contrast_name, one_column
+from skdeconv.differential._design import Contrast, encode_covariates, make_plan, one_column
 from skdeconv.differential._fractions import table_of_types
+from skdeconv.exceptions import DesignError
 
 _FEWEST_FOR_NORMAL = 50  # R's limit for exact tests
 _MOST_TYPES, _MOST_TIMES = 1000, 100
@@ -29,22 +30,27 @@ def compare_composition(
     case: Any = None,
     time: Any = None,
     subjects: Any = None,
+    covariates: Any = None,
+    outcome: str = "auto",
     confidence: float = 0.95,
     n_resamples: int = 2000,
     random_state: Any = 0,
 ) -> pd.DataFrame:
-    """Compare each cell type's fraction between groups by Wilcoxon's test, with intervals of the means.
+    """Compare each cell type's fraction between groups, or along a quantity, with intervals of the means.
 
-    The test is two-sided and as R 4.2's ``wilcox.test``: exact under 50 samples a group without ties, else
-    normal with a continuity correction. P-values are adjusted by Benjamini and Hochberg's method over the
-    whole table. Fractions sum to 1, so a rise in one type shows as a fall in the others.
+    Groups get the two-sided test of R's ``wilcox.test``: exact under 50 samples a group without ties, else
+    normal with a continuity correction. With covariates or a continuous outcome, the test is a linear
+    regression with jackknife errors (HC3), which leave out a subject at a time. P-values are adjusted by
+    Benjamini and Hochberg's method over the whole table. Fractions sum to 1, so a rise in one type shows as
+    a fall in the others.
 
     Parameters
     ----------
     proportions : DataFrame or array of shape (n_samples, n_types)
         Fractions, or any other numbers such as scores; results are in the same unit. NaN is left out.
     groups : array-like of shape (n_samples,)
-    control, case : optional
+        Each sample's group, or a quantity.
+    control, case, covariates, outcome : optional
         As for :class:`CellTypeSpecificDE`. Each case group is compared with the control.
     time : array-like of shape (n_samples,), optional
         Compare within each time point. Numbers and categoricals keep their order, labels such as "day 7" go
@@ -62,8 +68,9 @@ def compare_composition(
     DataFrame
         A row for each ``time`` (if given), ``contrast`` and ``cell_type``, with the labels ``control`` and
         ``case``; ``n_control``, ``mean_control``, ``low_control``, ``high_control`` and the same for cases;
-        ``difference`` (case less control), ``test``, ``statistic`` (R's W or V, with the case as x),
-        ``p_value`` and ``fdr``. The last two are NaN where all values are equal or a group is absent.
+        ``difference`` (case less control, after any covariates), ``test``, ``statistic`` (R's W or V with the
+        case as x, or t), ``p_value`` and ``fdr``. The last two are NaN where all values are equal or a group
+        is absent. For a quantity, the groups are its "low" and "high" halves, and the difference is a slope.
 
     Examples
     --------
@@ -79,28 +86,33 @@ def compare_composition(
     table = _checked(proportions)
     if not isinstance(proportions, pd.DataFrame | pd.Series) and isinstance(groups, pd.Series):
         table = table.set_axis(groups.index) if len(groups) == len(table) else table
-    labels = one_column(align(groups, table.index, "groups"), "groups")
-    control, cases = choose_groups(labels, control, case)
+    y = one_column(align(groups, table.index, "groups"), "The outcome")
+    plan = make_plan(y, outcome, control, case, None, None)
+    control, *cases = plan.groups
     times = pd.Series(0, table.index) if time is None else in_order(align(time, table.index, "time"))
     who = np.arange(len(table))
     if subjects is not None:
-        who = pd.factorize(one_column(align(subjects, table.index, "subjects"), "subjects"))[0]
+        who = pd.factorize(one_column(align(subjects, table.index, "subjects"), "The subject"))[0]
+    adjusting = None if covariates is None else pd.DataFrame(align(covariates, table.index, "covariates"))
     seed = int(check_random_state(random_state).randint(2**31 - 1))
 
     rows = []
     for when in times.drop_duplicates().sort_values():
-        members = {group: ((times == when) & labels.isin([group])).to_numpy() for group in (control, *cases)}
+        members = {group: ((times == when) & plan.labels.isin([group])).to_numpy() for group in plan.groups}
         means = {group: table[own].groupby(who[own]).mean() for group, own in members.items()}
-        for group in cases:
-            names = {
-                "time": when,
-                "contrast": contrast_name(group, control),
-                "control": control,
-                "case": group,
-            }
+        for group, contrast in zip(cases, plan.contrasts, strict=True):
+            names = {"time": when, "contrast": contrast.name, "control": control, "case": group}
             for name in table.columns:
                 sides = means[control][name].dropna(), means[group][name].dropna()
-                rows.append(names | {"cell_type": name} | _compare(*sides, confidence, n_resamples, seed))
+                if adjusting is None and plan.outcome == "groups":
+                    test = _wilcoxon(*sides)
+                    sides = _compared(*sides)[:2]
+                else:
+                    own = (members[control] | members[group]) & table[name].notna().to_numpy()
+                    test = _regression(table[name], contrast, adjusting, who, own)
+                rows.append(
+                    names | {"cell_type": name} | _describe(*sides, confidence, n_resamples, seed) | test
+                )
     result = pd.DataFrame(rows).astype({"time": times.dtype})
     result["fdr"] = benjamini_hochberg(result["p_value"])
     return result.drop(columns="time") if time is None else result
@@ -108,18 +120,19 @@ def compare_composition(
 
 def in_order(time: Any) -> pd.Series:
     """Time points as a Series that sorts by time: text goes by its number, or else its appearance."""
-    time = one_column(time, "time").infer_objects()
+    time = one_column(time, "The time").infer_objects()
     if time.nunique() > min(_MOST_TIMES, len(time) / 2):
-        raise ValueError(
-            f"time has {time.nunique()} values for {len(time)} samples ({listing(time.unique())}), but "
-            "groups are compared within each time point. Bin the times, as with pandas.cut."
+        raise DesignError(
+            f"The time has {time.nunique()} values for {len(time)} samples ({listing(time.unique())}), but "
+            "groups are compared within each time point. Bin the times."
         )
     if isinstance(time.dtype, pd.CategoricalDtype):
         return time.cat.remove_unused_categories().cat.as_ordered()
     if time.dtype.kind in "biufMm":
         return time
     labels = list(time.unique())
-    parts = {label: found for label in labels if (found := _NUMBERED.fullmatch(str(label)))}
+    matches = {label: _NUMBERED.fullmatch(str(label)) for label in labels}
+    parts = {label: found for label, found in matches.items() if found}
     if len(parts) == len(labels) and len({found.group(1, 3) for found in parts.values()}) == 1:
         labels.sort(key=lambda label: float(parts[label][2]))
     return time.astype(pd.CategoricalDtype(labels, ordered=True))
@@ -133,18 +146,19 @@ def _checked(proportions: Any) -> pd.DataFrame:
             f"{_MOST_TYPES:,} of those. For genes, use whole_tissue_sam."
         )
     table = table.astype(float)
-    if (infinite := np.isinf(table).any(axis=1)).any():
-        raise ValueError(f"proportions are infinite for {listing(table.index[infinite])}. Set them to NaN.")
+    infinite = np.isinf(table).any(axis=1)
+    if infinite.any():
+        raise DesignError(
+            f"The fractions are infinite for {listing(table.index[infinite])}. Set them to NaN."
+        )
     return table
 
 
-def _compare(control: pd.Series, case: pd.Series, confidence: float, n_resamples: int, seed: int) -> dict:
-    """One row of the result, from the values of each group's subjects."""
-    both = control.index.intersection(case.index)
-    paired = len(both) > 0 and 2 * len(both) >= len(control.index.union(case.index))
-    a, b = (side.loc[both] if paired else side.drop(both) for side in (control, case))
+def _describe(
+    control: pd.Series, case: pd.Series, confidence: float, n_resamples: int, seed: int
+) -> dict[str, Any]:
     row: dict[str, Any] = {}
-    for side, values in (("control", a), ("case", b)):
+    for side, values in (("control", control), ("case", case)):
         low, high = _interval(np.sort(values.to_numpy()), confidence, n_resamples, seed)
         row |= {
             f"n_{side}": len(values),
@@ -152,6 +166,19 @@ def _compare(control: pd.Series, case: pd.Series, confidence: float, n_resamples
             f"low_{side}": low,
             f"high_{side}": high,
         }
+    return row
+
+
+def _compared(control: pd.Series, case: pd.Series) -> tuple[pd.Series, pd.Series, bool]:
+    """The values of the subjects whom Wilcoxon's test takes, and whether they are pairs."""
+    both = control.index.intersection(case.index)
+    paired = len(both) > 0 and 2 * len(both) >= len(control.index.union(case.index))
+    a, b = (side.loc[both] if paired else side.drop(both) for side in (control, case))
+    return a, b, paired
+
+
+def _wilcoxon(control: pd.Series, case: pd.Series) -> dict[str, Any]:
+    a, b, paired = _compared(control, case)
     # A solver's 1e-17 is a zero, and must tie with the other zeros.
     unit = np.abs([*a, *b]).max(initial=0)
     digits = _DIGITS - int(np.log10(max(unit, 1)))
@@ -160,7 +187,38 @@ def _compare(control: pd.Series, case: pd.Series, confidence: float, n_resamples
         _signed_rank((x - y).round(digits)) if paired else _rank_sum(x.round(digits), y.round(digits))
     )
     test = "signed-rank" if paired else "rank-sum"
-    return row | {"difference": b.mean() - a.mean(), "test": test, "statistic": statistic, "p_value": p_value}
+    return {"difference": b.mean() - a.mean(), "test": test, "statistic": statistic, "p_value": p_value}
+
+
+def _regression(
+    values: pd.Series, contrast: Contrast, covariates: pd.DataFrame | None, who: np.ndarray, own: np.ndarray
+) -> dict[str, Any]:
+    """Least squares on the samples ``own``. The error comes from leaving out each subject in turn."""
+    row = {"difference": np.nan, "test": "regression", "statistic": np.nan, "p_value": np.nan}
+    side, target, subjects = (
+        contrast.side[own[contrast.rows]],
+        values.to_numpy()[own],
+        pd.factorize(who[own])[0],
+    )
+    if np.unique(side).size < 2:
+        return row
+    table = pd.DataFrame(index=range(side.size)) if covariates is None else covariates[own]
+    design = np.column_stack([side, np.ones(side.size), encode_covariates(table, side, contrast.name)])
+    coefficients = np.linalg.lstsq(design, target)[0]
+    row["difference"] = coefficients[0] / contrast.step
+
+    grams = np.zeros((subjects.max() + 1, design.shape[1], design.shape[1]))
+    pulls = np.zeros(grams.shape[:2])
+    np.add.at(grams, subjects, design[:, :, None] * design[:, None])
+    np.add.at(pulls, subjects, design * (target - design @ coefficients)[:, None])
+    moves = (np.linalg.pinv(grams.sum(axis=0) - grams, hermitian=True)[:, 0] * pulls).sum(axis=1)
+    # A small group decides the error, and so the degrees of freedom.
+    leverage = np.bincount(subjects, (side - side.mean()) ** 2)
+    df = min(leverage.sum() ** 2 / (leverage**2).sum() - 1, side.size - design.shape[1])
+    if df >= 1 and np.ptp(target) > 10.0**-_DIGITS:
+        t = coefficients[0] / max(np.linalg.norm(moves), 1e-300)
+        row |= {"statistic": t, "p_value": 2 * stats.t.sf(abs(t), df)}
+    return row
 
 
 def _rank_sum(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
@@ -182,7 +240,8 @@ def _signed_rank(differences: np.ndarray) -> tuple[float, float]:
 
 def _interval(values: np.ndarray, confidence: float, n_resamples: int, seed: int) -> tuple[float, float]:
     """The expanded percentile interval: the plain one is too narrow by the ratio of z to t."""
-    if (n := len(values)) < 2:
+    n = len(values)
+    if n < 2:
         return np.nan, np.nan
     tail = stats.norm.cdf(np.sqrt(n / (n - 1)) * stats.t.ppf((1 - confidence) / 2, n - 1))
     rng, batch = np.random.default_rng(seed), max(1, _VALUES_IN_A_BATCH // n)

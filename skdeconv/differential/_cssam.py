@@ -46,7 +46,8 @@ def find_by_cssam(
         for curve, cuts, values in zip(curves[chosen], cutoffs, evidence, strict=True)
     ]
     # csSAM's se is a mean of the two groups' errors; that of their difference is larger by root 2.
-    detectable = errors_to_detect * np.sqrt(2) * se
-    return Findings(
-        control, treated, treated - control, se, statistic, np.array(fdr), curves, observed, detectable
+    level = (control + treated) / 2
+    rise = np.divide(
+        errors_to_detect * np.sqrt(2) * se, level, out=np.full(se.shape, np.inf), where=level > 0
     )
+    return Findings(control, treated, se, statistic, np.array(fdr), curves, observed, 1 + rise)

@@ -1,6 +1,8 @@
 """The estimator of cell-type-specific differential expression."""
 
 import warnings
+from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -14,51 +16,70 @@ from threadpoolctl import threadpool_limits
 from skdeconv._expression import (
     Expression,
     ExpressionMixin,
+    align,
     as_names,
     fitted_columns,
     listing,
     remember_genes,
 )
+from skdeconv.basis import Basis, as_basis
+from skdeconv.deconvolution import QPDeconvolver
 from skdeconv.differential._bayes import find_by_bayes
 from skdeconv.differential._cssam import find_by_cssam
-from skdeconv.differential._design import Contrast, choose_groups, make_contrast, one_column
-from skdeconv.differential._findings import (
-    ALTERNATIVES,
-    Findings,
-    curve_table,
-    errors_to_detect,
-    gene_table,
-    type_table,
-    wide_table,
-)
+from skdeconv.differential._depth import depths
+from skdeconv.differential._design import Contrast, Plan, halves, make_plan, one_column
+from skdeconv.differential._findings import ALTERNATIVES, Findings, errors_to_detect
 from skdeconv.differential._fractions import (
     CHAINING,
     DETECTED,
+    apply_merge,
+    checked_fractions,
     fit_deconvolver,
-    read_fractions,
+    predict_fractions,
+    table_of_types,
     untestable_types,
 )
 from skdeconv.differential._score import held_out_r2
-from skdeconv.differential._testable import check_design, check_samples, take_rows, untestable_genes
+from skdeconv.differential._sources import Sources, basis_sources, match_types, plain_sources
+from skdeconv.differential._tables import tabulate, wide_table
+from skdeconv.differential._testable import (
+    check_samples,
+    check_sizes,
+    check_types,
+    take_rows,
+    untestable_genes,
+)
+from skdeconv.exceptions import DataWarning, DesignError, InputError, Remedy
 
 _METHODS = ("bayes", "cssam")
 
 
 class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
-    """Find the genes that differ between groups within each cell type, from bulk expression.
+    """Find which genes changed in a tissue, whether cell numbers explain that, and if not, in which cells.
 
-    Bulk expression is modelled as ``X = W H + error``, with the fractions W known roughly and the profiles H
-    allowed to differ between the groups. Every effect is case minus control.
+    Bulk expression is modelled as a mixture of cell types, whose fractions are known roughly and whose
+    expression may change with the outcome. Every effect is case minus control, or is per unit of a continuous
+    outcome.
 
     Parameters
     ----------
     deconvolver : estimator, optional
         Its ``predict`` gives the fractions, in place of ``proportions`` in ``fit``. A clone is fitted on
         the bulk without labels, so wrap one that is already fitted in ``sklearn.frozen.FrozenEstimator``.
+    basis : str, Basis or DataFrame of shape (n_genes, n_types), optional
+        The reference that says which types can express each gene, such as ``"blood"``. It also gives the
+        fractions, unless they come from ``proportions`` or ``deconvolver``. By default it is the
+        deconvolver's. With none, a gene is placed only where the samples alone can place it.
+    merge : dict of lists, optional
+        Types to test together, as in ``{"T": ["CD4 T", "CD8 T"]}``. For a column of ``proportions`` that
+        the basis does not know, the types or lineages that it stands for: ``{"Lymphs": ["Lymphocyte"]}``.
     method : {"bayes", "cssam"}, default="bayes"
-        ``"bayes"`` corrects the fractions, depth and hidden factors from all genes, and weighs the patterns
-        of types that could have changed. ``"cssam"`` is the published csSAM, which takes the fractions as
-        exact and the samples as normalised and independent.
+        ``"bayes"`` corrects the fractions, tests each gene beyond composition, and weighs the patterns of
+        types that could have changed. ``"cssam"`` is the published csSAM, which takes the fractions as exact
+        and the samples as normalised and independent.
+    outcome : {"auto", "groups", "continuous"}, default="auto"
+        What ``y`` holds. ``"auto"`` takes numbers for a quantity if they are fractional, have over 12 values,
+        or have over 5 of which some are too rare for a group; but not if ``control`` or ``case`` is named.
     control : label, optional
         The group that effects are measured from. By default the first category of an ordered categorical,
         the lowest number, or the one label such as "control" or "healthy"; failing those, the first in the
@@ -68,7 +89,7 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
         ``"greater"`` looks only for genes that are higher in cases.
     fdr : float, default=0.1
-        The false discovery rate at which ``transform`` and ``cell_types_`` call genes.
+        The false discovery rate of the verdicts, of ``transform`` and of ``cell_types_``.
     min_detected : float, default=0.75
         A type is tested if its fraction is above zero in more than this share of the samples.
     n_permutations : int, default=200
@@ -82,11 +103,16 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
 
     Attributes
     ----------
+    genes_ : DataFrame or None
+        A row for each ``gene`` and ``contrast``: ``bulk_log2_fold_change`` and ``bulk_fdr`` in the tissue,
+        ``log2_fold_change`` and ``fdr`` beyond composition, the ``verdict`` ("unchanged", "composition",
+        "placed" or "unresolved") and, joined by ";", the fewest ``cell_types`` that hold 90% of the change.
+        It is None for csSAM.
     results_ : DataFrame
         A row for each contrast, tested type and tested gene: ``gene``, ``cell_type``, ``contrast`` (as
         "case vs control"), ``mean_control`` and ``mean_case`` (the type's expression), ``effect``, ``se``,
         ``log2_fold_change``, ``statistic``, ``signal_to_noise`` (effect over se, which ranks genes for
-        GSEA) and ``fdr`` (within the type).
+        GSEA) and ``fdr`` (within the type). The basis's compartments, such as platelets, count as types.
     cell_types_ : DataFrame
         A row for each contrast and type: ``mean_fraction``, ``n_up``, ``n_down``, the
         ``detectable_fold_change`` for the type's median gene, the ``best_detectable_fold_change`` for its
@@ -94,23 +120,40 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
     fdr_curves_ : DataFrame
         ``n_calls`` at each ``fdr``, for each contrast, tested type and all three values of ``alternative``.
     profiles_ : dict of DataFrame of shape (n_tested_genes, n_types)
-        Each group's expression in each type of the model.
+        Each group's expression in each type of the model. A continuous outcome has ``"low"`` and ``"high"``.
     proportions_ : DataFrame of shape (n_samples, n_types)
-        The fractions as given or predicted, as shares of 1, for all types.
+        The fractions as given or predicted, as shares of 1, after ``merge``. Then come ``compartments_``,
+        each as its RNA over that of the counted cells.
+    compartments_ : Index
+    depths_ : Series
+        The depth of each sample that has fractions, with a mean of 1.
     excluded_, excluded_genes_, excluded_samples_ : dict
         The types, genes and samples that were left out, each with the reason.
-    control_ : label
+    outcome_ : {"groups", "continuous"}
+    control_ : label or None
     cases_ : list of labels
+    basis_ : Basis or None
     deconvolver_ : estimator or None
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_genes,)
 
+    See Also
+    --------
+    skdeconv.differential.compare_composition : Tests whether the fractions differ.
+    skdeconv.enrichment.over_representation : Finds the pathways of the genes that changed.
+
+    References
+    ----------
+    Shannon et al. (2014). Two-stage, in silico deconvolution of the lymphocyte compartment of the peripheral
+    whole blood transcriptome in the context of acute kidney allograft rejection. PLOS ONE.
+    https://doi.org/10.1371/journal.pone.0095224
+
     Examples
     --------
-    >>> from skdeconv.datasets import make_cohort
+    >>> from skdeconv.datasets import make_cohort, make_profiles
     >>> cohort = make_cohort(changed=["Neutrophil"])
-    >>> de = CellTypeSpecificDE(control="control")
-    >>> de = de.fit(cohort.expression, cohort.groups, proportions=cohort.fractions)
+    >>> de = CellTypeSpecificDE(basis=make_profiles(), control="control")
+    >>> de = de.fit(cohort.expression, cohort.groups)
     >>> de.results_.query("fdr <= 0.1").cell_type.mode().item()
     'Neutrophil'
     """
@@ -119,7 +162,10 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
         self,
         deconvolver: Any = None,
         *,
+        basis: Any = None,
+        merge: Mapping[Any, Any] | None = None,
         method: str = "bayes",
+        outcome: str = "auto",
         control: Any = None,
         case: Any = None,
         alternative: str = "two-sided",
@@ -131,7 +177,10 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
         n_jobs: int | None = None,
     ) -> None:
         self.deconvolver = deconvolver
+        self.basis = basis
+        self.merge = merge
         self.method = method
+        self.outcome = outcome
         self.control = control
         self.case = case
         self.alternative = alternative
@@ -141,6 +190,18 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
         self.check_scale = check_scale
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    def check_design(self, y: Any, *, covariates: Any = None, subjects: Any = None) -> None:
+        """Raise the errors that ``fit`` would, as far as they need neither expression nor fractions.
+
+        Parameters
+        ----------
+        y, covariates, subjects
+            As for :meth:`fit`.
+        """
+        y = pd.Series(y)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # fit will give them
+            self._plan(y, *_aligned(y.index, covariates, subjects))
 
     def fit(
         self, X: Any, y: Any, *, proportions: Any = None, covariates: Any = None, subjects: Any = None
@@ -152,94 +213,139 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
         X : array, DataFrame or AnnData of shape (n_samples, n_genes)
             Bulk expression on the linear scale. NaN means not measured.
         y : array-like of shape (n_samples,)
-            Each sample's group.
+            Each sample's group, or a quantity such as its severity.
         proportions : array or DataFrame of shape (n_samples, n_types), optional
-            Fractions or percentages of types that do not overlap. Needed unless there is a deconvolver.
+            Fractions or percentages of types that do not overlap. They are needed unless there is a basis or
+            a deconvolver, and may be fewer or coarser than the basis's types.
         covariates : array, Series or DataFrame of shape (n_samples, n_covariates), optional
             Such as age, sex and batch. Text, categoricals and a few whole numbers are categories; other
             numbers are quantities.
         subjects : array-like of shape (n_samples,), optional
             Whom each sample came from, if some are paired or repeated.
+
+        Returns
+        -------
+        self
         """
-        self._check_options(adjusted=covariates is not None or subjects is not None)
         expression = Expression(X, check_scale=self.check_scale, min_samples=2)
         if expression.shape[1] < 2:
-            raise ValueError(
-                f"X has {expression.shape[1]} feature(s), but each gene is judged against others."
+            raise InputError(
+                f"The samples have {expression.shape[1]} feature(s), but each gene is judged against others."
             )
-        groups = one_column(expression.align(y), "y")
-        self.control_, self.cases_ = choose_groups(groups, self.control, self.case)
-        self._check_source(expression, groups, proportions)
-        self.deconvolver_ = None if self.deconvolver is None else fit_deconvolver(self.deconvolver, X)
-        self.proportions_ = self._fractions(X, expression, proportions)
+        y = one_column(expression.align(y), "The outcome")
+        self._check_source(expression, y, proportions)
+        self.deconvolver_ = self._fit_deconvolver(X) if proportions is None else None
+        fractions, self.basis_, members = self._fractions(X, expression, proportions)
 
-        usable = self.proportions_.notna().all(axis=1).to_numpy()
-        self.excluded_samples_ = dict.fromkeys(groups.index[~usable], "the deconvolver gave no fractions")
+        usable = fractions.notna().all(axis=1).to_numpy()
+        self.excluded_samples_ = dict.fromkeys(y.index[~usable], "the deconvolver gave no fractions")
         if self.excluded_samples_:
-            warnings.warn(
-                f"Left out {listing(self.excluded_samples_)}, which have no fractions.", stacklevel=2
-            )
-        compared = usable & groups.isin([self.control_, *self.cases_]).to_numpy()
-        groups, fractions = groups[compared], self.proportions_[compared]
-        extras = [
-            None if given is None else expression.align(given, what)[compared]
-            for what, given in [("covariates", covariates), ("subjects", subjects)]
-        ]
-        contrasts = [make_contrast(groups, case, self.control_, *extras) for case in self.cases_]
-
-        cssam = self.method == "cssam"
-        self.excluded_ = untestable_types(fractions, groups, self.min_detected)
-        for contrast in contrasts:
-            check_design(
-                contrast, fractions.drop(columns=list(self.excluded_)).iloc[contrast.rows], cssam=cssam
-            )
-        # csSAM drops a rare type. The default keeps it untested, lest its changes be laid on the others.
-        absent = (fractions <= DETECTED).all()
-        fractions = fractions.drop(columns=[name for name in self.excluded_ if cssam or absent[name]])
+            cause = f"Left out {listing(self.excluded_samples_)}, which have no fractions."
+            warnings.warn(DataWarning(cause), stacklevel=2)
+        plan = self._plan(y[usable], *_aligned(y.index, covariates, subjects, usable))
+        self.outcome_, self.control_, self.cases_ = plan.outcome, plan.control, plan.cases
+        modelled = self._choose_types(fractions[usable], plan)
 
         remember_genes(self, expression)
-        values = take_rows(expression.dense(), np.flatnonzero(compared))
-        check_samples(values, groups.index)
-        reasons = pd.Series(untestable_genes(values, contrasts, cssam=cssam), self._genes(), dtype=object)
-        self.excluded_genes_, genes = reasons[reasons != ""].to_dict(), reasons.index[reasons == ""]
-        if self.excluded_genes_:
-            values = values.compress(reasons == "", axis=1)
+        values = take_rows(expression.dense(), np.flatnonzero(usable))
+        check_samples(take_rows(values, plan.rows), y.index[usable][plan.rows])
+        values, genes = self._choose_genes(values, plan)
+        self.depths_ = pd.Series(depths(values), modelled.index, name="depth")
+        sources = plain_sources(modelled)
+        if members is not None and self.basis_ is not None:
+            sources = basis_sources(
+                self.basis_, members.loc[modelled.columns], modelled, values, genes, plan.controls
+            )
+        self.compartments_ = sources.units.index.drop(modelled.columns)
+        self.proportions_ = _with_compartments(fractions, usable, sources, self.compartments_)
 
+        reported = self.proportions_[usable]
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        findings = [self._find(values, fractions.to_numpy(), contrast, seed) for contrast in contrasts]
-        self._tabulate(findings, contrasts, fractions, genes, np.flatnonzero(compared))
+        findings = [self._find(values, sources, reported, contrast, seed) for contrast in plan.contrasts]
+        tables = tabulate(findings, plan, sources, reported, genes, self.excluded_, self.fdr)
+        self.genes_, self.results_, self.cell_types_, self.fdr_curves_, self.profiles_ = tables
         return self
 
-    def _check_options(self, adjusted: bool) -> None:
+    def _plan(self, y: pd.Series, covariates: Any, subjects: Any) -> Plan:
         for name, allowed in [("method", _METHODS), ("alternative", ALTERNATIVES)]:
             if getattr(self, name) not in allowed:
                 raise ValueError(f"{name} must be one of {listing(allowed)}, not {getattr(self, name)!r}.")
         check_scalar(self.fdr, "fdr", Real, min_val=0, max_val=1, include_boundaries="right")
         check_scalar(self.min_detected, "min_detected", Real, min_val=0, max_val=1, include_boundaries="left")
         check_scalar(self.n_permutations, "n_permutations", Integral, min_val=1)
-        if adjusted and self.method == "cssam":
-            raise ValueError('csSAM takes neither covariates nor subjects. Use the default, method="bayes".')
+        default = Remedy("Use the default, {}.", "method", "bayes")
+        if self.method == "cssam" and (covariates is not None or subjects is not None):
+            raise DesignError("csSAM takes neither covariates nor subjects.", default)
+        plan = make_plan(y, self.outcome, self.control, self.case, covariates, subjects)
+        if self.method == "cssam" and plan.outcome == "continuous":
+            raise DesignError("csSAM compares groups, and this outcome is continuous.", default)
+        for contrast in plan.contrasts:
+            check_sizes(contrast, continuous=plan.outcome == "continuous")
+        return plan
 
-    def _check_source(self, expression: Expression, groups: pd.Series, proportions: Any) -> None:
+    def _check_source(self, expression: Expression, y: pd.Series, proportions: Any) -> None:
         if self.deconvolver is not None and proportions is not None:
             raise ValueError("Both a deconvolver and proportions were given. Choose one source of fractions.")
-        if self.deconvolver is None and proportions is None:
-            raise ValueError(f"Neither proportions nor a deconvolver was given. {CHAINING}")
-        labels = as_names([*groups.unique(), *getattr(proportions, "columns", [])])
+        if self.deconvolver is None and self.basis is None and proportions is None:
+            raise ValueError(f"Neither proportions, a basis nor a deconvolver was given. {CHAINING}")
+        labels = as_names([*y.unique(), *getattr(proportions, "columns", [])])
         if expression.genes is not None and expression.genes.isin(labels).all():
             raise ValueError(f"The columns of X are {listing(expression.genes)}, not genes. {CHAINING}")
 
-    def _fractions(self, X: Any, expression: Expression, proportions: Any) -> pd.DataFrame:
-        if proportions is not None:
-            return read_fractions(proportions, expression)
-        if self.deconvolver_ is None:
-            raise ValueError(
-                "There is no deconvolver, so pass the fractions of these samples as proportions=."
-            )
-        return read_fractions(self.deconvolver_.predict(X), expression, allow_empty_rows=True)
+    def _fit_deconvolver(self, X: Any) -> Any:
+        if self.deconvolver is not None:
+            return fit_deconvolver(self.deconvolver, X)
+        return QPDeconvolver(basis=self.basis, check_scale=self.check_scale).fit(X)
 
-    def _find(self, values: np.ndarray, fractions: np.ndarray, contrast: Contrast, seed: int) -> Findings:
-        X, W = take_rows(values, contrast.rows), fractions[contrast.rows]
+    def _fractions(
+        self, X: Any, expression: Expression, proportions: Any
+    ) -> tuple[pd.DataFrame, Basis | None, pd.DataFrame | None]:
+        """The merged fractions, the basis, and for the default method the sources of each merged type."""
+        basis, predicted = None, proportions is None
+        if predicted:
+            if self.deconvolver_ is None:
+                raise ValueError(
+                    "There is no deconvolver, so pass the fractions of these samples as proportions=."
+                )
+            proportions, basis = predict_fractions(self.deconvolver_, X)
+        table = table_of_types(expression.align(proportions, "proportions"))
+        if self.basis is not None and (basis is None or self.deconvolver is not None):
+            basis = as_basis(self.basis, check_scale=self.check_scale)
+        elif basis is not None and self.method == "bayes":
+            table = table[basis.types]  # without any column for what the basis leaves unexplained
+        if basis is not None and self.method == "bayes":
+            table = table.drop(columns=basis.compartments, errors="ignore")  # the model estimates these
+        fractions, meanings = apply_merge(checked_fractions(table, allow_empty_rows=predicted), self.merge)
+        return (
+            fractions,
+            basis,
+            None if basis is None or self.method == "cssam" else match_types(basis, meanings),
+        )
+
+    def _choose_types(self, fractions: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+        """Set ``excluded_``, and return the fractions of the types that go into the model."""
+        cssam, compared = self.method == "cssam", fractions.iloc[plan.rows]
+        self.excluded_ = untestable_types(compared, plan.labels.iloc[plan.rows], self.min_detected)
+        if cssam or self.basis_ is None:
+            for contrast in plan.contrasts:
+                check_types(
+                    contrast, fractions.drop(columns=list(self.excluded_)).iloc[contrast.rows], cssam=cssam
+                )
+        # csSAM drops a rare type. The default keeps it untested, lest its changes be laid on the others.
+        absent = (compared <= DETECTED).all()
+        return fractions.drop(columns=[name for name in self.excluded_ if cssam or absent[name]])
+
+    def _choose_genes(self, values: np.ndarray, plan: Plan) -> tuple[np.ndarray, pd.Index]:
+        """Set ``excluded_genes_``, and return the values and the names of the others."""
+        reasons = untestable_genes(values, plan.contrasts, cssam=self.method == "cssam")
+        kept, genes = reasons == "", self._genes()
+        self.excluded_genes_ = dict(zip(genes[~kept], reasons[~kept], strict=True))
+        return values if kept.all() else values.compress(kept, axis=1), genes[kept]
+
+    def _find(
+        self, values: np.ndarray, sources: Sources, reported: pd.DataFrame, contrast: Contrast, seed: int
+    ) -> Findings:
+        X, W = take_rows(values, contrast.rows), reported[sources.units.index].to_numpy()[contrast.rows]
         shared: dict[str, Any] = {
             "alternative": self.alternative,
             "errors_to_detect": errors_to_detect(self.fdr, X.shape[1]),
@@ -247,54 +353,41 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
         }
         with threadpool_limits(1, "blas"):  # the work is many small products, shared out by n_jobs
             if self.method == "bayes":
-                return find_by_bayes(X, W, contrast, **shared)
+                own = replace(sources, fractions=sources.fractions[contrast.rows])
+                return find_by_bayes(X, own, W, contrast, **shared)
             return find_by_cssam(X, W, contrast.case, n_permutations=self.n_permutations, seed=seed, **shared)
-
-    def _tabulate(
-        self,
-        findings: list[Findings],
-        contrasts: list[Contrast],
-        fractions: pd.DataFrame,
-        genes: pd.Index,
-        compared: np.ndarray,
-    ) -> None:
-        types = fractions.columns
-        tested = ~types.isin(list(self.excluded_))
-        tables = []
-        for found, contrast in zip(findings, contrasts, strict=True):
-            everything = self.proportions_.iloc[compared[contrast.rows]].mean()
-            summary = type_table(found, everything[types], tested, self.fdr).reindex(everything.index)
-            summary = summary.fillna({"n_up": 0, "n_down": 0}).astype({"n_up": int, "n_down": int})
-            summary.insert(0, "mean_fraction", everything)
-            summary["excluded"] = [self.excluded_.get(name, "") for name in summary.index]
-            parts = [
-                gene_table(found, everything[types], tested, genes),
-                curve_table(found, types, tested),
-                summary.rename_axis("cell_type").reset_index(),
-            ]
-            for part in parts:
-                part.insert(part.columns.get_loc("cell_type") + 1, "contrast", contrast.name)
-            tables.append(parts)
-        self.results_, self.fdr_curves_, self.cell_types_ = (
-            pd.concat(parts, ignore_index=True) for parts in zip(*tables, strict=True)
-        )
-        profiles = [np.mean([found.control for found in findings], axis=0), *(f.case for f in findings)]
-        self.profiles_ = {
-            group: pd.DataFrame(profile.T, genes, types)
-            for group, profile in zip([self.control_, *self.cases_], profiles, strict=True)
-        }
 
     def _genes(self) -> pd.Index:
         return pd.Index(getattr(self, "feature_names_in_", np.arange(self.n_features_in_)))
 
     def get_support(self, indices: bool = False) -> np.ndarray:
-        """Which genes are called in any type at ``fdr``: a mask, or their positions."""
+        """Which genes are called in any type at ``fdr``.
+
+        Parameters
+        ----------
+        indices : bool, default=False
+            Whether to give their positions in place of a mask.
+
+        Returns
+        -------
+        ndarray
+        """
         check_is_fitted(self, "results_")
         called = self._genes().isin(self.results_["gene"][self.results_["fdr"] <= self.fdr])
         return np.flatnonzero(called) if indices else called
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The genes called in any type."""
+        """The genes called in any type.
+
+        Parameters
+        ----------
+        input_features : array-like of shape (n_genes,), optional
+            The genes of ``fit``, if that had no names for them.
+
+        Returns
+        -------
+        ndarray of str
+        """
         called = self.get_support()
         names = getattr(self, "feature_names_in_", input_features)
         if input_features is not None and len(input_features) != called.size:
@@ -304,7 +397,17 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
         return np.array([f"x{i}" for i in range(called.size)] if names is None else names, object)[called]
 
     def transform(self, X: Any) -> Any:
-        """The bulk expression of the genes called in any type at ``fdr``; NaN for one that X lacks."""
+        """The bulk expression of the genes called in any type at ``fdr``.
+
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+
+        Returns
+        -------
+        DataFrame or array of shape (n_samples, n_called)
+            A gene that X lacks is NaN.
+        """
         called = self.get_support()
         expression = Expression(X, check_scale=self.check_scale)
         return expression.select(fitted_columns(self, expression)[called], self.get_feature_names_out())
@@ -313,26 +416,48 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
         """R² of the mixture of each group's profiles on held-out samples, against each gene's mean.
 
         Genes count alike, whatever their level, and both predictions are scaled to each sample's depth.
-        Samples of groups that were not compared are ignored.
+        Compartments are taken at their mean.
+
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+        y : array-like of shape (n_samples,)
+            Samples of groups that were not compared are ignored. A continuous outcome is split at its mean.
+        proportions : array or DataFrame of shape (n_samples, n_types), optional
+            Needed if ``fit`` had them.
+
+        Returns
+        -------
+        float
         """
         check_is_fitted(self, "results_")
         expression = Expression(X, check_scale=self.check_scale)
-        profile = self.profiles_[self.control_]
-        columns = fitted_columns(self, expression)[self._genes().get_indexer(profile.index)]
-        fractions = self._fractions(X, expression, proportions)
-        if absent := [name for name in profile.columns if name not in fractions.columns]:
-            raise ValueError(f"proportions lacks the cell types {listing(absent)}, which the model has.")
-        groups = one_column(expression.align(y), "y")
-        shares = self.proportions_[profile.columns].mean()
-        return held_out_r2(
-            expression.dense(columns), groups, fractions[profile.columns], self.profiles_, shares
-        )
+        genes, types = next(iter(self.profiles_.values())).axes
+        columns = fitted_columns(self, expression)[self._genes().get_indexer(genes)]
+        shares = self.proportions_[types].mean()
+        fractions = self._fractions(X, expression, proportions)[0].copy()
+        fractions[self.compartments_] = shares[self.compartments_].to_numpy()
+        absent = types.difference(fractions.columns)
+        if len(absent):
+            raise DesignError(f"The fractions lack the cell types {listing(absent)}, which the model has.")
+        groups = one_column(expression.align(y), "The outcome")
+        if self.outcome_ == "continuous":
+            groups = halves(groups)
+        return held_out_r2(expression.dense(columns), groups, fractions[types], self.profiles_, shares)
 
     def to_frame(self, genes: Any = None) -> pd.DataFrame:
         """``results_`` with a row for each gene, as in ``adata.varm["de"] = de.to_frame(adata.var_names)``.
 
-        Columns are named "type: field", after "contrast: " if there are several. A "/", which HDF5 forbids,
-        becomes the division slash U+2215. Genes that were not tested hold NaN.
+        Parameters
+        ----------
+        genes : list of str, optional
+            The rows; by default the genes of ``fit``. Those that were not tested hold NaN.
+
+        Returns
+        -------
+        DataFrame
+            Columns are named "type: field", after "contrast: " if there are several. A "/", which HDF5
+            forbids, becomes the division slash U+2215.
         """
         check_is_fitted(self, "results_")
         if genes is None:
@@ -344,3 +469,21 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def _aligned(samples: pd.Index, covariates: Any, subjects: Any, rows: Any = slice(None)) -> list[Any]:
+    given = {"covariates": covariates, "subjects": subjects}
+    return [None if values is None else align(values, samples, what)[rows] for what, values in given.items()]
+
+
+def _with_compartments(
+    fractions: pd.DataFrame, usable: np.ndarray, sources: Sources, names: pd.Index
+) -> pd.DataFrame:
+    """Add each compartment's RNA, on the scale on which the given types' RNA is their summed fractions."""
+    counted = sources.fractions[:, sources.given].sum(axis=1) / fractions[usable].sum(axis=1).to_numpy()
+    amounts = np.full((len(fractions), len(names)), np.nan)
+    amounts[usable] = sources.fractions[:, sources.names.get_indexer(names)] / counted[:, None]
+    both = np.hstack([fractions.to_numpy(), amounts])
+    return pd.DataFrame(
+        both, fractions.index, pd.Index([*fractions.columns, *names], name=fractions.columns.name)
+    )

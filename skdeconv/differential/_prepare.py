@@ -1,119 +1,124 @@
-"""Put a contrast's expression in the form that the default model reads."""
+"""Put a contrast's expression, and what the basis expects of it, in the form that the default model reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import nnls
 
-from skdeconv._solvers.anchor import content_in
-from skdeconv._solvers.mixture import FLOOR, Genes, Samples
+from skdeconv._solvers.mixture import Genes, Samples
+from skdeconv.differential._depth import choose_guides, counting_level, depths, levels
 from skdeconv.differential._design import Contrast
+from skdeconv.differential._sources import Sources, top_markers
 
-FEWEST_GENES_FOR_DEPTH = 10
-_MOST_GUIDES = 2000
-_GENES_AT_ONCE = 1000
+_LEAST_FRACTION = 0.05  # of the type's mean: a count of 0 does not mean that there are no such cells
+_LEAST_PSEUDOCOUNT = 0.02  # of the gene's level
+# Standard deviations of a source's log expression: around a reference's, and around the gene's mean.
+_REFERENCE_DOUBT, _UNGIVEN_DOUBT, _BLIND_DOUBT = 0.5, 1.0, 1.2
+_AMBIENT = 0.02  # of a gene's bulk level: a reference cannot show that a type has less
+_BACKGROUND_SHARE = 0.05
+# Of the reference's mean expression: about half a transcript in a million, and about five.
+_DETECTION_LIMIT, _SURELY_DETECTED = 0.012, 0.15
+_PLATFORM_RATIO = 4.5  # a gene can be this much higher on another platform; any more is from other cells
+_SWITCHED_ON = 0.15  # of the highest counted type's level
+_NOISY_GENES = 0.7  # the quantile of the pseudo-counts above which a gene is too noisy for a marker
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """One row for each subject and group.
+    """A contrast, with one sample for each subject and outcome.
 
     Attributes
     ----------
-    X : ndarray of shape (n_samples, n_genes)
+    genes : Genes
     samples : Samples
     level : ndarray of shape (n_genes,)
-        Each gene's mean at the average depth.
+        The unit of each gene: its mean at the average depth.
     guides : ndarray
         The genes from which the samples are learned.
-    pseudocount : float
-        The expression at which counting noise equals proportional noise.
-    correlation : ndarray of shape (n_genes,)
-        Between the two samples of a subject.
+    markers : ndarray of bool, of shape (n_guides,)
+    known : ndarray of bool, of shape (n_genes,)
+        Whether the basis has the gene.
+    expressed : ndarray of shape (n_genes, n_sources + 1)
+        From 0 to 1, how far each source and the background have the gene switched on. It is 1 if unknown.
+    unexplained : ndarray of shape (n_genes,)
+        The share of the controls' bulk that the basis does not account for.
     """
 
-    X: np.ndarray
+    genes: Genes
     samples: Samples
     level: np.ndarray
     guides: np.ndarray
-    pseudocount: float
-    correlation: np.ndarray
-
-    def genes(self, which: np.ndarray | slice) -> Genes:
-        level, samples = self.level[which], self.samples
-        flat = np.zeros((level.size, samples.terms.shape[1] + 2 * samples.fractions.shape[1]))
-        values = np.divide(self.X[:, which].T, level[:, None], order="C")
-        return Genes(values, self.pseudocount / level + FLOOR, self.correlation[which], flat)
+    markers: np.ndarray
+    known: np.ndarray
+    expressed: np.ndarray
+    unexplained: np.ndarray
 
 
-def prepare(X: np.ndarray, W: np.ndarray, contrast: Contrast) -> Prepared:
-    """Estimate depth and counting noise roughly, and average the repeats of a subject within a group."""
-    guides = _choose_guides(X)
-    depth = _depths(X[:, guides]) if guides.size >= FEWEST_GENES_FOR_DEPTH else np.ones(len(X))
-    W = np.maximum(W, 1e-9)  # a type may be absent from one contrast of several
-    W, covariates = W / W.sum(axis=1, keepdims=True), contrast.covariates
-    depth /= (W @ content_in(depth, W, contrast.case - contrast.case.mean())).clip(0.2, 5)
-    units, unit_of = np.unique(2 * contrast.subjects + contrast.case, return_inverse=True)
-    if units.size < len(X):
-        # A mean of mixtures is the mixture at the mean fractions, and subjects are independent.
-        adder = sparse.csr_array((np.ones(len(X)), (unit_of, np.arange(len(X)))))
-        repeats, total = adder.sum(axis=1)[:, None], adder @ depth
-        with np.errstate(invalid="ignore"):
-            X = adder.multiply(1 / depth) @ np.nan_to_num(X) / (adder @ ~np.isnan(X))
-        depth = total / total.mean()
-        X, W, covariates = X * depth[:, None], adder @ W / repeats, adder @ covariates / repeats
-        row_of = np.arange(units.size)
-    else:
-        row_of = np.argsort(unit_of)
-    case = np.empty(units.size)
-    case[row_of] = units % 2
-    paired = np.flatnonzero(np.diff(units // 2) == 0)
-    pairs = np.column_stack([row_of[paired], row_of[paired + 1]])
+def prepare(X: np.ndarray, sources: Sources, contrast: Contrast) -> Prepared:
+    """X is (n_samples, n_genes), and ``sources`` has the fractions of the same samples."""
+    fractions = np.hypot(sources.fractions, _LEAST_FRACTION * sources.fractions.mean(axis=0))
+    X, samples = _average_repeats(X, fractions / fractions.sum(axis=1, keepdims=True), contrast)
+    level, guides = levels(X, samples.depth), choose_guides(X)
+    pseudocount = counting_level(X[:, guides] / samples.depth[:, None], level[guides]) / level
 
-    blocks = np.array_split(X, -(-X.shape[1] // _GENES_AT_ONCE), axis=1)
-    level = np.concatenate([_levels(block / depth[:, None]) for block in blocks])
-    flat = np.full(covariates.shape[1], 1e-3)
-    samples = Samples(W, case - case.mean(), depth, covariates, flat, np.ones((2, units.size)), pairs)
-    pseudocount = _pseudocount(X[:, guides] / depth[:, None], level[guides])
-    return Prepared(X, samples, level, guides, pseudocount, np.zeros(level.size))
-
-
-def _choose_guides(X: np.ndarray) -> np.ndarray:
-    """Genes that are often expressed, spread evenly over their levels. Their order in X plays no part."""
-    expressed = (X > 0).mean(axis=0)
-    candidates = np.flatnonzero(expressed >= min(0.5, np.quantile(expressed, 0.75)))
-    # Counts tie often in their sums, and hardly ever in the sums of their roots.
-    size = sum(np.sqrt(np.nan_to_num(row[candidates])) for row in X)
-    picks = np.linspace(0, candidates.size - 1, min(candidates.size, _MOST_GUIDES)).round().astype(int)
-    return candidates[np.argsort(size)[picks]]
-
-
-def _levels(X: np.ndarray) -> np.ndarray:
-    """Each gene's mean, with values far above its highest tenth drawn in."""
-    ordered, n_measured = np.sort(X, axis=0), (~np.isnan(X)).sum(axis=0)
-    limit = 3 * ordered[(0.9 * (n_measured - 1)).astype(int), np.arange(X.shape[1])]
-    return np.nanmean(np.minimum(X, np.where(limit > 0, limit, np.inf)), axis=0)
-
-
-def _depths(X: np.ndarray) -> np.ndarray:
-    """Each sample's mean ratio to the genes' levels; the second pass bounds what one gene can add."""
-    depth = np.ones(len(X))
-    for limit in np.inf, 4:
-        ratios = np.minimum(X / depth[:, None] / _levels(X / depth[:, None]), limit)
-        depth *= np.maximum(np.nansum(ratios, axis=1) / np.maximum(np.isfinite(ratios).sum(axis=1), 1), 1e-6)
-    return depth / depth.mean()
-
-
-def _pseudocount(X: np.ndarray, level: np.ndarray) -> float:
-    """Fit the quieter genes' squared coefficient of variation by ``a + b / level``, and return b / a."""
-    variation = np.nanvar(X / level, axis=0) + 1e-9
-    bins = np.array_split(np.argsort(level), min(max(level.size // 10, 1), 10))
-    columns = np.array(
-        [
-            np.array([1, np.median(level) / np.median(level[b])]) / np.quantile(variation[b], 0.25)
-            for b in bins
-        ]
+    n_genes, n_sources = level.size, len(sources.names)
+    prior = np.tile(np.log(np.append(np.ones(n_sources), _BACKGROUND_SHARE)), (n_genes, 1))
+    values = np.divide(X.T, level[:, None], order="C")
+    # With no reference, a change is measured from the lower side: any source can cause a rise of any size.
+    low, high = samples.groups @ np.sqrt(np.nan_to_num(values / samples.depth, nan=1)).T
+    genes = Genes(
+        values,
+        pseudocount + _LEAST_PSEUDOCOUNT,
+        (high < low).astype(float),
+        prior,
+        np.full(prior.shape, _BLIND_DOUBT**2),
     )
-    proportional, counting = nnls(columns, np.ones(len(bins)))[0]
-    return float(counting * np.median(level) / max(proportional, 0.01))
+    nothing = np.zeros(n_genes, dtype=bool), np.ones(prior.shape), np.zeros(n_genes)
+    blind = Prepared(genes, samples, level, guides, np.zeros(guides.size, dtype=bool), *nothing)
+    return blind if sources.profiles is None else _inform(blind, sources.profiles, sources.given)
+
+
+def _average_repeats(X: np.ndarray, fractions: np.ndarray, contrast: Contrast) -> tuple[np.ndarray, Samples]:
+    """A mean of mixtures is the mixture at the mean fractions, and repeats are no independent evidence."""
+    keys, row_of = np.unique(np.column_stack([contrast.subjects, contrast.side]), axis=0, return_inverse=True)
+    adder = sparse.csr_array((np.ones(len(X)), (row_of.ravel(), np.arange(len(X)))))
+    repeats, own_depth = adder.sum(axis=1)[:, None], depths(X)
+    depth = adder @ own_depth
+    depth /= depth.mean()
+    with np.errstate(invalid="ignore"):
+        X = adder @ np.nan_to_num(X / own_depth[:, None]) / (adder @ ~np.isnan(X))
+    X *= depth[:, None]
+    fractions, covariates = adder @ fractions / repeats, adder @ contrast.covariates / repeats
+    return X, Samples(fractions, depth, keys[:, 1], covariates, np.ones(depth.size), keys[:, 0].astype(int))
+
+
+def _inform(data: Prepared, profiles: np.ndarray, given: np.ndarray) -> Prepared:
+    """Centre the prior of the genes that the basis has on its profiles."""
+    genes, samples = data.genes, data.samples
+    known = ~np.isnan(profiles).any(axis=1)
+    reference = profiles[known] / profiles[known].mean()
+    controls = samples.groups[0]
+    fractions = controls @ samples.fractions
+    expected = reference @ fractions + _DETECTION_LIMIT / 50
+    observed = data.level[known] * (
+        np.nan_to_num(genes.values[known], nan=1) @ (controls / samples.depth) + 1e-6
+    )
+    high = expected >= np.median(expected)
+    observed /= np.exp(np.median(np.log(observed / expected)[high]))
+
+    # What the types cannot account for goes to the background: other cells, or an array's own signal.
+    excess = np.maximum(observed - _PLATFORM_RATIO * expected, 0)
+    background = _BACKGROUND_SHARE * expected + _DETECTION_LIMIT + excess
+    prior = np.column_stack([reference + _AMBIENT * expected[:, None], background])
+    genes.prior[known] = np.log(prior / expected[:, None])
+    genes.prior_variance[known] = np.where(np.append(given, False), _REFERENCE_DOUBT, _UNGIVEN_DOUBT) ** 2
+    genes.origin[known] = 0
+    enough = np.maximum(_SWITCHED_ON * reference[:, given].max(axis=1, keepdims=True), _SURELY_DETECTED)
+    data.expressed[known, :-1] = np.minimum(reference / enough, 1) ** 2
+    data.unexplained[known] = 1 - np.minimum(expected / observed, 0.9)
+
+    quiet = genes.pseudocount[known] <= np.quantile(genes.pseudocount[known], _NOISY_GENES)
+    shares = prior[:, :-1] * fractions / (prior @ np.append(fractions, 1))[:, None]
+    markers = np.flatnonzero(known)[quiet][top_markers(shares[quiet]).any(axis=1)]
+    guides = np.union1d(data.guides, markers)
+    return replace(data, guides=guides, markers=np.isin(guides, markers), known=known)

@@ -10,8 +10,10 @@ from scipy.stats import median_abs_deviation
 from sklearn.utils import check_random_state, check_scalar
 
 from skdeconv._expression import Expression, listing
+from skdeconv._results import note_tested, read_results
 from skdeconv._solvers.permutations import fdr_at_cutoffs, sum_over_permutations, tail_counts
 from skdeconv.differential._design import choose_groups, contrast_name, one_column
+from skdeconv.exceptions import DesignError, InputError, Remedy
 
 _FEWEST_GENES_FOR_SEARCH = 500
 _VALUES_IN_A_BATCH = 2**20
@@ -81,10 +83,11 @@ def whole_tissue_sam(
     check_scalar(pseudocount, "pseudocount", Real, min_val=0)
     check_scalar(0 if s0 is None else s0, "s0", Real, min_val=0)
     expression = Expression(X, check_scale=check_scale)
-    groups = one_column(expression.align(y), "y")
+    groups = one_column(expression.align(y), "The group")
     control, cases = choose_groups(groups, control, case)
-    if small := [group for group in (control, *cases) if groups.isin([group]).sum() < 2]:
-        raise ValueError(f"The groups {listing(small)} have one sample, but SAM needs two. Drop them.")
+    small = [group for group in (control, *cases) if groups.isin([group]).sum() < 2]
+    if small:
+        raise DesignError(f"The groups {listing(small)} have one sample, but SAM needs two. Drop them.")
     logs = _logs(expression, pseudocount, normalize)
     genes = pd.RangeIndex(expression.shape[1]) if expression.genes is None else expression.genes
     seed = check_random_state(random_state).randint(2**31 - 1)
@@ -96,30 +99,38 @@ def whole_tissue_sam(
         values, is_case = logs[rows], groups.isin([group]).to_numpy()[rows]
         names = {"gene": genes, "cell_type": "Whole tissue", "contrast": contrast_name(group, control)}
         means = {"mean_control": values[~is_case].mean(axis=0), "mean_case": values[is_case].mean(axis=0)}
-        if not len(complete := np.flatnonzero(~np.isnan(values).any(axis=0))):
-            raise ValueError("Every gene is NaN in some sample. Drop the samples that lack many genes.")
+        complete = np.flatnonzero(~np.isnan(values).any(axis=0))
+        if not complete.size:
+            raise InputError("Every gene is NaN in some sample. Drop the samples that lack many genes.")
         found = _test(values[:, complete], is_case, s0, permute, n_permutations)
         tables.append(pd.DataFrame(names | means).join(found.set_axis(complete)))
-    return pd.concat(tables, ignore_index=True)
+    table = pd.concat(tables, ignore_index=True)
+    note_tested(table, read_results(table)["gene"].unique())
+    return table
 
 
 def _logs(expression: Expression, pseudocount: float, normalize: bool) -> np.ndarray:
     values = expression.dense()
     if pseudocount == 0 and (values == 0).any():
-        raise ValueError("X holds zeros, which have no log. Use a pseudocount above 0.")
+        raise InputError(
+            "The expression holds zeros, which have no log.",
+            Remedy("Use a pseudocount above 0, as in {}.", "pseudocount", 1),
+        )
     if normalize:
-        values /= _depths(values)[:, None]
+        values /= _median_ratios(values)[:, None]
     return np.log2(np.add(values, pseudocount, out=values), out=values)
 
 
-def _depths(values: np.ndarray) -> np.ndarray:
+def _median_ratios(values: np.ndarray) -> np.ndarray:
     """Each sample's median ratio to the geometric mean, or 1 for all if they are normalised already."""
     if values.shape[1] < _FEWEST_GENES_FOR_SEARCH:  # most genes of a panel may truly change
         return np.ones(len(values))
-    if (shared := (values > 0).all(axis=0)).sum() < _FEWEST_SHARED_GENES:
-        raise ValueError(
+    shared = (values > 0).all(axis=0)
+    if shared.sum() < _FEWEST_SHARED_GENES:
+        raise InputError(
             f"Only {shared.sum()} genes are above 0 in every sample, too few to compare depths. Drop failed "
-            "samples, or normalise X and pass normalize=False."
+            "samples.",
+            Remedy("Or normalise the samples yourself, and use {}.", "normalize", False),
         )
     logs = np.log(values[:, shared])
     depths = np.exp(np.median(logs - logs.mean(axis=0), axis=1))

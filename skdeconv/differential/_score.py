@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import listing
+from skdeconv.exceptions import DesignError
 
 
 def held_out_r2(
@@ -26,7 +27,7 @@ def held_out_r2(
     level = np.mean([profile @ shares for profile in profiles.values()], axis=0)
     known = np.isfinite(X) & np.isfinite(mixed) & (level > 0)
     if not known.any():
-        raise ValueError(f"No sample with fractions belongs to the fitted groups, {listing(profiles)}.")
+        raise DesignError(f"No sample with fractions belongs to the fitted groups, {listing(profiles)}.")
     X, mixed = (np.divide(values, level, out=np.zeros(X.shape), where=known) for values in (X, mixed))
     return float(1 - _squared_error(X, mixed) / _squared_error(X, known))
 

@@ -4,25 +4,33 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import listing
-from skdeconv.differential._design import Contrast
+from skdeconv.differential._depth import FEWEST_GENES_FOR_DEPTH
+from skdeconv.differential._design import FEWEST_IN_A_GROUP, Contrast
 from skdeconv.differential._fractions import check_distinct
-from skdeconv.differential._prepare import FEWEST_GENES_FOR_DEPTH
+from skdeconv.exceptions import DesignError, InputError
 
 _MOST_MISSING = 0.25
 
 
-def check_design(contrast: Contrast, fractions: pd.DataFrame, *, cssam: bool) -> None:
-    """Refuse a contrast whose samples cannot tell the types in ``fractions`` apart."""
-    n_types, sizes = fractions.shape[1], contrast.sizes
-    each, total = n_types + 1 if cssam else 3, 2 * n_types + contrast.covariates.shape[1] + 2
+def check_sizes(contrast: Contrast, each: int = FEWEST_IN_A_GROUP, *, continuous: bool = False) -> None:
+    """Refuse a contrast with fewer than ``each`` subjects on a side, or too few for its covariates."""
+    sizes, total = contrast.sizes, 2 * each + contrast.covariates.shape[1]
     if min(sizes) < each or sum(sizes) < total:
+        where = "on each side of the mean outcome" if continuous else "in each group"
         repeats = " (a subject's repeats in a group count once)" if sum(sizes) < contrast.rows.size else ""
-        raise ValueError(
-            f"Too few samples for {n_types} cell types: at least {each} are needed in each group and {total} "
-            f"in all, but {contrast.name!r} has {sizes[1]} and {sizes[0]}{repeats}. Merge cell types, or "
-            "add samples."
+        remedy = "Add samples." if each == FEWEST_IN_A_GROUP else "Merge cell types, or add samples."
+        raise DesignError(
+            f"Too few samples: at least {each} are needed {where} and {total} in all, but {contrast.name!r} "
+            f"has {sizes[1]} and {sizes[0]}{repeats}. {remedy}"
         )
-    check_distinct(fractions, f"in {contrast.name!r}")
+
+
+def check_types(contrast: Contrast, fractions: pd.DataFrame, *, cssam: bool) -> None:
+    """Refuse a contrast whose samples, with no basis to help, cannot tell these types apart."""
+    if cssam:
+        check_sizes(contrast, max(fractions.shape[1] + 1, FEWEST_IN_A_GROUP))
+    if len(fractions) > 2 * fractions.shape[1]:  # among fewer samples, some types are collinear by chance
+        check_distinct(fractions, f"in {contrast.name!r}")
     if cssam:
         check_distinct(fractions[contrast.case], f"among the cases of {contrast.name!r}")
         check_distinct(fractions[~contrast.case], f"among the controls of {contrast.name!r}")
@@ -30,8 +38,9 @@ def check_design(contrast: Contrast, fractions: pd.DataFrame, *, cssam: bool) ->
 
 def check_samples(X: np.ndarray, samples: pd.Index) -> None:
     """Refuse samples that hold no expression."""
-    if X.shape[1] >= FEWEST_GENES_FOR_DEPTH and (empty := ~(X > 0).any(axis=1)).any():
-        raise ValueError(f"The samples {listing(samples[empty])} hold only zeros or NaN. Drop them.")
+    empty = ~(X > 0).any(axis=1)
+    if X.shape[1] >= FEWEST_GENES_FOR_DEPTH and empty.any():
+        raise InputError(f"The samples {listing(samples[empty])} hold only zeros or NaN. Drop them.")
 
 
 def untestable_genes(X: np.ndarray, contrasts: list[Contrast], *, cssam: bool) -> np.ndarray:
@@ -47,7 +56,7 @@ def untestable_genes(X: np.ndarray, contrasts: list[Contrast], *, cssam: bool) -
         for rows in contrast.rows[contrast.case], contrast.rows[~contrast.case]:
             reasons[missing[rows].mean(axis=0) > _MOST_MISSING] = "NaN in too many samples"
     if (reasons != "").all():
-        raise ValueError(f"No gene can be tested: each is {' or '.join(sorted(set(reasons)))}.")
+        raise InputError(f"No gene can be tested: each is {' or '.join(sorted(set(reasons)))}.")
     return reasons
 
 

@@ -13,6 +13,7 @@ from skdeconv.differential._composition import compare_composition, in_order
 from skdeconv.differential._design import choose_groups, one_column
 from skdeconv.differential._estimator import CellTypeSpecificDE
 from skdeconv.differential._fractions import fit_deconvolver
+from skdeconv.exceptions import InputError
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,6 +24,8 @@ class TimeCourse:
     ----------
     results_, cell_types_, fdr_curves_ : DataFrame
         Those of every time point, with a ``time`` column first.
+    genes_ : DataFrame or None
+        The same for the verdicts. It is None for csSAM.
     proportions_ : DataFrame of shape (n_samples, n_types)
     composition_ : DataFrame
         From :func:`compare_composition`, within each time point.
@@ -36,6 +39,7 @@ class TimeCourse:
     proportions_: pd.DataFrame
     composition_: pd.DataFrame
     estimators_: dict[Any, CellTypeSpecificDE]
+    genes_: pd.DataFrame | None = None
 
 
 def fit_time_course(
@@ -66,6 +70,10 @@ def fit_time_course(
     proportions, covariates, subjects : optional
         As for :meth:`CellTypeSpecificDE.fit`, for all samples.
 
+    Returns
+    -------
+    TimeCourse
+
     Examples
     --------
     >>> from skdeconv.datasets import make_cohort
@@ -79,11 +87,11 @@ def fit_time_course(
     if not isinstance(de, CellTypeSpecificDE):
         raise TypeError(f"de must be a CellTypeSpecificDE, not {type(de).__name__}.")
     expression = Expression(X, check_scale=de.check_scale)
-    groups, times = one_column(expression.align(y), "y"), in_order(expression.align(time, "time"))
+    groups, times = one_column(expression.align(y), "The group"), in_order(expression.align(time, "time"))
     control, cases = choose_groups(groups, de.control, de.case)
     given = {"proportions": proportions, "covariates": covariates, "subjects": subjects}
     given = {name: expression.align(values, name) for name, values in given.items() if values is not None}
-    template = clone(de).set_params(control=control, case=cases, check_scale=False)
+    template = clone(de).set_params(outcome="groups", control=control, case=cases, check_scale=False)
     if de.deconvolver is not None:
         template.set_params(deconvolver=FrozenEstimator(fit_deconvolver(de.deconvolver, X)))
 
@@ -95,19 +103,28 @@ def fit_time_course(
         try:
             params = {name: values.iloc[rows] for name, values in given.items()}
             estimators[when] = clone(template).fit(part, groups.iloc[rows], **params)
-        except ValueError as error:
-            raise ValueError(f"At the time point {when!r}: {error}") from error
+        except InputError as error:
+            raise type(error)(f"At the time point {when!r}: {error.cause}", *error.remedies) from error
         positions.append(rows)
 
-    fractions = pd.concat(fitted.proportions_ for fitted in estimators.values())
+    fractions = pd.concat(
+        fitted.proportions_.drop(columns=fitted.compartments_) for fitted in estimators.values()
+    )
     fractions = fractions.iloc[np.argsort(np.concatenate(positions))].set_axis(expression.index)
     composition = compare_composition(
-        fractions, groups, control=control, case=cases, time=times, subjects=given.get("subjects")
+        fractions,
+        groups,
+        control=control,
+        case=cases,
+        time=times,
+        subjects=given.get("subjects"),
+        covariates=given.get("covariates"),
     )
     results, cell_types, curves = (
         _stacked(estimators, name, times.dtype) for name in ("results_", "cell_types_", "fdr_curves_")
     )
-    return TimeCourse(results, cell_types, curves, fractions, composition, estimators)
+    genes = None if de.method == "cssam" else _stacked(estimators, "genes_", times.dtype)
+    return TimeCourse(results, cell_types, curves, fractions, composition, estimators, genes)
 
 
 def _stacked(estimators: dict[Any, CellTypeSpecificDE], attribute: str, dtype: Any) -> pd.DataFrame:

@@ -12,8 +12,9 @@ from joblib import Parallel, delayed
 from sklearn.utils import check_random_state, check_scalar
 
 from skdeconv._expression import as_names
-from skdeconv._results import analyses, check_fdr, key_columns, read_results
+from skdeconv._results import analyses, check_fdr, key_columns, noted_genes, read_results
 from skdeconv.enrichment._sets import GeneSets, Membership, adjusted_table, row_members
+from skdeconv.exceptions import DataWarning, InputError
 
 # gseapy keeps a running sum over all genes for every set: over 1 GB for Reactome in one call.
 _SETS_A_CALL = 100
@@ -77,12 +78,19 @@ def preranked_gsea(
     check_scalar(n_permutations, "n_permutations", Integral, min_val=100)
     check_fdr(fdr)
     table = read_results(results, needed=("effect", "se"))
+    tested = noted_genes(table)
+    if tested is not None and any(len(rows) < len(tested) / 2 for _, rows in analyses(table)):
+        raise InputError(
+            "Most of the tested genes are missing, but GSEA ranks them all. Give the whole table."
+        )
     membership = Membership(gene_sets, table["gene"], min_size, max_size)
     if "fdr" in table.columns:
         best = table.groupby(key_columns(table), observed=True, dropna=False)["fdr"].transform("min")
         table = table[best <= fdr]
         if table.empty:
-            warnings.warn(f"No gene is called at FDR {fdr}, so no cell type was ranked.", stacklevel=2)
+            warnings.warn(
+                DataWarning(f"No gene is called at FDR {fdr}, so no cell type was ranked."), stacklevel=2
+            )
     seed = int(check_random_state(random_state).randint(2**31 - 1))
     parts = Parallel(n_jobs=n_jobs, prefer="threads")(
         delayed(_test)(*batch, n_permutations, seed) for batch in _batches(table, membership)

@@ -6,29 +6,41 @@ import pandas as pd
 from scipy.stats import hypergeom
 
 from skdeconv._expression import as_names
-from skdeconv._results import GeneList, gene_lists, key_columns, read_results
+from skdeconv._results import GeneList, gene_lists, key_columns, noted_genes, read_results, unresolved_results
 from skdeconv.enrichment._sets import GeneSets, Membership, adjusted_table, row_members
+from skdeconv.exceptions import InputError, Remedy
 
+_SURELY_FILTERED = 0.5
 _COUNTS = ["n_tested", "list_size", "set_size", "overlap"]
 
 
 def over_representation(
-    results: Any, gene_sets: GeneSets, *, fdr: float = 0.1, min_size: int = 5, max_size: int | None = None
+    results: Any,
+    gene_sets: GeneSets,
+    *,
+    fdr: float = 0.1,
+    min_size: int = 5,
+    max_size: int | None = None,
+    universe: Any = None,
 ) -> pd.DataFrame:
     """Test each gene set against the up and the down genes of each cell type, by the hypergeometric test.
 
-    The universe is the genes tested in that type. P-values are adjusted by Benjamini and Hochberg's method
+    The universe is the genes that were tested. P-values are adjusted by Benjamini and Hochberg's method
     over the whole table, sets with no overlap included.
 
     Parameters
     ----------
     results : DataFrame or fitted CellTypeSpecificDE
-        All its rows, not only the called ones, since they are the universe.
+        An estimator gives the lists of each type, and those of its unresolved genes under the ``cell_type``
+        "unresolved". ``results_`` gives only the former, and ``genes_`` only the latter. Any selection of
+        their rows still knows the genes that were tested.
     gene_sets : dict of lists
     fdr : float, default=0.1
         Genes at or below this FDR make up the lists.
     min_size, max_size : int, default=5 and no limit
         Limits on the number of a set's genes that were tested.
+    universe : list of str, optional
+        The tested genes, for a table that was filtered and then saved or joined to another.
 
     Returns
     -------
@@ -47,17 +59,42 @@ def over_representation(
       cell_type direction gene_set   p_value  genes
     0        NK        up  killing  0.008333  A;B;C
     """
-    table = read_results(results)
-    lists = gene_lists(table, fdr)
-    if fdr < 1 and len(table) and (table["fdr"] <= fdr).all():
-        raise ValueError(
-            f"Every gene in the results is called at FDR {fdr}, so there is nothing to compare them with. "
-            "Pass the whole results_ table, unfiltered: its genes are the universe."
-        )
-    membership = Membership(gene_sets, table["gene"], min_size, max_size)
+    table = _with_unresolved(results, fdr)
+    tested = _universe(table, universe, fdr)
+    lists = gene_lists(table, fdr, tested)
+    membership = Membership(gene_sets, table["gene"] if tested is None else tested, min_size, max_size)
     columns = [*key_columns(table), "direction", "gene_set", *_COUNTS]
     parts = [_test(called, membership) for called in lists]
     return adjusted_table(parts, [*columns, "fold_enrichment", "p_value", "fdr", "genes"])
+
+
+def _with_unresolved(results: Any, fdr: float) -> pd.DataFrame:
+    """The results of each type and, where there are verdicts, those of the unresolved genes."""
+    if isinstance(results, pd.DataFrame) and "verdict" in results.columns:
+        return read_results(unresolved_results(results, results["verdict"] == "placed"))
+    table, genes = read_results(results), getattr(results, "genes_", None)
+    if isinstance(results, pd.DataFrame) or genes is None:
+        return table
+    keys = [*key_columns(genes), "gene"]
+    called = pd.MultiIndex.from_frame(table.loc[table["fdr"] <= fdr, keys])
+    unresolved = unresolved_results(genes, pd.MultiIndex.from_frame(genes[keys]).isin(called))
+    columns = [*key_columns(table), "gene", "statistic", "fdr"]
+    return pd.concat([table[columns], unresolved[columns]], ignore_index=True)
+
+
+def _universe(table: pd.DataFrame, given: Any, fdr: float) -> pd.Index | None:
+    """The genes that were tested, or None if those are the rows of each analysis."""
+    if given is not None:
+        return as_names(given).unique()
+    noted = noted_genes(table)
+    # Among all the genes of a study, some show no change at all.
+    if noted is None and fdr < 1 and len(table) and table["fdr"].max() <= max(fdr, _SURELY_FILTERED):
+        raise InputError(
+            f"Every gene in the results has an FDR of {table['fdr'].max():.2g} or less, so they look "
+            "filtered, and there is nothing to compare their calls with. Give the whole table, unfiltered.",
+            Remedy("Or name the tested genes with {}.", "universe"),
+        )
+    return noted
 
 
 def _test(called: GeneList, membership: Membership) -> pd.DataFrame:

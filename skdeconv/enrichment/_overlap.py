@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2_contingency, fisher_exact
 
-from skdeconv._results import GeneList, benjamini_hochberg, gene_lists, key_columns, read_results
+from skdeconv._results import GeneList, benjamini_hochberg, gene_lists, key_columns, noted_genes, read_results
 
 _FIGURES = ["n_tested", "size_a", "size_b", "overlap", "expected", "jaccard", "chi2", "p_chi2", "p_value"]
 
@@ -23,7 +23,7 @@ def list_overlap(results: Any, *, fdr: float = 0.1) -> pd.DataFrame:
     Parameters
     ----------
     results : DataFrame, fitted CellTypeSpecificDE or TimeCourse
-        All its rows, not only the called ones.
+        A table that does not come straight from a test must have all its rows, not only the called ones.
     fdr : float, default=0.1
         Genes at or below this FDR make up the lists.
 
@@ -44,8 +44,9 @@ def list_overlap(results: Any, *, fdr: float = 0.1) -> pd.DataFrame:
     0           B          NK       30       9.0  95.3
     """
     table = read_results(results)
-    keys, genes = key_columns(table), pd.Index(table["gene"]).unique()
-    lists = [(called.key, _as_masks(called, genes)) for called in gene_lists(table, fdr)]
+    keys, tested = key_columns(table), noted_genes(table)
+    genes = pd.Index(table["gene"]).unique() if tested is None else tested
+    lists = [(called.key, _as_masks(called, genes)) for called in gene_lists(table, fdr, tested)]
     rows = [
         (*key_a.values(), *key_b.values(), *_compare(a, b))
         for (key_a, a), (key_b, b) in combinations(lists, 2)

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from skdeconv._expression import as_names, listing, match_genes
 from skdeconv._results import benjamini_hochberg
+from skdeconv.exceptions import GeneError, Remedy
 
 GeneSets = Mapping[str, Iterable[Any]]
 
@@ -31,17 +32,18 @@ class Membership:
         members = [list(gene_sets[name]) for name in self.names]
         codes, distinct = pd.factorize(as_names(chain.from_iterable(members)))
         rows = np.repeat(np.arange(len(members)), [len(each) for each in members])
-        columns = match_genes(distinct, self.genes)[codes]
+        columns = match_genes(distinct, self.genes, synonyms=True)[codes]
         found = columns >= 0
         shape = (len(self.names), len(self.genes))
         counts = sparse.csr_array((np.ones(found.sum()), (rows[found], columns[found])), shape)
         self._matrix = (counts > 0).astype(int)
         if len(self.genes) and not len(self.within(self.genes)[0]):
             limit = "or more" if max_size is None else f"to {max_size}"
-            raise ValueError(
+            raise GeneError(
                 f"No gene set has {min_size} {limit} of the tested genes. Those are named "
                 f"{listing(self.genes, 3)}, and the sets' genes {listing(distinct, 3) or 'nothing'}. "
-                "Use one kind of gene id for both, or change min_size and max_size."
+                "Use one kind of gene id for both.",
+                Remedy("Or change the limits on a set's size, min_size and max_size."),
             )
 
     def within(self, tested: pd.Index) -> tuple[pd.Index, sparse.csr_array]:
@@ -50,6 +52,24 @@ class Membership:
         sizes = matrix.sum(axis=1)
         allowed = np.flatnonzero((sizes >= self.min_size) & (sizes <= self.max_size))
         return self.names[allowed], matrix[allowed].sorted_indices()
+
+
+def check_gene_sets(gene_sets: GeneSets, genes: Any, *, min_size: int = 5) -> None:
+    """Refuse gene sets that could not be tested, before any long analysis.
+
+    Parameters
+    ----------
+    gene_sets : dict of lists
+    genes : list of str
+        The measured genes.
+    min_size : int, default=5
+        The fewest of them that some set must hold.
+
+    Examples
+    --------
+    >>> check_gene_sets({"killing": ["GZMB", "PRF1"]}, ["GZMB", "PRF1", "CD19"], min_size=2)
+    """
+    Membership(gene_sets, genes, min_size, None)
 
 
 def row_members(matrix: sparse.csr_array) -> list[np.ndarray]:

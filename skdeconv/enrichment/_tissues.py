@@ -7,6 +7,7 @@ import pandas as pd
 
 from skdeconv._expression import as_names, listing, match_genes
 from skdeconv._results import gene_lists, key_columns, read_results
+from skdeconv.exceptions import GeneError, InputError
 
 
 def tissue_sets(matrix: pd.DataFrame, *, percentile: float = 99) -> dict[str, list[str]]:
@@ -68,7 +69,7 @@ def median_enrichment(results: Any, matrix: pd.DataFrame, *, fdr: float = 0.1) -
     genes = pd.Index(table["gene"]).unique()
     positions = pd.Series(match_genes(genes, scores.index), genes)
     if len(genes) and (positions < 0).all():
-        raise ValueError(
+        raise GeneError(
             f"The tested genes are named {listing(genes, 3)}, but the rows of the matrix "
             f"{listing(scores.index, 3)}. It must be genes x tissues, with the same kind of gene id."
         )
@@ -86,14 +87,15 @@ def median_enrichment(results: Any, matrix: pd.DataFrame, *, fdr: float = 0.1) -
 def _checked(matrix: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(matrix, pd.DataFrame):
         raise TypeError(f"matrix must be a DataFrame of genes x tissues, not {type(matrix).__name__}.")
-    if text := [name for name, dtype in matrix.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]:
-        raise ValueError(f"The columns {listing(text)} are not scores. Move gene names to the index.")
+    text = [name for name, dtype in matrix.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]
+    if text:
+        raise InputError(f"The columns {listing(text)} are not scores. Move gene names to the index.")
     if matrix.columns.has_duplicates:
         repeated = matrix.columns[matrix.columns.duplicated()].unique()
-        raise ValueError(f"The tissues {listing(repeated)} have several columns. Average or rename them.")
+        raise InputError(f"The tissues {listing(repeated)} have several columns. Average or rename them.")
     if len(matrix) < matrix.shape[1] or not matrix.notna().to_numpy().any():
-        raise ValueError(
-            f"matrix must hold scores as genes x tissues, but has {len(matrix)} rows, {matrix.shape[1]} "
-            f"columns and {matrix.count().sum()} values. If genes are in the columns, transpose with .T."
+        raise InputError(
+            f"The matrix must hold scores as genes x tissues, but has {len(matrix)} rows, {matrix.shape[1]} "
+            f"columns and {matrix.count().sum()} values. If genes are in the columns, transpose it."
         )
     return matrix.astype(float).groupby(as_names(matrix.index)).max().drop(index="", errors="ignore")

@@ -10,6 +10,7 @@ from skdeconv.plotting._deconvolution import plot_agreement, plot_alpha_curve, p
 from skdeconv.plotting._differential import plot_fdr_curves, plot_volcano
 from skdeconv.plotting._enrichment import plot_enrichment, plot_overlap
 from skdeconv.plotting._fractions import plot_fractions
+from skdeconv.plotting._genes import plot_gene, plot_verdicts
 from skdeconv.plotting._modules import (
     plot_jaccard,
     plot_mdi,
@@ -27,6 +28,7 @@ __all__ = [
     "plot_enrichment",
     "plot_fdr_curves",
     "plot_fractions",
+    "plot_gene",
     "plot_jaccard",
     "plot_mdi",
     "plot_mdi_validation",
@@ -34,5 +36,6 @@ __all__ = [
     "plot_overlap",
     "plot_scores",
     "plot_scores_against_cells",
+    "plot_verdicts",
     "plot_volcano",
 ]

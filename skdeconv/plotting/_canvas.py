@@ -31,6 +31,7 @@ def panels(
         from matplotlib import pyplot
 
         ax = pyplot.figure()
+    place = ax.get_subplotspec() if isinstance(ax, Axes) else None
     if isinstance(ax, Figure):
         if ax.axes:
             raise ValueError("A Figure passed as ax must be empty. Pass some of its Axes instead.")
@@ -38,7 +39,7 @@ def panels(
         ax.set_layout_engine("constrained")
         grid = ax.add_gridspec(*shape)
         axes = [ax.add_subplot(grid[i]) for i in range(n)]
-    elif isinstance(ax, Axes) and n > 1 and (place := ax.get_subplotspec()) is not None:
+    elif n > 1 and place is not None and isinstance(ax, Axes):
         parts = place.subgridspec(*shape)
         axes = [ax.figure.add_subplot(parts[i]) for i in range(n)]
         ax.remove()

@@ -1,15 +1,17 @@
 """Fractions and scores, by group and over time."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from skdeconv.differential import compare_composition
 from skdeconv.metrics import as_fractions
 from skdeconv.plotting._canvas import Target, grid_columns, label_panels, nothing_to_show, panels
-from skdeconv.plotting._groups import group_codes, group_labels
+from skdeconv.plotting._groups import by_lineage, group_codes, group_labels
 from skdeconv.plotting._marks import colour, leave_headroom, marker
 from skdeconv.plotting._text import (
     SMALL,
@@ -24,7 +26,12 @@ from skdeconv.plotting._text import (
 
 
 def plot_composition(
-    proportions: Any, groups: Any, *, tests: pd.DataFrame | None = None, ax: Target = None
+    proportions: Any,
+    groups: Any,
+    *,
+    tests: pd.DataFrame | None = None,
+    parents: Mapping[Any, Any] | None = None,
+    ax: Target = None,
 ) -> list[Axes]:
     """Boxes and points of each type's fraction in each group, with the FDR of the difference.
 
@@ -34,7 +41,14 @@ def plot_composition(
     groups : array-like of shape (n_samples,)
     tests : DataFrame, optional
         From ``compare_composition``; by default it is called here, and takes the samples as independent.
+    parents : dict, optional
+        Each type's lineage, such as ``basis.parents``, whose types are then drawn together.
     ax : Axes, list of Axes or empty Figure, optional
+
+    Returns
+    -------
+    list of Axes
+        One for each panel.
 
     Examples
     --------
@@ -45,6 +59,8 @@ def plot_composition(
     6
     """
     table = as_fractions(pd.DataFrame(proportions).astype(float))
+    if parents:
+        table = table.iloc[:, by_lineage(table, parents)]
     axes = _boxes(table * 100, groups, tests, ax)
     label_panels(axes, y="Share of the sample (%)")
     return axes
@@ -64,6 +80,11 @@ def plot_scores(
     label : str, default="Score"
         The name of the y axis.
     ax : Axes, list of Axes or empty Figure, optional
+
+    Returns
+    -------
+    list of Axes
+        One for each panel.
 
     Examples
     --------
@@ -91,16 +112,26 @@ def _boxes(table: pd.DataFrame, groups: Any, tests: pd.DataFrame | None, ax: Tar
         values = column.to_numpy()
         for code in range(len(names)):
             own = (codes == code) & np.isfinite(values)
-            lines: dict[str, Any] = {"color": "black", "linewidth": 0.8}
-            style: dict[str, Any] = {f"{part}props": lines for part in ("box", "whisker", "cap", "median")}
-            each.boxplot(values[own], positions=[code], widths=0.6, whis=(0, 100), showfliers=False, **style)
+            _box(each, code, values[own])
             size = 12 if len(table) < 150 else 4
             each.scatter(code + jitter[own], values[own], size, colour(code), alpha=0.75, linewidths=0)
         counts = np.bincount(codes, np.isfinite(values)).astype(int)
+        each.set_xlim(-0.5, len(names) - 0.5)
+        each.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         set_names(each.xaxis, labels, room=room, counts=counts)
         set_title(each, name, width=int(11 * width))
         _bracket(each, tests[tests["cell_type"] == name], names)
     return axes
+
+
+def _box(ax: Axes, centre: int, values: np.ndarray) -> None:
+    """The median, the quartiles and the range as one line, which draws far faster than a box plot's seven."""
+    if not values.size:
+        return
+    low, first, median, third, high = np.quantile(values, [0, 0.25, 0.5, 0.75, 1])
+    x = centre + 0.3 * np.array([-1, 1, 1, -1, -1, np.nan, -1, 1, np.nan, 0, 0, np.nan, 0, 0])
+    y = [first, first, third, third, first, np.nan, median, median, np.nan, low, first, np.nan, third, high]
+    ax.plot(x, y, color="black", linewidth=0.8)
 
 
 def _default_tests(table: pd.DataFrame, groups: Any) -> pd.DataFrame:
@@ -110,7 +141,7 @@ def _default_tests(table: pd.DataFrame, groups: Any) -> pd.DataFrame:
         return pd.DataFrame(columns=["cell_type", "control", "case", "fdr"])
     # Between two groups, the test is the same whichever is the control.
     control = pd.factorize(labels, sort=True)[1][0] if n_groups == 2 else None
-    return compare_composition(table[known], labels[known], control=control)
+    return compare_composition(table[known], labels[known], control=control, outcome="groups")
 
 
 def _bracket(ax: Axes, tests: pd.DataFrame, names: list[Any]) -> None:
@@ -134,6 +165,11 @@ def plot_composition_over_time(tests: Any, *, ax: Target = None) -> list[Axes]:
     tests : DataFrame or TimeCourse
         From ``compare_composition(..., time=...)`` or ``fit_time_course``.
     ax : Axes, list of Axes or empty Figure, optional
+
+    Returns
+    -------
+    list of Axes
+        One for each panel.
 
     Examples
     --------

@@ -11,6 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from skdeconv.basis import Basis
 from skdeconv.metrics import Merge, agreement, paired_fractions
 from skdeconv.plotting._canvas import Target, label_panels, panels
 from skdeconv.plotting._marks import colour, heat_map, scatter_with_line
@@ -27,6 +28,11 @@ def plot_agreement(
     measured, estimated, merge
         As for :func:`skdeconv.metrics.agreement`.
     ax : Axes, list of Axes or empty Figure, optional
+
+    Returns
+    -------
+    list of Axes
+        One for each panel.
 
     Examples
     --------
@@ -56,13 +62,17 @@ def plot_agreement(
 
 
 def plot_basis(model: Any, *, ax: Target = None) -> Axes:
-    """A heat map of the basis: each gene as a share of its highest type, sorted by that type.
+    """A heat map of the basis: each marker as a share of its highest type, sorted by that type.
 
     Parameters
     ----------
-    model : estimator or DataFrame of shape (n_genes, n_types)
+    model : estimator, Basis or DataFrame of shape (n_genes, n_types)
         Anything fitted that has a ``basis_``, or a Pipeline, WithReference or search around one.
     ax : Axes or empty Figure, optional
+
+    Returns
+    -------
+    Axes
 
     Examples
     --------
@@ -90,8 +100,11 @@ def _basis_of(model: Any) -> pd.DataFrame:
         return _basis_of(model[-1])
     if isinstance(model, FrozenEstimator):
         return _basis_of(model.estimator)
-    if hasattr(model, "basis_"):
-        return pd.DataFrame(model.basis_)
+    if isinstance(model, Basis):
+        return model.profiles.loc[model.markers]
+    if getattr(model, "basis_", None) is not None:
+        table = _basis_of(model.basis_)
+        return table[table.index.isin(getattr(model, "markers_", table.index))]
     for wrapped in ("best_estimator_", "estimator_", "deconvolver_"):
         if getattr(model, wrapped, None) is not None:
             return _basis_of(getattr(model, wrapped))
@@ -112,6 +125,11 @@ def plot_alpha_curve(search: Any, X: Any, y: Any = None, *, ax: Target = None) -
         What the search was fitted on. WithReference needs no y.
     ax : Axes, list of three Axes or empty Figure, optional
 
+    Returns
+    -------
+    list of Axes
+        One for each panel.
+
     Examples
     --------
     >>> from matplotlib.figure import Figure
@@ -124,7 +142,8 @@ def plot_alpha_curve(search: Any, X: Any, y: Any = None, *, ax: Target = None) -
     """
     check_is_fitted(search, "cv_results_")
     best, results = search.best_params_, pd.DataFrame(search.cv_results_)
-    if len(keys := [key for key in best if key.split("__")[-1] == "alpha"]) != 1:
+    keys = [key for key in best if key.split("__")[-1] == "alpha"]
+    if len(keys) != 1:
         raise ValueError(f"The search must be over one parameter called alpha, but is over {list(best)}.")
     alpha = keys[0]
     results = results[[params | {alpha: best[alpha]} == best for params in results["params"]]]

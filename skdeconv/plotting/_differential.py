@@ -11,7 +11,7 @@ from matplotlib.ticker import StrMethodFormatter
 
 from skdeconv._results import analyses, check_fdr, key_columns, read_results
 from skdeconv.plotting._canvas import Target, grid_columns, label_panels, nothing_to_show, panels
-from skdeconv.plotting._marks import DOWN, GREY, UP
+from skdeconv.plotting._marks import DOWN, GREY, UP, thinned
 from skdeconv.plotting._text import PLAIN, SMALL, add_legend, inches, set_title, shortened, telling_columns
 
 _SIDES = ((1, "greater", "Up", UP, "-"), (-1, "less", "Down", DOWN, "--"))
@@ -29,6 +29,11 @@ def plot_fdr_curves(de: Any, *, fdr: float | None = None, ax: Target = None) -> 
     fdr : float, optional
         Where to draw the cut-off. By default the estimator's, or 0.1.
     ax : Axes, list of Axes or empty Figure, optional
+
+    Returns
+    -------
+    list of Axes
+        One for each panel.
 
     Examples
     --------
@@ -80,6 +85,11 @@ def plot_volcano(de: Any, *, fdr: float | None = None, n_labels: int = 6, ax: Ta
         The most called genes to name in each panel. One that would cover another name is passed over.
     ax : Axes, list of Axes or empty Figure, optional
 
+    Returns
+    -------
+    list of Axes
+        One for each panel.
+
     Examples
     --------
     >>> from matplotlib.figure import Figure
@@ -108,7 +118,9 @@ def plot_volcano(de: Any, *, fdr: float | None = None, n_labels: int = 6, ax: Ta
                     "rasterized": True,
                 }
                 size = 14 if beyond else 7 if sign else 4
-                axes.scatter(points["log2_fold_change"], points["y"], size, colour, **style)
+                shown = points[["log2_fold_change", "y"]].to_numpy(dtype=float)
+                x, y = (shown if sign else thinned(shown)).T
+                axes.scatter(x, y, size, colour, **style)
         axes.axhline(-np.log10(fdr), color="black", linestyle=":", linewidth=0.9)
         reach = 1.1 * max(rows["log2_fold_change"].abs().max(), 1)
         axes.set(xlim=(-reach, reach), ylim=(-0.03 * ceiling, 1.25 * ceiling))

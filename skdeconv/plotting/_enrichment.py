@@ -23,6 +23,10 @@ def plot_enrichment(table: pd.DataFrame, *, n_sets: int = 30, ax: Target = None)
         The most rows. Significant sets go first, and the lists take turns to add their next best.
     ax : Axes or empty Figure, optional
 
+    Returns
+    -------
+    Axes
+
     Examples
     --------
     >>> from matplotlib.figure import Figure
@@ -97,6 +101,10 @@ def plot_overlap(table: pd.DataFrame, *, ax: Target = None) -> Axes:
     table : DataFrame
         From ``list_overlap``.
     ax : Axes or empty Figure, optional
+
+    Returns
+    -------
+    Axes
 
     Examples
     --------

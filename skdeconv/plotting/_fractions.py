@@ -1,24 +1,28 @@
 """Every sample's fractions."""
 
 import textwrap
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from skdeconv.metrics import as_fractions
 from skdeconv.plotting._canvas import Target, label_panels, nothing_to_show, panel
-from skdeconv.plotting._groups import group_codes
+from skdeconv.plotting._groups import by_lineage, group_codes
 from skdeconv.plotting._marks import colour, hatch
 from skdeconv.plotting._text import PLAIN, SMALL, add_legend, inches, set_names, shortened
 
 _MOST_NAMED_SAMPLES, _MOST_TYPES = 80, 200
 
 
-def plot_fractions(proportions: Any, groups: Any = None, *, ax: Target = None) -> Axes:
+def plot_fractions(
+    proportions: Any, groups: Any = None, *, parents: Mapping[Any, Any] | None = None, ax: Target = None
+) -> Axes:
     """A stacked bar for each sample, sorted by the most abundant type within each group.
 
     Over 80 samples go unnamed. If there are then over 8 types, each type gets a lane of its own.
@@ -27,7 +31,14 @@ def plot_fractions(proportions: Any, groups: Any = None, *, ax: Target = None) -
     ----------
     proportions : DataFrame of shape (n_samples, n_types)
     groups : array-like of shape (n_samples,), optional
+    parents : dict, optional
+        Each type's lineage, such as ``basis.parents``. The types of a lineage then lie together and, if there
+        are over 8 types, take shades of one colour.
     ax : Axes or empty Figure, optional
+
+    Returns
+    -------
+    Axes
 
     Examples
     --------
@@ -45,9 +56,9 @@ def plot_fractions(proportions: Any, groups: Any = None, *, ax: Target = None) -
             f"proportions has {n_types:,} types, and a plot holds {_MOST_TYPES}. Is it transposed?"
         )
     codes, names = (np.zeros(n_samples, int), []) if groups is None else group_codes(groups, table)
-    by_abundance = np.argsort(-table.mean().to_numpy(), kind="stable")
-    order = np.lexsort((-table.iloc[:, by_abundance[0]].to_numpy(), codes))
-    table, codes = table.iloc[order, by_abundance], codes[order]
+    layers = by_lineage(table, parents)
+    order = np.lexsort((-table.iloc[:, table.mean().argmax()].to_numpy(), codes))
+    table, codes = table.iloc[order, layers], codes[order]
     named, hatched = n_samples <= _MOST_NAMED_SAMPLES, bool(hatch(n_types - 1))
     in_lanes = n_types > 24 or (hatched and not named)
 
@@ -61,11 +72,13 @@ def plot_fractions(proportions: Any, groups: Any = None, *, ax: Target = None) -
 
     half = 0.44 if named else 0.5
     edges = np.column_stack([x - half, x + half]).ravel()
+    # A type keeps its colour from plot to plot, unless colours repeat and neighbours might share one.
+    families = pd.Series([(parents or {}).get(name, name) for name in table.columns], dtype=object)
+    numbers = pd.factorize(families)[0] if hatched else layers
     if in_lanes:
-        _lanes(axes, table, edges)
+        _lanes(axes, table, edges, numbers * bool(parents))
     else:
-        # A type keeps its colour from plot to plot, unless colours repeat and neighbours might share one.
-        _stack(axes, table, edges, np.arange(n_types) if hatched else by_abundance)
+        _stack(axes, table, edges, numbers)
     set_names(axes.xaxis, table.index if named else [], x if named else [], room=width / n_samples)
     for code, (title, turned) in enumerate(titles):
         style = {"rotation": 90 * turned, "ha": "center", "va": "bottom", "fontsize": SMALL + 1, **PLAIN}
@@ -80,7 +93,9 @@ def _stack(ax: Axes, table: pd.DataFrame, edges: np.ndarray, numbers: np.ndarray
     levels = np.vstack([np.zeros(len(table)), table.to_numpy().T.cumsum(axis=0)])
     handles = []
     for layer, number in enumerate(numbers):
-        style: dict[str, Any] = {"facecolor": colour(number), "hatch": hatch(number), "edgecolor": "white"}
+        paleness = 0.9 * (numbers[:layer] == number).sum() / (numbers == number).sum()
+        shade = (1 - paleness) * np.array(to_rgb(colour(number))) + paleness
+        style: dict[str, Any] = {"facecolor": tuple(shade), "hatch": hatch(number), "edgecolor": "white"}
         _bars(ax, edges, levels[layer], levels[layer + 1], **style)
         handles.append(Patch(linewidth=0, **style))
     add_legend(ax, handles[::-1], table.columns[::-1])
@@ -88,11 +103,11 @@ def _stack(ax: Axes, table: pd.DataFrame, edges: np.ndarray, numbers: np.ndarray
     ax.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _lanes(ax: Axes, table: pd.DataFrame, edges: np.ndarray) -> None:
+def _lanes(ax: Axes, table: pd.DataFrame, edges: np.ndarray, numbers: np.ndarray) -> None:
     largest = table.to_numpy().max(axis=0)
     for lane, shares in enumerate(table.to_numpy().T):
         floor = np.full(len(table), float(lane))
-        _bars(ax, edges, floor, floor + 0.9 * shares / (largest[lane] or 1), facecolor=colour(0))
+        _bars(ax, edges, floor, floor + 0.9 * shares / (largest[lane] or 1), facecolor=colour(numbers[lane]))
     names = [f"{name} (max {top:.1%})" for name, top in zip(table.columns, largest, strict=True)]
     set_names(ax.yaxis, names, np.arange(len(names)) + 0.3)
     ax.set_ylim(0, len(names))

@@ -18,6 +18,7 @@ _MARKERS = "os^DvPX"
 UP, DOWN, GREY = "#D55E00", "#0072B2", "#B8B8B8"
 
 _CELL, _MOST_NAMES = 0.17, 160
+_CELLS_ACROSS = 400
 
 
 def colour(number: int) -> str:
@@ -30,6 +31,14 @@ def hatch(number: int) -> str:
 
 def marker(number: int) -> str:
     return _MARKERS[number % len(_MARKERS)]
+
+
+def thinned(points: np.ndarray) -> np.ndarray:
+    """Of (n_points, 2), one in each cell of a grid finer than a dot: it looks the same, and draws fast."""
+    if len(points) < _CELLS_ACROSS:
+        return points
+    cells = ((points - points.min(axis=0)) / (np.ptp(points, axis=0) + 1e-12) * _CELLS_ACROSS).astype(int)
+    return points[np.unique(cells @ [_CELLS_ACROSS + 1, 1], return_index=True)[1]]
 
 
 def heat_map(

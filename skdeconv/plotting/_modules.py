@@ -29,6 +29,10 @@ def plot_jaccard(modules: Any, targets: Any = None, *, ax: Target = None) -> Axe
         Each module's cell type. Modules are then grouped and labelled by type.
     ax : Axes or empty Figure, optional
 
+    Returns
+    -------
+    Axes
+
     Examples
     --------
     >>> from matplotlib.figure import Figure
@@ -69,6 +73,10 @@ def plot_module_types(ranker: MDIRanker, *, dataset: Any = None, ax: Target = No
         Needed if the ranker saw several, since their scores are not on one scale.
     ax : Axes or empty Figure, optional
 
+    Returns
+    -------
+    Axes
+
     Examples
     --------
     >>> from matplotlib.figure import Figure
@@ -104,6 +112,11 @@ def plot_mdi(ranker: MDIRanker, *, n_modules: int = 40, ax: Target = None) -> li
     n_modules : int, default=40
         The most for each type.
     ax : Axes, list of Axes or empty Figure, optional
+
+    Returns
+    -------
+    list of Axes
+        One for each panel.
 
     Examples
     --------
@@ -150,6 +163,11 @@ def plot_mdi_validation(validation: Validation, *, ax: Target = None) -> list[Ax
         From ``skdeconv.modules.validate_mdi``.
     ax : Axes, list of Axes or empty Figure, optional
 
+    Returns
+    -------
+    list of Axes
+        One for each panel.
+
     Examples
     --------
     >>> from matplotlib.figure import Figure
@@ -186,6 +204,11 @@ def plot_scores_against_cells(scores: pd.DataFrame, cell_numbers: Any, *, ax: Ta
     cell_numbers : Series of shape (n_samples,)
         Counts or fractions in any unit; NaN where not measured.
     ax : Axes, list of Axes or empty Figure, optional
+
+    Returns
+    -------
+    list of Axes
+        One for each panel.
 
     Examples
     --------

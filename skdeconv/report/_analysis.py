@@ -6,14 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skdeconv._results import UNRESOLVED
+from skdeconv.basis import Basis
 from skdeconv.datasets import Cohort
 from skdeconv.differential import CellTypeSpecificDE
-from skdeconv.metrics import agreement, merge_types
+from skdeconv.differential._design import halves
+from skdeconv.differential._fractions import apply_merge
+from skdeconv.metrics import agreement
+from skdeconv.plotting._groups import by_lineage
 
 
 @dataclass(frozen=True)
 class Design:
-    """A comparison of groups. Samples whose group is NaN take no part."""
+    """A comparison of groups, or along a quantity. Samples whose group is NaN take no part."""
 
     de: CellTypeSpecificDE
     groups: pd.Series
@@ -25,7 +30,10 @@ class Design:
 
 @dataclass
 class Analysis:
-    """Results, filled in stage by stage. A stage that was not run leaves None."""
+    """Results, filled in stage by stage. A stage that was not run leaves None.
+
+    ``basis`` is that of the run, and ``expression`` the bulk that ``design.de`` was fitted on.
+    """
 
     fractions: pd.DataFrame
     origin: str
@@ -39,6 +47,8 @@ class Analysis:
     composition: Any = None
     enrichment: Any = None
     truth: Cohort | None = None
+    basis: Basis | None = None
+    expression: Any = None
 
     @property
     def share_of(self) -> str:
@@ -49,27 +59,63 @@ class Analysis:
     def de(self) -> Any:
         return None if self.design is None else self.design.de
 
+    @property
+    def continuous(self) -> bool:
+        return self.de is not None and self.de.outcome_ == "continuous"
+
+    @property
+    def known_basis(self) -> Basis | None:
+        """The basis of the run, or else that of either stage."""
+        bases = self.basis, getattr(self.deconvolver, "fitted_basis_", None), getattr(self.de, "basis_", None)
+        return next((basis for basis in bases if basis is not None), None)
+
     def compared_fractions(self) -> pd.DataFrame:
         """The fractions, with each merged type in the place of its members."""
-        merge = {} if self.design is None else self.design.merge
-        members = [member for members in merge.values() for member in members]
-        return merge_types(self.fractions, merge).drop(columns=[m for m in members if m not in merge])
+        return apply_merge(self.fractions, None if self.design is None else self.design.merge)[0]
+
+    def by_lineage(self) -> pd.Index:
+        """The basis's types, with those of a lineage together."""
+        basis: Any = self.known_basis
+        return basis.types[by_lineage(self.fractions[basis.types], basis.parents)]
 
     def ordered_groups(self) -> pd.Series:
         """Every sample's group, as categories that start with the control."""
         design: Any = self.design
-        groups = design.groups.fillna("no group")
-        order = dict.fromkeys([self.de.control_, *self.de.cases_, *groups])
+        groups = design.groups
+        if self.continuous:
+            groups = halves(groups.dropna()).reindex(groups.index)
+        groups = groups.astype(object).where(groups.notna(), "no group")
+        order = dict.fromkeys([*self.de.profiles_, *groups])
         return groups.astype(pd.CategoricalDtype(list(order), ordered=True))
 
     def ranked_genes(self) -> pd.DataFrame:
         """Every test, the surest first."""
-        results = self.de.results_
-        return results.iloc[np.lexsort((-results["statistic"].abs(), results["fdr"]))].reset_index(drop=True)
+        return _surest_first(self.de.results_, "statistic")
+
+    def ranked_verdicts(self, contrast: str | None = None) -> pd.DataFrame:
+        """The verdict on every gene, in one contrast or in all, the surest change first."""
+        genes = self.de.genes_
+        return _surest_first(
+            genes if contrast is None else genes[genes["contrast"] == contrast], "log2_fold_change"
+        )
 
     def called_genes(self) -> pd.DataFrame:
-        genes = self.ranked_genes()
-        return genes[genes["fdr"] <= self.de.fdr]
+        results = self.de.results_
+        return _surest_first(results[results["fdr"] <= self.de.fdr], "statistic")
+
+    def enriched_sets(self) -> pd.DataFrame:
+        """The over-represented sets, the clearest first. The column ``where`` names the list in words."""
+        found = self.enrichment[self.enrichment["fdr"] <= self.de.fdr]
+        several = len(self.de.cases_) > 1
+        where = [
+            f"{row.direction}, type unresolved"
+            if row.cell_type == UNRESOLVED
+            else f"{row.direction} in {row.cell_type}"
+            for row in found.itertuples()
+        ]
+        return found.assign(
+            where=[f"{w}, {c}" if several else w for w, c in zip(where, found["contrast"], strict=True)]
+        )
 
     def recovery(self) -> pd.DataFrame:
         """For each type of a simulated cohort, how close the fractions are and which calls are true."""
@@ -83,3 +129,7 @@ class Analysis:
         return table.assign(
             changed=counts["both"] + counts["right_only"], found=counts["both"], false=counts["left_only"]
         ).rename_axis("cell_type")
+
+
+def _surest_first(table: pd.DataFrame, size: str) -> pd.DataFrame:
+    return table.iloc[np.lexsort((-table[size].abs(), table["fdr"]))].reset_index(drop=True)

@@ -4,26 +4,38 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from skdeconv._results import UNRESOLVED
 from skdeconv.modules import MDIRanker
 from skdeconv.report._analysis import Analysis
 
 COMPOSITION_FDR = 0.05
+_MOST_TYPES, _MOST_EXAMPLES, _MOST_LISTS = 8, 5, 4
 
 
 def key_findings(analysis: Analysis) -> list[str]:
-    means = analysis.fractions.mean().sort_values(ascending=False)
-    shares = joined(f"{name} {share:.1%}" for name, share in means[:8].items())
-    findings = [
-        f"Mean share of the {analysis.share_of}{', for the commonest types' * (len(means) > 8)}: {shares}."
-    ]
-    if n_blank := int(analysis.fractions.isna().all(axis=1).sum()):
-        findings.append(f"{n_blank:,} of {len(analysis.fractions):,} samples got no fractions.")
+    """The summary of an analysis, which starts with the three answers for each contrast.
+
+    Parameters
+    ----------
+    analysis : Analysis
+
+    Returns
+    -------
+    list of str
+    """
+    findings = []
     if analysis.de is not None:
-        for contrast, types in analysis.de.cell_types_.groupby("contrast", sort=False):
-            findings.append(_composition(analysis.composition[analysis.composition["contrast"] == contrast]))
-            findings.append(_genes(str(contrast), types, analysis.de.fdr))
+        for contrast in analysis.de.cell_types_["contrast"].unique():
+            findings += _answers(analysis, contrast)
     if analysis.enrichment is not None:
-        findings.append(_pathways(analysis.enrichment, analysis.de.fdr))
+        findings.append(_pathways(analysis))
+    means = analysis.fractions.mean().sort_values(ascending=False)
+    shares = joined(f"{name} {share:.1%}" for name, share in means[:_MOST_TYPES].items())
+    which = ", for the commonest types" if len(means) > _MOST_TYPES else ""
+    findings.append(f"Mean share of the {analysis.share_of}{which}: {shares}.")
+    n_blank = int(analysis.fractions.isna().all(axis=1).sum())
+    if n_blank:
+        findings.append(f"{n_blank:,} of {len(analysis.fractions):,} samples got no fractions.")
     if analysis.truth is not None:
         recovered = analysis.recovery()
         findings.append(
@@ -35,46 +47,88 @@ def key_findings(analysis: Analysis) -> list[str]:
     return findings
 
 
-def _composition(tests: pd.DataFrame) -> str:
-    differing = tests[tests["fdr"] <= COMPOSITION_FDR]
-    start = f"{tests['contrast'].iloc[0]}, composition (FDR {COMPOSITION_FDR:.0%})"
+def _answers(analysis: Analysis, contrast: str) -> list[str]:
+    """What changed in the tissue, how much of that cell numbers explain, and where the rest changed."""
+    de = analysis.de
+    rate = f"FDR {100 * de.fdr:g}%"
+    cells = _composition(
+        analysis.composition[analysis.composition["contrast"] == contrast], analysis.continuous
+    )
+    placed = _placed(de.cell_types_[de.cell_types_["contrast"] == contrast])
+    if de.genes_ is None:
+        return [f"{contrast}, composition. {cells}", f"{contrast}, genes ({rate}). {placed}"]
+
+    genes = analysis.ranked_verdicts(contrast)
+    in_tissue, verdicts = genes[genes["bulk_fdr"] <= de.fdr], genes["verdict"].value_counts()
+    n_up = int((in_tissue["bulk_log2_fold_change"] > 0).sum())
+    tissue = f"{len(in_tissue):,} of {counted(len(genes), 'gene')} changed in the tissue ({rate})"
+    if len(in_tissue):
+        tissue += f", {n_up:,} up and {len(in_tissue) - n_up:,} down"
+        cells += f" Cell numbers can account for {verdicts.get('composition', 0):,} of those genes."
+    n_changed = int((genes["fdr"] <= de.fdr).sum())
+    if not n_changed:
+        within = "No gene changed beyond composition, though changes too small for this study may be missed."
+    else:
+        within = f"{counted(n_changed, 'gene')} changed beyond composition. {placed}"
+    if UNRESOLVED in verdicts:
+        examples = joined(map(str, genes["gene"][genes["verdict"] == UNRESOLVED][:_MOST_EXAMPLES]))
+        within += f" For {counted(verdicts[UNRESOLVED], 'gene')} the type is unresolved, led by {examples}."
+    return [
+        f"{contrast}: what changed? {tissue}.",
+        f"Do cell numbers explain it? {cells}",
+        f"If not, in which cells? {within}",
+    ]
+
+
+def _composition(tests: pd.DataFrame, continuous: bool) -> str:
+    differing, rate = tests[tests["fdr"] <= COMPOSITION_FDR], f"FDR {COMPOSITION_FDR:.0%}"
     if differing.empty:
-        return f"{start}: no cell type's share differs clearly."
+        return f"No cell type's share differs clearly ({rate})."
+    if continuous:
+        trends = (
+            f"{row.cell_type} {'rises' if row.difference > 0 else 'falls'}" for row in differing.itertuples()
+        )
+        return f"With {tests['contrast'].iloc[0]} ({rate}), the share of {joined(trends)}."
     changes = (
         f"{row.cell_type} is {'higher' if row.difference > 0 else 'lower'} "
         f"({row.mean_case:.1%} against {row.mean_control:.1%})"
         for row in differing.itertuples()
     )
-    return f"{start}: in {tests['case'].iloc[0]}, {joined(changes)}."
+    return f"In {tests['case'].iloc[0]} ({rate}), the share of {joined(changes)}."
 
 
-def _genes(contrast: str, types: pd.DataFrame, fdr: float) -> str:
-    start, called = f"{contrast}, genes (FDR {100 * fdr:g}%)", types[types["n_up"] + types["n_down"] > 0]
-    untested = types["cell_type"][types["excluded"] != ""]
+def _placed(types: pd.DataFrame) -> str:
+    n_calls = (types["n_up"] + types["n_down"]).sort_values(ascending=False, kind="stable")
+    called, untested = types.loc[n_calls.index[n_calls > 0]], types["cell_type"][types["excluded"] != ""]
     end = f" {joined(map(str, untested))} could not be tested." if len(untested) else ""
     if called.empty:
-        return (
-            f"{start}: no change could be placed in a cell type. That does not rule out changes too small "
-            f"for a study of this size.{end}"
-        )
+        return f"No change could be placed in a cell type.{end}"
     counts = (f"{row.n_up:,} up and {row.n_down:,} down in {row.cell_type}" for row in called.itertuples())
-    return f"{start}: {'; '.join(counts)}.{end}"
+    return f"Placed in a type are {'; '.join(counts)}.{end}"
 
 
-def _pathways(enrichment: pd.DataFrame, fdr: float) -> str:
-    found = enrichment[enrichment["fdr"] <= fdr]
-    if enrichment.empty:
+def _pathways(analysis: Analysis) -> str:
+    found = analysis.enriched_sets()
+    if analysis.enrichment.empty:
         return "Gene sets: there were no changed genes to test."
     if found.empty:
         return "Gene sets: none is over-represented among the changed genes."
-    best = found.iloc[0]
-    return (
-        f"Gene sets: {found['gene_set'].nunique():,} over-represented, most clearly {best['gene_set']} among "
-        f"the genes {best['direction']} in {best['cell_type']}."
-    )
+    best = found.drop_duplicates(["contrast", "cell_type", "direction"])[:_MOST_LISTS]
+    leads = (f"{row.gene_set} ({row.where})" for row in best.itertuples())
+    return f"Gene sets: {found['gene_set'].nunique():,} over-represented, led by {joined(leads)}."
 
 
 def best_modules(ranker: MDIRanker) -> list[str]:
+    """A sentence on the best module of each cell type.
+
+    Parameters
+    ----------
+    ranker : fitted MDIRanker
+
+    Returns
+    -------
+    list of str
+    """
     findings = []
     for cell_type, modules in ranker.ranking_.groupby("cell_type", sort=False):
         ranked = modules[modules["excluded"] == ""]

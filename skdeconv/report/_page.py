@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from skdeconv import plotting
@@ -24,7 +25,18 @@ _SHARPNESS = 2
 
 
 def analysis_report(analysis: Analysis, warnings: list[str]) -> str:
-    """The page of a two-stage analysis."""
+    """The page of a two-stage analysis.
+
+    Parameters
+    ----------
+    analysis : Analysis
+    warnings : list of str
+        What the run warned of.
+
+    Returns
+    -------
+    str
+    """
     return _render(
         "analysis.html",
         a=analysis,
@@ -37,7 +49,21 @@ def analysis_report(analysis: Analysis, warnings: list[str]) -> str:
 def ranking_report(
     ranker: MDIRanker, overlap: pd.DataFrame, title: str, method: str, warnings: list[str]
 ) -> str:
-    """The page of a ranking of modules."""
+    """The page of a ranking of modules.
+
+    Parameters
+    ----------
+    ranker : fitted MDIRanker
+    overlap : DataFrame
+        The modules' Jaccard indices.
+    title, method : str
+        The names of the modules' file and of the way in which they were scored.
+    warnings : list of str
+
+    Returns
+    -------
+    str
+    """
     return _render(
         "ranking.html",
         ranker=ranker,
@@ -50,7 +76,13 @@ def ranking_report(
 
 
 def versions() -> dict[str, str]:
-    """The versions that decide the numbers."""
+    """The versions that decide the numbers.
+
+    Returns
+    -------
+    dict
+        By the name of each library, and of Python.
+    """
     return {name: version(name) for name in _LIBRARIES} | {"Python": platform.python_version()}
 
 
@@ -71,9 +103,10 @@ def _render(template: str, **context: Any) -> str:
 
 def _draw(plot: Callable[..., Any], *data: Any, **options: Any) -> dict[str, Any]:
     """A plot as the attributes of an image, which no text in it can break out of."""
-    figure, file = Figure(), BytesIO()
+    figure, file = Figure(dpi=_SHARPNESS * _PIXELS_PER_INCH), BytesIO()
     plot(*data, ax=figure, **options)
-    figure.savefig(file, format="png", dpi=_SHARPNESS * _PIXELS_PER_INCH, metadata={"Software": None})
+    canvas = FigureCanvasAgg(figure)  # it lays out and draws once, where savefig would do both twice
+    canvas.print_png(file, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
     source = f"data:image/png;base64,{b64encode(file.getvalue()).decode()}"
     return {"src": source, "width": round(figure.get_figwidth() * _PIXELS_PER_INCH * 1.1)}
 

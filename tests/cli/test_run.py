@@ -124,7 +124,7 @@ def test_merging_types_lets_a_small_study_be_compared(study, skdeconv, result):
         "few.csv"
     )
     line = "run bulk.csv --fractions measured.csv --samples few.csv"
-    assert "Too few samples" in skdeconv(line)
+    assert "Too few samples" in skdeconv(f"{line} --method cssam")
     assert not skdeconv(f"{line} --merge viscera liver lung")
     assert set(result("genes").cell_type) == set(result("composition").cell_type) == {"brain", "viscera"}
     assert result("composition").mean_case.sum() == pytest.approx(1)

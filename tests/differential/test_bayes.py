@@ -9,15 +9,16 @@ from discovery import tally
 
 from skdeconv.datasets import make_cohort, make_profiles
 from skdeconv.differential import CellTypeSpecificDE
+from skdeconv.io import read_gene_sets
 
 PROFILES = make_profiles(n_genes=600)
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
-def fit(cohort, X=None, W=None, **extras):
+def fit(cohort, X=None, W=None, basis=None, **extras):
     X, W = cohort.expression if X is None else X, cohort.fractions if W is None else W
-    return CellTypeSpecificDE(control="control").fit(X, cohort.groups, proportions=W, **extras)
+    return CellTypeSpecificDE(basis=basis, control="control").fit(X, cohort.groups, proportions=W, **extras)
 
 
 def count(de, cohort):
@@ -40,8 +41,11 @@ def test_low_counts_whose_depth_follows_the_group(normalised):
     cohort, rng = make_cohort(PROFILES, n_changed=40), np.random.default_rng(0)
     depth = np.where(cohort.groups == "case", 0.002, 0.01) * rng.lognormal(0, 0.3, 48)
     counts = cohort.expression.mul(depth, axis=0).apply(rng.poisson)
-    true, false = count(fit(cohort, counts.div(depth, axis=0) if normalised else counts), cohort)
+    X = counts.div(depth, axis=0) if normalised else counts
+    true, false = count(fit(cohort, X, basis=PROFILES), cohort)
     assert true >= 15 and false <= 0.2 * true
+    changed = fit(cohort, X).genes_.query("fdr <= 0.1").gene.isin(cohort.changes.gene)
+    assert changed.sum() >= 20 and changed.mean() >= 0.7
 
 
 @pytest.mark.parametrize("coding", [np.array(["a", "b", "c"]), np.array([1, 2, 3])])
@@ -75,7 +79,7 @@ def test_pairs_may_be_incomplete_repeated_and_have_gaps():
     cohort, rng = make_cohort(PROFILES), np.random.default_rng(0)
     subjects = np.concatenate([np.arange(24) % 20, 8 + np.arange(24) % 20])
     X = (cohort.expression * donor_effects(subjects)).mask(rng.random((48, 600)) < 0.03)
-    true, false = count(fit(cohort, X, subjects=subjects), cohort)
+    true, false = count(fit(cohort, X, basis=PROFILES, subjects=subjects), cohort)
     assert true >= 30 and false <= 0.15 * true
 
 
@@ -121,8 +125,11 @@ def test_twice_the_power_of_cssam_on_donors_simulated_from_sorted_cells(shared, 
 
 def test_a_few_strong_responders_do_not_move_the_change_to_another_type(shared):
     design = Design(response_spread=0.5, changed=("Neutrophil",))
-    true, false = tally(simulate(*shared.reference("linsley"), design, seed=3), "default")
-    assert true >= 40 and false <= 0.15 * true
+    study = simulate(*shared.reference("linsley"), design, seed=3)
+    de = CellTypeSpecificDE().fit(study.X, study.y, proportions=study.proportions)
+    assert set(de.results_.query("fdr <= 0.1").cell_type) <= {"Neutrophil"}
+    changed = study.truth.Neutrophil[de.genes_.query("fdr <= 0.1").gene] != 0
+    assert changed.sum() >= 60 and changed.mean() >= 0.8
 
 
 def test_interferon_genes_are_found_in_the_treated_monocytes(shared):
@@ -131,5 +138,8 @@ def test_interferon_genes_are_found_in_the_treated_monocytes(shared):
         CellTypeSpecificDE().fit(study.X, study.y, proportions=study.proportions).results_.query("fdr <= 0.1")
     )
     raised = calls.query("cell_type == 'Monocyte' and effect > 0").gene
-    assert {"ISG15", "IFIT1", "IFIT3", "MX1", "OAS1", "CXCL10"} <= set(raised)
+    interferon = read_gene_sets(shared.path / "formats/h.all.v7.0.symbols.gmt")[
+        "HALLMARK_INTERFERON_ALPHA_RESPONSE"
+    ]
+    assert raised.isin(interferon).sum() >= 40
     assert (calls.cell_type == "Monocyte").mean() > 0.9

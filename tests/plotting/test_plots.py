@@ -53,7 +53,10 @@ def de():
 def plots(de):
     ranker = MDIRanker(ODD).fit(SCORES, [*TYPES, "NK", "Monocyte"])
     numbers = pd.Series([9.0, 1, 2, 1, 0], name=ODD)
+    default = CellTypeSpecificDE(basis=PROFILES, control="control").fit(X, Y, proportions=W)
     arguments = {
+        "gene": (default, X, Y),
+        "verdicts": (default,),
         "agreement": (W, W**0.9),
         "basis": (PROFILES,),
         "composition": (W, Y),
@@ -215,7 +218,8 @@ def test_alpha_curve_and_basis_are_those_of_the_search():
     error, genes, condition = (
         ax.lines[0].get_ydata() for ax in plotting.plot_alpha_curve(search, X, ax=Figure())
     )
-    basis, best = search.best_estimator_.estimator_[-1].basis_, 1 - search.best_index_
+    deconvolver = search.best_estimator_.estimator_[-1]
+    basis, best = deconvolver.basis_.loc[deconvolver.markers_], 1 - search.best_index_
     np.testing.assert_allclose(error, -search.cv_results_["mean_test_score"][::-1])
     assert (genes[best], condition[best]) == (len(basis), pytest.approx(np.linalg.cond(basis)))
     assert plotting.plot_basis(search, ax=Figure()).images[0].get_array().shape == basis.shape

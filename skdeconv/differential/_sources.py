@@ -1,0 +1,200 @@
+"""What a sample's RNA is taken to come from: the types that were given, and what else a basis knows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skdeconv._expression import listing, match_genes
+from skdeconv._solvers.latent import mean_fractions
+from skdeconv._solvers.patterns import Patterns
+from skdeconv.basis import Basis
+from skdeconv.differential._depth import depths
+from skdeconv.exceptions import DesignError, GeneError, Remedy
+
+_BACKGROUND = "unknown"
+_TRACE = 1e-9  # of a type that is absent from one group
+_RAREST = 0.05  # of a type's mean: controls with less than this say nothing of its RNA per cell
+_UNGIVEN_SHARE = 0.02  # the first guess at the RNA of a source that has no given fraction
+_GENES_FOR_A_SOURCE = 3  # the fewest that the basis and the bulk must share
+_N_MARKERS = 60
+_QUIET, _MARKER_FLOOR = 0.3, 0.01  # the lowest genes are left out, and no type is taken for quite silent
+# Standard deviations of a log fraction: one that was given, a part of one that was, and one that was not.
+_GIVEN_DOUBT, _PART_DOUBT, _UNGIVEN_DOUBT = 0.3, 0.7, 1.5
+_MOST_PAIRED = 8  # of the commonest types, which keeps the number of patterns in proportion to theirs
+_SINGLE, _PAIR, _BROAD = 0.6, 0.1, 0.3  # prior weights of the kinds of pattern
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The columns of the model. A unit is one or more of them that the results name as one type.
+
+    Attributes
+    ----------
+    names : Index of shape (n_sources,)
+    fractions : ndarray of shape (n_samples, n_sources)
+        Rough shares of the RNA.
+    doubt : ndarray of shape (n_sources,)
+        The standard deviation of their logs.
+    given : ndarray of bool, of shape (n_sources,)
+        Whether a given fraction takes in the source.
+    units : DataFrame of bool, of shape (n_units, n_sources)
+    lineages : list of ndarray of bool
+    profiles : ndarray of shape (n_genes, n_sources), or None
+        The basis's, with NaN for a gene that it lacks.
+    """
+
+    names: pd.Index
+    fractions: np.ndarray
+    doubt: np.ndarray
+    given: np.ndarray
+    units: pd.DataFrame
+    lineages: list[np.ndarray]
+    profiles: np.ndarray | None
+
+    def by_name(self, parts: np.ndarray) -> pd.DataFrame:
+        """Sum columns for the sources and the background into the units. A source in none keeps its own."""
+        alone = ~self.units.any().to_numpy()
+        columns = [parts[:, :-1] @ self.units.to_numpy().T, parts[:, :-1][:, alone], parts[:, -1:]]
+        table = pd.DataFrame(np.hstack(columns), columns=[*self.units.index, *self.names[alone], _BACKGROUND])
+        return table.T.groupby(level=0, sort=False).sum().T  # a user may have a type of that name
+
+    def patterns(self) -> Patterns:
+        """The sets of sources that may change. The background is one more source, the last."""
+        each = np.eye(len(self.names) + 1, dtype=bool)
+        units = np.pad(self.units.to_numpy(), [(0, 0), (0, 1)])
+        groups = [*each, *(np.append(lineage, False) for lineage in self.lineages), *units]
+        singles = list(dict.fromkeys(map(tuple, groups)))
+        commonest = np.argsort(-self.fractions.mean(axis=0) * self.given)[
+            : min(self.given.sum(), _MOST_PAIRED)
+        ]
+        pairs = [tuple(each[a] | each[b]) for a, b in combinations(sorted(commonest), 2)]
+        pairs = [pair for pair in pairs if pair not in singles]
+        prior = np.array(
+            [_SINGLE / len(singles) for _ in singles] + [_PAIR / len(pairs) for _ in pairs] + [_BROAD]
+        )
+        return Patterns(np.array(singles + pairs), units, prior / prior.sum())
+
+
+def plain_sources(fractions: pd.DataFrame) -> Sources:
+    """The given types and nothing else, for want of a basis."""
+    names = fractions.columns
+    units = pd.DataFrame(np.eye(len(names), dtype=bool), names, names)
+    doubt = np.full(len(names), _GIVEN_DOUBT)
+    return Sources(
+        names, _closed(fractions.to_numpy() + _TRACE), doubt, np.ones(len(names), dtype=bool), units, [], None
+    )
+
+
+def basis_sources(
+    basis: Basis,
+    members: pd.DataFrame,
+    fractions: pd.DataFrame,
+    X: np.ndarray,
+    genes: pd.Index,
+    controls: np.ndarray,
+) -> Sources:
+    """Every source of the basis, with shares of the RNA that follow the given fractions where there are any.
+
+    Parameters
+    ----------
+    basis : Basis
+    members : DataFrame of bool, of shape (n_given, n_sources)
+        From :func:`match_types`.
+    fractions : DataFrame of shape (n_samples, n_given)
+    X : ndarray of shape (n_samples, n_genes)
+    genes : Index
+    controls : ndarray of bool, of shape (n_samples,)
+        The samples that the basis should fit best.
+    """
+    names, profiles = members.columns, _profiles_of(basis, genes)
+    known = ~np.isnan(profiles).any(axis=1)
+    X = X / depths(X)[:, None]
+    level = np.nan_to_num(pd.DataFrame(X[controls]).mean().to_numpy())
+    usable = known & (level > 0) & (level >= np.quantile(level[known], _QUIET)) & (profiles.max(axis=1) > 0)
+    reference = profiles[usable] + _MARKER_FLOOR * profiles[usable].max(axis=1, keepdims=True)
+
+    # The bulk itself says how much RNA each source gives, so fractions may be shares of cells or of RNA.
+    owners, sizes = members.to_numpy(), members.sum(axis=1).to_numpy()
+    given = owners.any(axis=0)
+    amounts = _closed(fractions.to_numpy() + _TRACE) / sizes @ owners
+    if basis.rna_per_cell is not None:
+        amounts *= basis.rna_per_cell.reindex(names, fill_value=1).to_numpy()
+    start = np.where(given, _closed(amounts[controls].mean(axis=0)), _UNGIVEN_SHARE)
+    means = mean_fractions(level[usable], reference, start)
+    markers = top_markers(_closed(reference * means))
+    for source in np.flatnonzero(~given):
+        own = np.flatnonzero(usable)[markers[:, source]]
+        amounts[:, source] = pd.DataFrame(X[:, own] / level[own]).median(axis=1).fillna(1) + _TRACE
+    amounts *= means / np.maximum(amounts[controls].mean(axis=0), _RAREST * amounts.mean(axis=0))
+
+    doubt = np.select([~given, sizes @ owners > 1], [_UNGIVEN_DOUBT, _PART_DOUBT], _GIVEN_DOUBT)
+    compartments = pd.DataFrame(
+        basis.compartments.to_numpy()[:, None] == names.to_numpy(), basis.compartments, names
+    )
+    lineages = [names.isin(basis.members(node)) for node in dict.fromkeys(basis.parents.values())]
+    return Sources(
+        names, _closed(amounts), doubt, given, pd.concat([members, compartments]), lineages, profiles
+    )
+
+
+def top_markers(shares: np.ndarray) -> np.ndarray:
+    """From each source's share of each gene, a mask of the genes that each dominates most."""
+    ordered = np.sort(shares, axis=0)[::-1]
+    last = ordered[min(_N_MARKERS, len(shares)) - 1]
+    best = ordered[min(4, len(shares) - 1)]  # not the very best, which may be a fluke
+    return shares >= np.maximum(last, best / 2)
+
+
+def match_types(basis: Basis, meanings: Mapping[Any, list[Any]]) -> pd.DataFrame:
+    """Given types x the basis's sources: which of these each stands for. ``meanings`` lists its nodes."""
+    names = _all_profiles(basis).columns
+    nodes = list(dict.fromkeys([*names, *basis.parents.values()]))
+    unknown = [node for own in meanings.values() for node in own if node not in nodes]
+    if unknown:
+        example = {name: get_close_matches(str(name), list(map(str, nodes)), 1, 0) for name in unknown[:3]}
+        raise DesignError(
+            f"The basis does not know the cell types {listing(unknown)}. It has {listing(nodes, 40)}. Give "
+            "each column the name of one of these, or drop it.",
+            Remedy("Or say what each stands for, as in {}.", "merge", example),
+        )
+    rows = [
+        names.isin([leaf for node in own for leaf in ([node] if node in names else basis.members(node))])
+        for own in meanings.values()
+    ]
+    members = pd.DataFrame(rows, pd.Index(list(meanings)), names)
+    shared = members.loc[:, members.sum() > 1]
+    if shared.shape[1]:
+        raise DesignError(
+            f"The cell types {listing(members.index[shared.any(axis=1)])} overlap: several of them take "
+            f"in {listing(shared.columns)}. Drop the wider type or its parts."
+        )
+    return members
+
+
+def _all_profiles(basis: Basis) -> pd.DataFrame:
+    return pd.concat([basis.profiles, getattr(basis, "uncounted", None)], axis=1)
+
+
+def _profiles_of(basis: Basis, genes: pd.Index) -> np.ndarray:
+    table = _all_profiles(basis)
+    unnamed = genes.dtype.kind == "i" or not basis.has_gene_names
+    positions = (
+        np.arange(len(genes)) if unnamed and len(genes) == len(table) else match_genes(genes, table.index)
+    )
+    n_shared, needed = (positions >= 0).sum(), min(_GENES_FOR_A_SOURCE * table.shape[1], len(table))
+    if n_shared < needed:
+        raise GeneError(
+            f"Only {n_shared} genes are shared with the basis, and {needed} are needed. The samples have "
+            f"{listing(genes, 3)}, and the basis has {listing(table.index, 3)}. Use the same kind of gene id "
+            "and species for both."
+        )
+    return np.where(positions[:, None] >= 0, table.to_numpy()[positions], np.nan)
+
+
+def _closed(amounts: np.ndarray) -> np.ndarray:
+    return amounts / amounts.sum(axis=-1, keepdims=True)
