@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from skdeconv import QPDeconvolver
+from skdeconv import CellTypeSpecificDE, QPDeconvolver
 from skdeconv.basis import load_basis
 from skdeconv.exceptions import UnexplainedWarning
 from skdeconv.metrics import agreement
@@ -59,3 +59,12 @@ def test_shuffled_genes_are_blanked(colon):
     X = colon[0][:5].set_axis(np.random.default_rng(0).permutation(colon[0].columns), axis=1)
     with pytest.warns(UnexplainedWarning):
         assert fractions(X).isna().all(axis=None)
+
+
+def test_stage_two_places_changes_in_real_tumours(colon):
+    X, groups = colon[0].copy(), np.tile(["a", "b"], 50)
+    X.loc[groups == "b", ["CD163", "LUM", "CDX2"]] *= 3
+    genes = CellTypeSpecificDE(basis="tumour", control="a").fit(X, groups).genes_.set_index("gene")
+    first = genes["cell_types"].str.split(";").str[0]
+    assert first[["CD163", "LUM"]].tolist() == ["Macrophage", "Fibroblast"]
+    assert first["CDX2"] not in build.TYPES  # only colon cancer cells have it, and the basis has seen none
