@@ -23,18 +23,18 @@ from scipy import sparse
 from sklearn.model_selection import PredefinedSplit
 
 from skdeconv import BasisMatrixSelector, CellTypeSpecificDE, ModuleScorer, QPDeconvolver
+from skdeconv.basis import load_basis
 from skdeconv.datasets import make_cohort, make_profiles, make_reference
 
 Row = tuple[str, str, float, float]  # the job, the peer, our seconds and the peer's
 
 FIRST_USE = """
 import time
-from sklearn.pipeline import make_pipeline
-from skdeconv import BasisMatrixSelector, CellTypeSpecificDE, QPDeconvolver, datasets
+from skdeconv import BasisMatrixSelector, CellTypeSpecificDE, datasets
 reference, cohort = datasets.make_reference(), datasets.make_cohort()
 start = time.perf_counter()
-fractions = make_pipeline(BasisMatrixSelector(), QPDeconvolver()).fit(*reference).predict(cohort.expression)
-CellTypeSpecificDE().fit(cohort.expression, cohort.groups, proportions=fractions)
+selector = BasisMatrixSelector().fit(*reference)
+CellTypeSpecificDE(basis=selector.fitted_basis_).fit(cohort.expression, cohort.groups)
 print(time.perf_counter() - start)
 """
 
@@ -71,9 +71,19 @@ def fractions(n_types: int) -> Iterator[Row]:
     yield f"Default fractions, {size}", "nu-SVR, from 10 samples", best(lambda: robust.predict(bulk)), svr
 
 
-def differential() -> Iterator[Row]:
-    cohort = make_cohort(profiles(7, 7820))
-    X, W = cohort.expression.to_numpy(), cohort.fractions.to_numpy()
+def bundled(name: str, n_samples: int) -> Iterator[Row]:
+    """Whole transcriptomes, with the verdict on each. The peer fits only the basis's markers."""
+    basis = load_basis(name)
+    bulk = make_cohort(basis.profiles[basis.types], n_per_group=n_samples // 2).expression
+    H, X = basis.profiles.loc[basis.markers, basis.types].to_numpy(), bulk[basis.markers].to_numpy()
+    model = QPDeconvolver(basis).fit(bulk)
+    svr = n_samples / 2 * best(lambda: [nu_svr(H, x) for x in X[:2]])
+    job = f"Fractions with `{name}`, {n_samples:,} samples"
+    yield job, "nu-SVR, from 2 samples", best(lambda: model.predict(bulk)), svr
+
+
+def numpy_cssam(X: np.ndarray, W: np.ndarray, n_permutations: int = 200) -> None:
+    """csSAM's permutations for two groups of one size, without its FDR."""
 
     def fit_group(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         solver = np.linalg.pinv(W[rows])
@@ -81,20 +91,25 @@ def differential() -> Iterator[Row]:
         variance = np.square(X[rows] - W[rows] @ h).sum(axis=0) / (len(rows) - W.shape[1])
         return h.clip(0), np.square(solver).sum(axis=1)[:, None] * variance
 
-    def numpy_loop() -> None:
-        rng = np.random.default_rng(0)
-        for _ in range(200):
-            (h1, v1), (h2, v2) = map(fit_group, rng.permutation(48).reshape(2, 24))
-            s = np.sqrt((v1 + v2) / 2)
-            np.median((h2 - h1) / (s + np.median(s, axis=1)[:, None]), axis=1)
+    rng = np.random.default_rng(0)
+    for _ in range(n_permutations):
+        (h1, v1), (h2, v2) = map(fit_group, rng.permutation(len(X)).reshape(2, -1))
+        s = np.sqrt((v1 + v2) / 2)
+        np.median((h2 - h1) / (s + np.median(s, axis=1)[:, None]), axis=1)
 
-    def ours(method: str) -> float:
-        de = CellTypeSpecificDE(method=method, n_permutations=200, n_jobs=-1)
+
+def differential(n_samples: int) -> Iterator[Row]:
+    table = profiles(7, 7820)
+    cohort = make_cohort(table, n_per_group=n_samples // 2)
+
+    def ours(**options: object) -> float:
+        de = CellTypeSpecificDE(n_jobs=-1, **options)
         return best(lambda: de.fit(cohort.expression, cohort.groups, proportions=cohort.fractions))
 
-    peer, size = best(numpy_loop), "48 samples x 7,820 genes x 7 types"
-    yield f"csSAM, {size}, 200 permutations", "a NumPy loop, without FDR", ours("cssam"), peer
-    yield f"Default DE, {size}", "the same loop", ours("bayes"), peer
+    peer = best(lambda: numpy_cssam(cohort.expression.to_numpy(), cohort.fractions.to_numpy()))
+    size, loop = f"{n_samples} samples x 7,820 genes x 7 types", "a NumPy loop of csSAM, without FDR"
+    yield f"csSAM, {size}, 200 permutations", loop, ours(method="cssam", n_permutations=200), peer
+    yield f"Default test with a basis, {size}", loop, ours(basis=table), peer
 
 
 def elastic_net() -> Iterator[Row]:
@@ -103,8 +118,9 @@ def elastic_net() -> Iterator[Row]:
     selector = BasisMatrixSelector(alpha=0.5, prefilter=None, cv=PredefinedSplit(fold), n_jobs=-1)
     with tempfile.TemporaryDirectory() as folder:
         table = pd.DataFrame({"type": labels, "fold": fold + 1}).join(np.log2(X + 1))
-        table.to_csv(file := Path(folder, "reference.csv"), index=False)
-        (script := Path(folder, "time.R")).write_text(GLMNET)
+        file, script = Path(folder, "reference.csv"), Path(folder, "time.R")
+        table.to_csv(file, index=False)
+        script.write_text(GLMNET)
         peer = float(subprocess.check_output(["Rscript", script, file]))
     yield "Elastic net, 114 x 2,314, 10 folds", "R's cv.glmnet", best(lambda: selector.fit(X, labels)), peer
 
@@ -132,7 +148,9 @@ def first_use() -> float:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     print("| Job | Seconds | Peer | Times faster |\n|---|--:|---|--:|")
-    for rows in (fractions(7), fractions(22), differential(), elastic_net(), modules()):
+    bases = [bundled(name, n_samples) for name in ("blood_fine", "tumour") for n_samples in (100, 1000)]
+    tests = [differential(n_samples) for n_samples in (48, 480)]
+    for rows in (fractions(7), fractions(22), *bases, *tests, elastic_net(), modules()):
         for job, peer, ours, theirs in rows:
             ratio = theirs / ours
             print(f"| {job} | {ours:.2g} | {peer} | {ratio:,.{int(ratio < 20)}f} |", flush=True)
