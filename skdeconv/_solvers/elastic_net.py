@@ -17,13 +17,23 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skdeconv._solvers.compilation import compiled
 
+# These are glmnet's defaults.
 _N_LAMBDAS = 100
 _FEWEST_LAMBDAS = 5
+_LAST_LAMBDA_WIDE, _LAST_LAMBDA_TALL = 1e-2, 1e-4  # over the first, with more features or more samples
 _MOST_EXPLAINED = 0.999  # share of the null deviance at which the path ends
-_LEAST_GAIN = 1e-5
+_LEAST_GAIN = 1e-5  # in that share, below which the path ends too
 _SMALLEST_ALPHA = 1e-3  # ridge has no lambda at which all coefficients vanish
-_PROBABILITY_FLOOR = 1e-5
-_MOST_PASSES = 10_000
+_PROBABILITY_FLOOR = 1e-5  # so that one confident mistake cannot outweigh all other samples
+_SMALLEST_FOLD = 3  # samples, on average; the means of smaller folds are too rough for a standard error
+
+_MOST_PASSES = 10_000  # a guard against a solution that never settles
+_NEGLIGIBLE = 1e-12  # rounding error, beside values near 1
+_FLAT_RIDGE = 1e-6  # of the lasso's penalty, which has no curvature of its own to divide by
+_MOST_STEP = 4  # of a sample's Newton step, in log odds
+# Markers among the bounds on the gradients. No gradient of a standardised feature passes 1.
+_WORKING, _UNKNOWN = -1.0, 2.0
+_MULTIPLIER, _INCREMENT, _STATE_BITS = 1103515245, 12345, 31  # the generator of the C standard's example
 
 # Largest step of a coefficient in units of gradient, over lambda. Folds only need to predict well.
 _TOLERANCE = 1e-5
@@ -50,13 +60,14 @@ def fit_path(X: np.ndarray, y: np.ndarray, alpha: float, tolerance: float = _TOL
     mean = X.mean(axis=0)
     Z = np.subtract(X.T, mean[:, None], order="C")
     sd = np.sqrt(np.einsum("ji,ji->j", Z, Z) / n_samples)
-    inverse_sd = np.divide(1, sd, out=np.zeros(n_features), where=sd > 1e-12 * np.abs(mean))
+    inverse_sd = np.divide(1, sd, out=np.zeros(n_features), where=sd > _NEGLIGIBLE * np.abs(mean))
     Z *= inverse_sd[:, None]
 
     Y = (y == np.arange(y.max() + 1)[:, None]).astype(float)
     gradient = np.abs(Z @ Y.T) / n_samples
-    largest = max(gradient.max(), 1e-12) / max(alpha, _SMALLEST_ALPHA)
-    lambdas = largest * np.geomspace(1, 1e-2 if n_samples < n_features else 1e-4, _N_LAMBDAS)
+    largest = max(gradient.max(), _NEGLIGIBLE) / max(alpha, _SMALLEST_ALPHA)
+    last = _LAST_LAMBDA_WIDE if n_samples < n_features else _LAST_LAMBDA_TALL
+    lambdas = largest * np.geomspace(1, last, _N_LAMBDAS)
 
     slots = np.full(n_features, -1)
     coef = np.zeros((n_features, len(Y), _N_LAMBDAS))  # filled from the top, so most is never touched
@@ -91,15 +102,14 @@ def cross_validate(
 
     Every class must be in every training set.
     """
-    path, *held_out = Parallel(n_jobs, prefer="threads")(
-        [delayed(fit_path)(X, y, alpha), *(delayed(_held_out)(X, y, alpha, *fold) for fold in folds)]
-    )
+    jobs = [delayed(fit_path)(X, y, alpha), *(delayed(_held_out)(X, y, alpha, *fold) for fold in folds)]
+    path, *held_out = Parallel(n_jobs, prefer="threads")(jobs)
     losses = [
         deviance(_interpolate(scores, lambdas, path.lambdas), y[test])
         for (lambdas, scores), (_, test) in zip(held_out, folds, strict=True)
     ]
     sizes = np.array([len(test) for _, test in folds])
-    if sizes.mean() < 3 or len(folds) == 1:  # too little to go by in the folds' means
+    if sizes.mean() < _SMALLEST_FOLD or len(folds) == 1:
         units, sizes = np.hstack(losses), np.ones(sizes.sum())
     else:
         units = np.column_stack([loss.mean(axis=1) for loss in losses])
@@ -162,6 +172,8 @@ def _follow_path(
     for step in range(1, len(lambdas)):
         l1, l2 = lambdas[step] * alpha, lambdas[step] * (1 - alpha)
         intercept = intercept_path[step]
+        # The tolerance stops shrinking where a wide path would end, or tall ones would take very long.
+        settled = tolerance * max(lambdas[step], lambdas[0] * _LAST_LAMBDA_WIDE) * max(alpha, _SMALLEST_ALPHA)
 
         # Start from the line through the last two solutions, and drop the coefficients that it zeroes.
         before = max(step - 2, 0)
@@ -180,7 +192,7 @@ def _follow_path(
                     for i in range(n_samples):
                         eta[k, i] += guess * Z[j, i]
                 else:
-                    coef[k, j], bound[j, k] = 0.0, 2.0
+                    coef[k, j], bound[j, k] = 0.0, _UNKNOWN
             n_working[k] = kept
             for i in range(n_samples):
                 odds[k, i] = np.exp(eta[k, i])
@@ -198,7 +210,7 @@ def _follow_path(
             joined = 0
             for j in range(n_features):
                 for k in range(n_classes):
-                    if bound[j, k] < 0:  # marks the working set
+                    if bound[j, k] == _WORKING:
                         continue
                     bound[j, k] += drift[k]
                     if bound[j, k] > l1:
@@ -207,7 +219,7 @@ def _follow_path(
                             gradient += Z[j, i] * checked[k, i]
                         bound[j, k] = abs(gradient) / n_samples
                     if bound[j, k] > l1:
-                        bound[j, k] = -1.0
+                        bound[j, k] = _WORKING
                         working[k, n_working[k]] = j
                         n_working[k] += 1
                         joined += 1
@@ -230,7 +242,7 @@ def _follow_path(
                     largest = max(largest, change)
                     for i in range(n_samples):
                         odds[k, i] = np.exp(eta[k, i])
-                if largest < tolerance * max(lambdas[step], lambdas[0] / 100) * max(alpha, _SMALLEST_ALPHA):
+                if largest < settled:
                     break
             else:
                 return step, False
@@ -265,7 +277,7 @@ def _linearise(Y: np.ndarray, odds: np.ndarray, k: int, residual: np.ndarray, we
         probability = odds[k, i] / weight[i]
         residual[i] = Y[k, i] - probability
         # A sample that is confidently wrong has almost no curvature, and would throw the step far out.
-        weight[i] = max(probability * (1 - probability), abs(residual[i]) / 4) + 1e-12
+        weight[i] = max(probability * (1 - probability), abs(residual[i]) / _MOST_STEP) + _NEGLIGIBLE
 
 
 @compiled(fastmath=True)
@@ -301,7 +313,7 @@ def _sweep(
             first += Z[j, i] * weight[i]
             second += Z[j, i] * weight[i] * Z[j, i]
         centre = first / total_weight
-        curvature = max(second - first * centre, 1e-12) / n_samples
+        curvature = max(second - first * centre, _NEGLIGIBLE) / n_samples
         target = gradient / n_samples + curvature * coef[j]
         new = (max(target - l1, 0.0) + min(target + l1, 0.0)) / (curvature + l2)
         change = new - coef[j]
@@ -320,8 +332,8 @@ def _sweep(
 def _shuffle(working: np.ndarray, n_working: int, state: int) -> int:
     """Reorder by a fixed pseudo-random sequence. In one order, correlated genes need 30 times the passes."""
     for position in range(1, n_working):
-        state = (state * 1103515245 + 12345) & 0x7FFFFFFF
-        other = state * (position + 1) >> 31
+        state = (state * _MULTIPLIER + _INCREMENT) % (1 << _STATE_BITS)
+        other = state * (position + 1) >> _STATE_BITS
         working[position], working[other] = working[other], working[position]
     return state
 
@@ -341,6 +353,6 @@ def _recentre(coef: np.ndarray, j: int, l1: float, l2: float) -> None:
             slope, highest = slope + l2 * value - l1, min(highest, -value)
         else:
             return
-    shift = min(max(-slope / (len(coef) * l2 + 1e-6 * l1), lowest), highest)
+    shift = min(max(-slope / (len(coef) * l2 + _FLAT_RIDGE * l1), lowest), highest)
     for k in range(len(coef)):
         coef[k, j] += shift

@@ -5,8 +5,14 @@ import numpy as np
 from skdeconv._solvers.compilation import compiled
 
 _OPTIMAL = 1e-10  # largest duality gap, for a problem whose largest coefficient is 1
-_WELL_CONDITIONED = 1e8
+_ON_SIMPLEX = 1e-9  # largest error of the sum, far above what rounding leaves
+_WELL_CONDITIONED = 1e8  # condition number up to which an inverse keeps half of its digits
 _RIDGE = 1e-12  # back ends need a strictly convex problem
+_LEAST_PIVOT = 1e-14  # of the matrix's size, so that a singular problem still has a Cholesky factor
+_TIE = 1e-13  # gradients this close differ by rounding alone, and must not swap types back and forth
+_PATIENCE = 3  # block pivots without progress, before the single pivots that are sure to end
+_MOST_PIVOTS = 20  # for each type; a problem that needs more goes to qpsolvers
+_TINY = 1e-300  # keeps a matrix of zeros from dividing by zero
 
 
 def solve_simplex(
@@ -25,6 +31,10 @@ def solve_simplex(
         A guess at the solutions. Only its signs matter, and only for speed.
     solver : str, optional
         A qpsolvers back end that solves every problem instead.
+
+    Returns
+    -------
+    ndarray of shape (n_problems, n_types)
 
     Examples
     --------
@@ -51,7 +61,7 @@ def is_optimal(P: np.ndarray, q: np.ndarray, w: np.ndarray) -> np.ndarray:
     gradient = (w @ P[0] if len(P) == 1 else np.einsum("nij,nj->ni", P, w)) - q
     gap = np.einsum("ni,ni->n", gradient, w) - gradient.min(axis=1)
     size = np.einsum("nii->ni", P).max(axis=1) + np.abs(np.einsum("ni,ni->n", q, w))
-    return (gap <= _OPTIMAL * size) & (np.abs(np.einsum("ni->n", np.abs(w)) - 1) < 1e-9)
+    return (gap <= _OPTIMAL * size) & (np.abs(np.einsum("ni->n", np.abs(w)) - 1) < _ON_SIMPLEX)
 
 
 def _through_the_dual(P: np.ndarray, q: np.ndarray) -> np.ndarray:
@@ -102,12 +112,12 @@ def _pivot(
     k = qs.shape[1]
     for row in range(len(qs)):
         P, q, w = Ps[row % len(Ps)], qs[row], ws[row]
-        size = 1e-300
+        size = _TINY
         for i in range(k):
             size = max(size, P[i, i] / k)
         shift = size if summed else 0.0
-        fewest, patience = k + 1, 3
-        for _ in range(20 * k):
+        fewest, patience = k + 1, _PATIENCE
+        for _ in range(_MOST_PIVOTS * k):
             m = 0
             for i in range(k):
                 if w[i] > 0:
@@ -130,7 +140,7 @@ def _pivot(
                     pivot -= value * value
                     a -= value * z[0, j]
                     b -= value * z[1, j]
-                L[i, i] = 1 / np.sqrt(max(pivot, 1e-14 * size))
+                L[i, i] = 1 / np.sqrt(max(pivot, _LEAST_PIVOT * size))
                 z[0, i], z[1, i] = a * L[i, i], b * L[i, i]
                 ones_q += z[0, i] * z[1, i]
                 ones_ones += z[1, i] * z[1, i]
@@ -144,7 +154,7 @@ def _pivot(
                 w[free[i]] = value * L[i, i]
 
             # A free type that went negative must leave; a bound one with a lower gradient must enter.
-            level = multiplier - shift - base - 1e-13 * (size if summed else 1.0)
+            level = multiplier - shift - base - _TIE * (size if summed else 1.0)
             wrong = last = 0
             for i in range(k):
                 slack = w[i]
@@ -157,7 +167,7 @@ def _pivot(
                     wrong, last = wrong + 1, i
             if wrong == 0:
                 break
-            patience = 3 if wrong < fewest else patience - 1
+            patience = _PATIENCE if wrong < fewest else patience - 1
             fewest = min(fewest, wrong)
             for i in range(k):
                 flips = z[0, i] < 0 and (patience > 0 or i == last)
