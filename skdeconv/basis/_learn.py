@@ -27,6 +27,7 @@ from skdeconv.basis._reference import MOST_TYPES, Reference
 from skdeconv.basis._remainder import merge_remainder, opened
 from skdeconv.basis._studies import Disagreement
 from skdeconv.basis._tree import checked_parents, cut_levels, find_parents
+from skdeconv.basis._twins import warn_of_twins
 from skdeconv.exceptions import GeneError, InputError, Remedy
 
 _LINEAGE_SHARE = 0.6  # of the markers; the weaker ones of a lineage are those that some subtypes lack
@@ -147,6 +148,7 @@ def from_reference(
         Disagreement(reference.means[..., kept], profiles.to_numpy()) if len(reference.means) > 1 else None
     )
     if only is None:
+        warn_of_twins(reference.profiles[:, kept], reference.codes, reference.types)
         basis = _assemble(profiles, sure, eligible, parents, n_markers, studies)
     else:
         basis = _every_gene(profiles, only[kept])

@@ -7,11 +7,12 @@ import pandas as pd
 from scipy.optimize import least_squares
 
 from skdeconv._expression import listing
+from skdeconv.basis import Basis
 from skdeconv.exceptions import InputError, Remedy
 from skdeconv.metrics import Merge, as_fractions, merge_types
 
 _LIKELY_CHANGE = 1.0  # in a type's log factor
-_LEAST_RESTRAINT = 1e-4
+_LEAST_RESTRAINT = 1e-4  # keeps the factors that no measurement bears on at their start
 _MINOR = 0.15  # unmeasured types that hold less than this in all were not among the cells counted
 
 
@@ -19,6 +20,12 @@ def to_cells(shares: np.ndarray, mrna: np.ndarray) -> np.ndarray:
     """Samples x types: shares of the cells, from shares of the RNA and the RNA per cell."""
     cells = shares / mrna
     return cells / cells.sum(axis=1, keepdims=True)
+
+
+def measured_lineages(basis: Basis, measured: pd.DataFrame) -> Merge:
+    """The counted types of each lineage that is a column of ``measured``."""
+    lineages = [name for name in measured.columns if name in basis.parents.values()]
+    return {name: [part for part in basis.members(name) if part in basis.types] for name in lineages}
 
 
 def fit_mrna(

@@ -17,12 +17,12 @@ from skdeconv.basis._mixture import Mixture
 from skdeconv.basis._platform import shifted
 from skdeconv.basis._verdict import FEWEST_CONTROLS, is_explained
 from skdeconv.deconvolution import _diagnosis, _samples, _setup
-from skdeconv.deconvolution._calibration import fit_mrna, to_cells
+from skdeconv.deconvolution._calibration import fit_mrna, measured_lineages, to_cells
 from skdeconv.deconvolution._intervals import interval
 from skdeconv.deconvolution._result import Deconvolution
 from skdeconv.deconvolution._selection import GeneView, is_judged
 from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
-from skdeconv.metrics import Merge, rmse
+from skdeconv.metrics import Merge, merge_types, rmse
 
 UNEXPLAINED = "Unexplained"
 _LEAST_COUNTED = 0.1  # share of the RNA; sorted platelets and red cells seem to hold some percent of others
@@ -318,7 +318,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         shares = pd.DataFrame(fits["shares"][:, self._mixture.counted], expression.index, basis.types)
         if len(measured) >= len(shares):
             measured = expression.align(measured, "measured")
-        lineages = {name: basis.members(name) for name in measured if name in basis.parents.values()}
+        lineages = measured_lineages(basis, measured)
         cohort = align(shares, measured.index, "X"), measured
         mrna = fit_mrna([cohort], pd.Series(self._mrna, index=basis.types), {**lineages, **(merge or {})})
         calibrated = deepcopy(self).set_params(mrna_per_cell=mrna.to_dict(), share="cell")
@@ -332,7 +332,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         ----------
         X : array, DataFrame or AnnData of shape (n_samples, n_genes)
         y : DataFrame or array-like
-            Measured fractions of some types, or the type of each pure sample.
+            Measured fractions of some types or lineages, or the type of each pure sample.
 
         Returns
         -------
@@ -341,14 +341,16 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         """
         expression, names = self._read_fitted(X), self._names()
         estimated = pd.DataFrame(np.asarray(self.predict(X)), columns=names)
-        measured = expression.align(y).reset_index(drop=True)
-        if measured.ndim == 1 and measured.name in list(names) and measured.dtype.kind == "f":
+        measured, nodes = expression.align(y).reset_index(drop=True), self.fitted_basis_.parents.values()
+        if measured.ndim == 1 and measured.name in [*names, *nodes] and measured.dtype.kind == "f":
             measured = measured.to_frame()
         elif measured.ndim == 1:
             measured = pd.get_dummies(measured, dtype=float).where(measured.notna(), axis=0)
             measured = measured.reindex(columns=names.union(measured.columns, sort=False), fill_value=0)
         elif not isinstance(y, pd.DataFrame):
             measured = measured.to_numpy()
+        if isinstance(measured, pd.DataFrame):
+            estimated = merge_types(estimated, measured_lineages(self.fitted_basis_, measured))
         # A sample without an estimate counts as wrong, or a basis could win a search by explaining little.
         return -rmse(measured, estimated.fillna(0))
 
@@ -395,7 +397,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         types = self.fitted_basis_.types
         self.share_, self.mrna_per_cell_ = share, mrna
         self._mrna = np.ones(len(types)) if mrna is None else mrna.to_numpy()
-        self.basis_ = self.fitted_basis_.profiles[types] * self._mrna
+        self.basis_ = self.fitted_basis_.profiles.reindex(columns=types) * self._mrna
 
     def _names(self) -> pd.Index:
         names = [*self.basis_.columns, *[UNEXPLAINED] * bool(self.unexplained)]

@@ -3,12 +3,11 @@
 from itertools import combinations
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import digamma, polygamma
 
+from skdeconv._solvers.moderation import shrink_variances
 from skdeconv.basis._reference import mean_by_type
 
-_TOP_SHARE = 0.05
+_TOP_SHARE = 0.05  # of the genes in each contrast, as in the paper
 
 
 def moderated_variances(logs: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -20,18 +19,8 @@ def moderated_variances(logs: np.ndarray, codes: np.ndarray) -> np.ndarray:
     df = len(logs) - n_types
     if df == 0:
         return np.ones(logs.shape[1])
-    variances = ((logs - mean_by_type(logs, codes, n_types)[codes]) ** 2).sum(axis=0) / df
-    floored = np.maximum(variances, 1e-5 * (np.median(variances) or 1))
-    if len(floored) == 1:
-        return floored
-    # Match the mean and variance of the log variances to those of a scaled F distribution.
-    centred = np.log(floored) - digamma(df / 2) + np.log(df / 2)
-    excess = centred.var(ddof=1) - polygamma(1, df / 2)
-    if excess <= 1e-9:
-        return np.full(len(floored), floored.mean())
-    half_df = brentq(lambda x: polygamma(1, x) - excess, 1e-6, 1e10)
-    prior = np.exp(centred.mean() + digamma(half_df) - np.log(half_df))
-    return (2 * half_df * prior + df * variances) / (2 * half_df + df)
+    squares = ((logs - mean_by_type(logs, codes, n_types)[codes]) ** 2).sum(axis=0)
+    return shrink_variances(squares, df)[0]
 
 
 def top_contrasts(logs: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 from copy import deepcopy
 from dataclasses import FrozenInstanceError
 
@@ -13,8 +14,9 @@ from sklearn.base import clone
 
 from skdeconv import QPDeconvolver
 from skdeconv.basis import as_basis, learn_basis, list_bases, load_basis
+from skdeconv.basis._twins import warn_of_twins
 from skdeconv.datasets import make_profiles, make_reference
-from skdeconv.exceptions import InputError, ScaleError
+from skdeconv.exceptions import DataWarning, InputError, ScaleError
 
 PROFILES = make_profiles(["a", "b", "c", "d"], n_genes=1200)
 X, LABELS = make_reference(PROFILES, n_per_type=4, noise=0.1)
@@ -121,6 +123,29 @@ def test_bad_options_are_refused(options, cause):
 def test_twins_are_refused_at_any_size(n_genes):
     with pytest.raises(InputError, match="'a', 'twin' cannot be told apart"):
         learn_basis(*make_reference(PROFILES.assign(twin=PROFILES.a)[:n_genes], noise=0))
+
+
+def test_one_type_under_two_labels_is_named_as_a_rule_and_distinct_types_never():
+    with warnings.catch_warnings(record=True, action="always") as told:
+        for seed in range(20):
+            values, labels = make_reference(PROFILES.assign(twin=PROFILES.a), random_state=seed)
+            warn_of_twins(values.to_numpy(), *pd.factorize(labels))
+    assert len(told) >= 15
+    assert all("replicates do: 'a', 'twin'. How" in str(warning.message) for warning in told)
+
+
+def test_real_subtypes_are_not_taken_for_twins_but_halves_of_one_are(shared):
+    cells, labels = shared.reference("linsley")
+    with warnings.catch_warnings(action="error"):
+        learn_basis(cells, labels)
+    with pytest.warns(DataWarning, match="'B', 'B cell'"):
+        learn_basis(
+            cells, labels.mask((labels == "B") & (labels.groupby(labels).cumcount() % 2 == 1), "B cell")
+        )
+
+
+def test_true_and_false_serve_as_labels():
+    assert QPDeconvolver().fit(X, LABELS == "a").predict(BULK)[True].corr(TRUTH.a) > 0.95
 
 
 def test_logged_values_are_refused_unless_the_check_is_off():

@@ -59,11 +59,13 @@ def test_a_column_of_a_cell_table_serves_as_the_tree():
     assert basis.parents == dict.fromkeys(["CD4", "CD8", "Treg"], "T")
 
 
-def test_calibration_knows_the_lineages():
+def test_calibration_and_score_know_the_lineages():
     bulk, truth = mix(PROFILES * [1, 1, 1, 4, 1])
     measured = pd.DataFrame({"Lymphocyte": 1 - truth.Mono})
     model = QPDeconvolver(learn_basis(X, LABELS, parents=TREE)).fit(bulk)
-    assert_allclose(model.calibrate(bulk, measured).predict(bulk), truth, atol=2e-3)
+    calibrated = model.calibrate(bulk, measured)
+    assert_allclose(calibrated.predict(bulk), truth, atol=2e-3)
+    assert calibrated.score(bulk, measured) > -2e-3 > -0.1 > model.score(bulk, measured.Lymphocyte)
 
 
 @pytest.mark.parametrize(

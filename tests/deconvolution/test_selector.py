@@ -174,8 +174,9 @@ def test_score_ignores_depth_and_falls_with_wrong_labels():
 
 @pytest.mark.parametrize("prefilter", ["specificity", "contrast", None])
 def test_labels_that_do_not_fit_the_samples_are_reported(prefilter):
-    with pytest.warns(UserWarning, match="labels belong"):
+    with pytest.warns(UserWarning) as told:
         selected(X, np.tile(["a", "b", "c"], 5), prefilter=prefilter)
+    assert any("labels belong" in str(warning.message) for warning in told)
 
 
 @pytest.mark.parametrize(
