@@ -12,21 +12,24 @@ from dataclasses import replace
 from functools import cache
 
 import pandas as pd
+from blood_subtypes import COMPARTMENTS, LEAST_STUDIES, SOURCE, learn_subtypes
 from pooling import mean_agreement, save, stacked, study_means
 from public_data import COHORTS, STUDIES, Data, data_from_arguments
 
 from skdeconv import QPDeconvolver
 from skdeconv.basis import Basis, learn_basis
+from skdeconv.basis._refine import on_scale_of
 from skdeconv.deconvolution._calibration import fit_mrna
 from skdeconv.metrics import agreement, merge_types
 
 TYPES = ["B", "CD4 T", "CD8 T", "NK", "Monocyte", "Neutrophil"]
-COMPARTMENTS = ["Red cell", "Platelet"]
+RARE_TYPES = ["Plasma", "mDC", "pDC", "Eosinophil", "Basophil"]
+N_MARKERS = 100  # seven studies bear out more markers than one would
 PARENTS = {"CD4 T": "T", "CD8 T": "T", "T": "Lymphocyte", "B": "Lymphocyte", "NK": "Lymphocyte"}
 SOLID_TISSUE = ["Fibroblast", "Mural", "Endothelial", "Epithelial", "Melanocyte", "Astrocyte", "Neuron"]
-UNCOUNTED = {"Red cell": r"Ery|Erythroid_CD34- CD71(-|lo) GlyA\+", "Platelet": "Platelets?"}
+COMPARTMENT_LABELS = {"Red cell": r"Ery|Erythroid_CD34- CD71(-|lo) GlyA\+", "Platelet": "Platelets?"}
 MERGE = {"T": ["CD4 T", "CD8 T"], "Lymphocyte": ["B", "CD4 T", "CD8 T", "NK"]}
-OWN_STUDY = {"hoek": "hoek_sorted"}  # the reference that a cohort's own study gave
+OWN_STUDY = {"hoek": "hoek_sorted", "monaco": "monaco"}  # the reference that a cohort's own study gave
 SOURCES = (
     "Sorted cells, model-labelled from the publishers' labels: Linsley et al. 2014 (GSE60424); Corces et al. "
     "2016; Hoek et al. 2015 (GSE64655); the BLUEPRINT consortium, as compiled by Nadel et al. 2021; Abbas et "
@@ -34,6 +37,7 @@ SOURCES = (
     "RNA per cell is fitted to the measured fractions of Shen-Orr et al. 2010 (GSE20300), Finotello et al. "
     "2019 (GSE107572), Newman et al. 2019 (GSE127813), Hoek et al. 2015 (GSE64655) and ImmPort SDY420 as "
     "used by Aran et al. 2017.",
+    SOURCE,
 )
 
 
@@ -45,20 +49,23 @@ def sorted_means(data: Data, study: str) -> pd.DataFrame:
     types = labels[labels.index.isin(TYPES)].to_dict()
     if study == "dmap":  # its neutrophil profile holds NK and T cells
         del types["Neutrophil"]
-    return study_means(data, f"references/{study}", types | UNCOUNTED)
+    return study_means(data, f"references/{study}", types | COMPARTMENT_LABELS)
 
 
 @cache
 def learn_blood(data: Data, leave_out: tuple[str, ...] = ()) -> Basis:
     """The basis without its RNA per cell, from all studies but those in ``leave_out``."""
     studies = {study: sorted_means(data, study) for study in STUDIES if study not in leave_out}
-    return learn_basis(
-        **stacked(studies, TYPES + COMPARTMENTS),
+    basis = learn_basis(
+        **stacked(studies, TYPES + COMPARTMENTS, LEAST_STUDIES),
         arrays=[study for study in studies if data.is_array(f"references/{study}")],
         parents=PARENTS,
         compartments=COMPARTMENTS,
         foreign=SOLID_TISSUE,
+        n_markers=N_MARKERS,
     )
+    subtypes, _ = on_scale_of(basis, learn_subtypes(data, leave_out))
+    return replace(basis, uncounted=subtypes[RARE_TYPES])
 
 
 def with_rna_per_cell(basis: Basis, data: Data, cohorts: Collection[str]) -> Basis:

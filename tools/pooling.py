@@ -12,6 +12,7 @@ from skdeconv._expression import current_symbols
 from skdeconv.basis import Basis
 from skdeconv.basis._bundled import FOLDER
 
+_NOT_GENES = r"no_feature|ambiguous|alignment_not_unique|\d+/\d+/\d+|\d+-[A-Z][a-z]{2}"  # totals, and dates
 _MANTISSA_BITS = 8  # an error of 0.2% at most, for a file a fifth of the size
 
 
@@ -21,7 +22,7 @@ def study_means(data: Data, folder: str, types: Mapping[str, str]) -> pd.DataFra
     ``types`` gives each of our types a pattern for the publishers' labels, which makes it model-labelled.
     """
     values, labels = data.labelled(folder)
-    values = values.loc[:, ~values.columns.str.fullmatch("no_feature|ambiguous|alignment_not_unique")]
+    values = values.loc[:, ~values.columns.str.fullmatch(_NOT_GENES)]
     if not folder.startswith("single_cell/") and not data.is_array(folder):
         values = values.div(values.sum(axis=1), axis=0)
     members = {name: labels.index[labels.str.fullmatch(pattern)] for name, pattern in types.items()}
@@ -31,9 +32,10 @@ def study_means(data: Data, folder: str, types: Mapping[str, str]) -> pd.DataFra
     return means.set_axis(current_symbols(means.columns), axis=1)
 
 
-def stacked(studies: Mapping[str, pd.DataFrame], order: list[str]) -> dict[str, Any]:
+def stacked(studies: Mapping[str, pd.DataFrame], order: list[str], least_studies: int = 1) -> dict[str, Any]:
     """The arguments X, labels and studies of ``learn_basis``, with the types in ``order``."""
     joined = pd.concat(studies).sort_index(axis=1)
+    joined = joined.loc[:, joined.notna().groupby(level=0).any().sum() >= least_studies]
     origin, labels = (joined.index.get_level_values(level).to_numpy() for level in (0, 1))
     return {
         "X": joined.reset_index(drop=True),
@@ -51,13 +53,20 @@ def mean_agreement(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 
 def save(basis: Basis) -> None:
     """Write a basis into the package, as shares of a million and with no more digits than it deserves."""
-    profiles = basis.profiles * (1e6 / basis.profiles.sum().mean())
-    replace(basis, profiles=_rounded(profiles), directions=_rounded(basis.directions)).write(
-        FOLDER / f"{basis.name}.h5ad"
+    _tidied(basis, 1e6 / basis.profiles.sum().mean()).write(FOLDER / f"{basis.name}.h5ad")
+
+
+def _tidied(basis: Basis, unit: float) -> Basis:
+    return replace(
+        basis,
+        profiles=_rounded(basis.profiles * unit),
+        uncounted=_rounded(basis.uncounted * unit),
+        directions=_rounded(basis.directions),
+        coarse=None if basis.coarse is None else _tidied(basis.coarse, unit),
     )
 
 
 def _rounded(table: pd.DataFrame) -> pd.DataFrame:
-    mantissa, exponent = np.frexp(table.to_numpy())
+    mantissa, exponent = np.frexp(table.to_numpy(dtype=float))
     values = np.ldexp(np.round(mantissa * 2**_MANTISSA_BITS), exponent - _MANTISSA_BITS)
     return pd.DataFrame(values, table.index, table.columns)

@@ -204,7 +204,9 @@ def _looks_scaled(block: Any) -> bool:
     """Whether each gene was divided by its standard deviation, or its root mean square, without centring."""
     if block.shape[0] < 4 or block.shape[1] < _GENES_OF_A_DEEP_SAMPLE:
         return False
-    values = np.nan_to_num(to_dense(_thinned(block, _VALUES_TO_JUDGE)))
+    values = to_dense(_thinned(block, _VALUES_TO_JUDGE))
+    if np.isnan(values).any():  # joined studies, in which a gene that few measure is not a rare one
+        return False
     top = values.max()
     if top < LARGEST_LOG and top % 1 == 0 and (values == top).any(axis=0).mean() > 0.1 and (values % 1).any():
         return True  # cut off at scanpy's max_value

@@ -77,7 +77,7 @@ class LogSolver:
             trusted = np.einsum("ng,ng->n", trust, squares) / np.einsum("ng,ng->n", trust, weights > 0)
             fit.variance[rows] = trusted + _LEAST_VARIANCE
 
-            P, dw, dz = self._step(w[rows], z[rows], trust * weights, residuals, slope, mixed)
+            P, dw, dz = self._step(w[rows], z[rows], trust * weights, residuals, slope, mixed, variance)
             move = np.column_stack([dw, dz[:, 0]])
             # A sample that swings back and forth takes shorter steps from then on.
             swings = np.einsum("ni,ni->n", move, previous) < -0.6 * np.einsum("ni,ni->n", previous, previous)
@@ -119,6 +119,7 @@ class LogSolver:
         residuals: np.ndarray,
         slope: np.ndarray,
         mixed: np.ndarray,
+        variance: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The linearised problem's matrix with z eliminated, and its steps in w and z."""
         n, k = w.shape
@@ -133,8 +134,12 @@ class LogSolver:
         P -= np.einsum("niq,njq->nij", reach, cross) if z.shape[1] == 1 else reach @ cross.transpose(0, 2, 1)
         P.reshape(n, -1)[:, :: k + 1] += 1e-9  # keeps a step defined where the genes leave it open
         q = pull @ self.H - np.einsum("niq,nq->ni", reach, pull_z) + np.einsum("nij,nj->ni", P, w)
-        dw = solve_simplex(P, q, start=w, solver=self.solver) - w
+        dw = self._move_shares(P, q, w, variance)
         return P, dw, np.einsum("npq,nq->np", inverse, pull_z) - np.einsum("niq,ni->nq", reach, dw)
+
+    def _move_shares(self, P: np.ndarray, q: np.ndarray, w: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """The step from w to the minimum of ``w P w / 2 - q w``. The variance is for solvers with a prior."""
+        return solve_simplex(P, q, start=w, solver=self.solver) - w
 
 
 class _Gram:

@@ -41,6 +41,13 @@ class Basis:
         The type, if any, that stands for all other cells, whose profile is only an example.
     parents : dict
         The lineage of each type or lineage that has one.
+    coarse : Basis or None
+        For a basis from :func:`refine_basis`, the one that gives each lineage's total.
+    usual : Series or None
+        For such a basis, the usual share of the RNA that each type gives.
+    uncounted : DataFrame of shape (n_genes, n_other_types)
+        Profiles of rare types that the tissue also holds, and that are not fitted. A test of genes uses them,
+        so as not to lay their genes on other types.
     rna_per_cell : Series or None
     share : {"rna", "cell"}
         What fractions are shares of by default.
@@ -74,6 +81,9 @@ class Basis:
     compartments: pd.Index = field(default_factory=lambda: pd.Index([]))
     remainder: str | None = None
     parents: Mapping[Any, Any] = field(default_factory=dict)
+    coarse: "Basis | None" = None
+    usual: pd.Series | None = None
+    uncounted: pd.DataFrame = field(default_factory=pd.DataFrame)
     rna_per_cell: pd.Series | None = None
     share: Literal["rna", "cell"] = "rna"
     foreign: tuple[str, ...] = ()
@@ -89,6 +99,7 @@ class Basis:
         values = self.profiles.to_numpy(dtype=float, copy=True)
         values.flags.writeable = False
         own["profiles"] = pd.DataFrame(values, self.profiles.index, self.profiles.columns, copy=False)
+        own["uncounted"] = self.uncounted.reindex(self.profiles.index, fill_value=0.0)
         agreement = self.agreement.reindex(index=self.types, columns=AGREEMENT).astype(float)
         own["agreement"] = agreement.fillna({"cohorts": 0}).astype({"cohorts": int})
         for name, value in own.items():
@@ -103,7 +114,8 @@ class Basis:
     def markers(self) -> pd.Index:
         """The genes that are fitted in a sample that has them all."""
         genes = self.profiles.index
-        return genes[genes.isin(self.ranking.index[self.ranking["chosen"]])]
+        own = genes.isin(self.ranking.index[self.ranking["chosen"]])
+        return genes[own if self.coarse is None else own | genes.isin(self.coarse.markers)]
 
     @property
     def has_gene_names(self) -> bool:
@@ -113,7 +125,8 @@ class Basis:
     @property
     def used(self) -> np.ndarray:
         """A mask of the genes that a fit may read: markers, their reserves and controls."""
-        return self.profiles.index.isin(self.ranking.index.union(self.roles.index, sort=False))
+        own = self.profiles.index.isin(self.ranking.index.union(self.roles.index, sort=False))
+        return own if self.coarse is None else own | self.coarse.used
 
     def members(self, node: Any) -> list[Any]:
         """The types that make up a node of the tree.

@@ -1,7 +1,8 @@
 """The basis file: an h5ad with the types as ``obs``, the genes as ``var`` and the profiles as ``X``.
 
-``uns`` holds the format's ``version``, the other fields as JSON in ``about``, the ``ranking`` and
-``directions`` as arrays, and a ``checksum`` of them all.
+``uns`` holds the format's ``version``, the other fields as JSON in ``about``, the ``ranking``,
+``directions`` and ``uncounted`` as arrays whose first row numbers the genes, any ``coarse`` basis in this
+same form, and a ``checksum`` of them all.
 """
 
 import hashlib
@@ -22,6 +23,8 @@ from skdeconv.exceptions import BasisFileError, Remedy
 
 VERSION = 1
 _KEY = "skdeconv_basis"
+_TABLES = ("ranking", "directions", "uncounted")
+_PLAIN_FIELDS = ("share", "misfit_limit", "foreign", "remainder", "name", "description", "sources")
 _RANKING = {"level": int, "group": int, "weight": float, "chosen": bool}
 
 
@@ -31,38 +34,40 @@ def write_basis(basis: Basis, path: str | PathLike[str]) -> None:
         raise FileExistsError(
             f"{path} exists and is not a basis file, so it is left alone. Choose another name."
         )
+    content = BytesIO()  # HDF5 crashes on a full disk, where Python raises an error
+    with h5py.File(content, "w") as file:
+        ad.io.write_elem(file, "/", _as_anndata(basis), dataset_kwargs={"compression": "gzip"})
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:  # so that a failure leaves no half file
+        draft = Path(folder, path.name)
+        draft.write_bytes(content.getvalue())
+        draft.replace(path)
+
+
+def _as_anndata(basis: Basis) -> ad.AnnData:
     genes, columns = basis.profiles.index, basis.profiles.columns
     about = {
         "columns": columns.tolist(),
         "genes_are_named": basis.has_gene_names,
         "compartments": basis.compartments.tolist(),
+        "uncounted": basis.uncounted.columns.tolist(),
         "parents": list(basis.parents.items()),
+        "usual": None if basis.usual is None else basis.usual[columns].tolist(),
         "rna_per_cell": None if basis.rna_per_cell is None else basis.rna_per_cell[basis.types].tolist(),
         "agreement": basis.agreement.to_dict("list"),
-        **{
-            name: getattr(basis, name)
-            for name in ("share", "misfit_limit", "foreign", "remainder", "name", "description", "sources")
-        },
+        **{name: getattr(basis, name) for name in _PLAIN_FIELDS},
     }
-    stored: dict[str, Any] = {
-        "version": VERSION,
-        "about": json.dumps(about, default=np.generic.item),
-        "ranking": np.column_stack(
-            [genes.get_indexer(basis.ranking.index), basis.ranking[list(_RANKING)].astype(float)]
-        ),
-        "directions": np.column_stack([genes.get_indexer(basis.directions.index), basis.directions]),
-    }
+    stored: dict[str, Any] = {"version": VERSION, "about": json.dumps(about, default=np.generic.item)}
+    tables = basis.ranking[list(_RANKING)], basis.directions, basis.uncounted
+    for name, table in zip(_TABLES, tables, strict=True):
+        stored[name] = np.vstack([genes.get_indexer(table.index), table.to_numpy(dtype=float).T])
+    if basis.coarse is not None:
+        stored["coarse"] = _as_anndata(basis.coarse)
     var = pd.DataFrame({"role": pd.Categorical(basis.roles.reindex(genes).fillna(""))}, genes)
     obs = pd.DataFrame(index=columns.astype(str).rename(None))
     adata = ad.AnnData(basis.profiles.to_numpy().T.copy(), obs, var.set_axis(genes.astype(str).rename(None)))
-    adata.uns[_KEY] = stored | {"checksum": _checksum(adata, stored)}
-    content = BytesIO()  # HDF5 crashes on a full disk, where Python raises an error
-    with h5py.File(content, "w") as file:
-        ad.io.write_elem(file, "/", adata, dataset_kwargs={"compression": "gzip"})
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:  # so that a failure leaves no half file
-        draft = Path(folder, path.name)
-        draft.write_bytes(content.getvalue())
-        draft.replace(path)
+    adata.uns[_KEY] = stored
+    adata.uns[_KEY]["checksum"] = _checksum(adata)
+    return adata
 
 
 def is_basis_file(path: str | PathLike[str]) -> bool:
@@ -104,7 +109,7 @@ def read_basis(path: str | PathLike[str]) -> Basis:
         with h5py.File(path) as file:
             version = int(file[f"uns/{_KEY}/version"][()])
         adata = ad.read_h5ad(path) if version <= VERSION else None
-        intact = adata is not None and _checksum(adata, adata.uns[_KEY]) == adata.uns[_KEY]["checksum"]
+        intact = adata is not None and _checksum(adata) == adata.uns[_KEY]["checksum"]
     except Exception as error:  # HDF5 and anndata have no common class for what damage can raise
         raise BasisFileError(damaged) from error
     if adata is None:
@@ -123,14 +128,16 @@ def _as_basis(adata: ad.AnnData) -> Basis:
     genes = genes if about.pop("genes_are_named") else genes.astype(int)
     columns, compartments = pd.Index(about.pop("columns")), pd.Index(about["compartments"])
     types, sizes = columns.drop(compartments), about["rna_per_cell"]
-    ranking, directions = (
-        pd.DataFrame(stored[name][:, 1:], genes[stored[name][:, 0].astype(int)])
-        for name in ("ranking", "directions")
+    ranking, directions, uncounted = (
+        pd.DataFrame(stored[name][1:].T, genes[stored[name][0].astype(int)]) for name in _TABLES
     )
     roles = pd.Series(adata.var["role"].to_numpy(dtype=object), genes)
     about |= {
         "compartments": compartments,
         "parents": dict(about["parents"]),
+        "coarse": _as_basis(stored["coarse"]) if "coarse" in stored else None,
+        "usual": None if about["usual"] is None else pd.Series(about["usual"], columns),
+        "uncounted": uncounted.set_axis(about["uncounted"], axis=1),
         "rna_per_cell": None if sizes is None else pd.Series(sizes, types, name="mrna_per_cell"),
         "agreement": pd.DataFrame(about["agreement"], types),
         "foreign": tuple(about["foreign"]),
@@ -145,8 +152,12 @@ def _as_basis(adata: ad.AnnData) -> Basis:
     )
 
 
-def _checksum(adata: ad.AnnData, stored: dict[str, Any]) -> str:
-    digest = hashlib.sha256("\n".join([stored["about"], *adata.var_names, *adata.var["role"]]).encode())
-    for array in (adata.X, stored["ranking"], stored["directions"]):
+def _checksum(adata: ad.AnnData) -> str:
+    stored = adata.uns[_KEY]
+    coarse = _checksum(stored["coarse"]) if "coarse" in stored else ""
+    digest = hashlib.sha256(
+        "\n".join([stored["about"], coarse, *adata.obs_names, *adata.var_names, *adata.var["role"]]).encode()
+    )
+    for array in (adata.X, *(stored[name] for name in _TABLES)):
         digest.update(np.ascontiguousarray(array, dtype="<f8").tobytes())
     return digest.hexdigest()

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from skdeconv._solvers.restrained import RestrainedSolver
 from skdeconv._solvers.robust import LogFit, LogSolver
 from skdeconv.basis._basis import Basis
+from skdeconv.basis._tree import lineage_among
 
 
 class Level:
@@ -32,6 +34,7 @@ class Level:
         self.chosen = ranking["chosen"].to_numpy()
         self._group_starts = np.searchsorted(self.groups, self.groups)
         self._quotas = np.bincount(self.groups, self.chosen)[self.groups]
+        self._usual = None if basis.usual is None else (basis.usual.to_numpy(), split_numbers(basis))
         self._last_solver: tuple[bytes, LogSolver] | None = None
 
     @property
@@ -56,7 +59,8 @@ class Level:
         """Fit what `values` returned."""
         last = self._last_solver  # one batch after another mostly has the same genes
         if last is None or last[0] != ranked.tobytes():
-            solver = LogSolver(self.H[ranked], self.weights[ranked], self.directions[ranked], self.solver)
+            genes = self.H[ranked], self.weights[ranked], self.directions[ranked]
+            solver = RestrainedSolver(*genes, *self._usual) if self._usual else LogSolver(*genes, self.solver)
             last = self._last_solver = ranked.tobytes(), solver
         return last[1](values, background)
 
@@ -70,3 +74,11 @@ class Level:
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_last_solver": None}
+
+
+def split_numbers(basis: Basis) -> np.ndarray:
+    """The column of the coarse basis that each type is part of. Other types are numbered after those."""
+    assert basis.coarse is not None
+    lineages = basis.coarse.profiles.columns
+    numbers = lineages.get_indexer([lineage_among(name, basis.parents, lineages) for name in basis.profiles])
+    return np.where(numbers >= 0, numbers, len(lineages) + np.arange(len(numbers)))

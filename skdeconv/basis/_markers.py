@@ -11,9 +11,10 @@ _SHORT_TABLE = 100  # genes; a basis with no more is used whole
 _FEWEST = 5  # markers that a type keeps, however weak they are
 _FEWEST_RANKED = 60  # and with their reserves
 _LEAST_GAP = 0.3  # natural log
-_FLOOR = 0.5  # of the typical gene; it keeps barely expressed genes from showing large ratios
+_FLOOR = 0.45  # of the typical gene; it keeps barely expressed genes from showing large ratios
 _WIDEST_GAP, _GAP_POWER = 2.0, 1.5  # a marker's weight grows with its gap, up to this one
 _LEAST_WEIGHT = 0.02
+_ROOT = 1 / 8
 _HIGHEST_GENES = 0.998  # quantile
 _N_EVEN = 1000
 _EVEN_SHARE = 0.25  # of the well-expressed genes, at most
@@ -22,8 +23,9 @@ _LEAST_DISTINCT = 0.02  # singular value of the scaled markers
 
 
 def typical_level(H: np.ndarray) -> float:
-    """The level of a moderately expressed gene, which a few very high genes hardly move."""
-    return float(np.sqrt(H.max(axis=1)).mean() ** 2)
+    """The level of a moderately expressed gene. Neither very high genes nor unexpressed ones move it much."""
+    roots = H.max(axis=1) ** _ROOT
+    return float((roots @ roots / max(roots.sum(), 1e-300)) ** (1 / _ROOT))
 
 
 def robust_total(H: np.ndarray) -> float:
@@ -107,8 +109,8 @@ def choose_silent(H: np.ndarray) -> np.ndarray:
 
 
 def markers_needed(n_markers: np.ndarray) -> np.ndarray:
-    """A tenth of a type's markers and at least three, or half of them where it has under six."""
-    return np.minimum(np.ceil(n_markers / 2), np.maximum(3, np.ceil(n_markers / 10)))
+    """Three of a type's markers or their reserves, or half of them where it has under six."""
+    return np.minimum(np.ceil(n_markers / 2), 3)
 
 
 def why_indistinct(H: np.ndarray, types: pd.Index) -> str | None:

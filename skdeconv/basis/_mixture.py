@@ -3,22 +3,20 @@
 import numpy as np
 
 from skdeconv._solvers.robust import LogFit
-from skdeconv._solvers.simplex import solve_simplex
-from skdeconv.basis import _signal, _verdict
+from skdeconv.basis import _least_squares, _signal, _verdict
 from skdeconv.basis._basis import Basis
 from skdeconv.basis._known import known_types
-from skdeconv.basis._level import Level
+from skdeconv.basis._level import Level, split_numbers
 from skdeconv.basis._markers import markers_needed
 from skdeconv.basis._tree import cut_levels
 from skdeconv.exceptions import InputError, Remedy
-from skdeconv.preprocessing import QuantileNormalizer
 
 FIGURES = ("r", "support", "foreign", "misfit", "residual", "unexplained")
+_EVIDENCE = (*FIGURES, "known", "betraying", "elsewhere")
 _BATCH_VALUES = 40_000  # the robust fit's arrays then stay in the processor's cache
-_OFF_SCALE = 2  # times the total of any pure type
 _SLOPES, _POWERS = (0.5, 0.8), (2, 1)  # the power that restores the range of a compressed sample
 _FEWEST_MARKERS = 50  # in all, or half of those of a shorter basis
-_CLEAR_MARKER = 2  # its highest level over its median level
+_CLEAR_MARKER = 2  # its highest level over its lowest
 
 
 class Mixture:
@@ -31,6 +29,8 @@ class Mixture:
     solver : str, optional
     whole : bool
         Whether to read all genes, to find the unexplained share of their total.
+    read : ndarray, optional
+        More genes than the basis uses, where another basis is fitted to the same blocks.
 
     Attributes
     ----------
@@ -43,10 +43,15 @@ class Mixture:
     """
 
     def __init__(
-        self, basis: Basis, method: str = "robust", solver: str | None = None, whole: bool = False
+        self,
+        basis: Basis,
+        method: str = "robust",
+        solver: str | None = None,
+        whole: bool = False,
+        read: np.ndarray | None = None,
     ) -> None:
         self.method, self.solver, self.whole = method, solver, whole
-        self.read = basis.used | whole
+        self.read = basis.used | whole if read is None else read
         genes = basis.profiles.index[self.read]
         self.H = basis.profiles.to_numpy()[self.read]
         self.even, self.silent, self.of_remainder = (
@@ -59,7 +64,11 @@ class Mixture:
                 "A basis with an open remainder relies on its gene weights, which least squares ignores.",
                 Remedy("Use {}.", "method", "robust"),
             )
-        cuts = cut_levels(basis.profiles.columns, {} if self.is_open else basis.parents)
+        self.coarse = None
+        if basis.coarse is not None:
+            self.coarse = Mixture(basis.coarse, method, solver, whole, self.read)
+            self.splits = split_numbers(basis)
+        cuts = cut_levels(basis.profiles.columns, {} if self.is_open or self.coarse else basis.parents)
         self.levels = [Level(basis, number, cut, genes, solver) for number, cut in enumerate(cuts)]
         self.finest = self.levels[-1]
         self.counted = ~basis.profiles.columns.isin(basis.compartments)
@@ -88,6 +97,8 @@ class Mixture:
         picked = self.finest.pick(measured[:, self.finest.columns])
         counts = (picked @ self.finest.marks.astype(float)).astype(int)
         enough = (counts >= markers_needed(self.n_markers))[:, self.counted].all(axis=1)
+        if self.coarse:
+            enough &= self.coarse.count_markers(measured)[1]
         return counts, enough & (picked.sum(axis=1) >= min(_FEWEST_MARKERS, self.finest.chosen.sum() / 2))
 
     def fit(self, depth: str, X: np.ndarray) -> np.ndarray:
@@ -105,7 +116,9 @@ class Mixture:
             size = max(_BATCH_VALUES // self.finest.chosen.sum(), 1)
             for start in range(0, len(rows), size):
                 batch = rows[start : start + size]
-                result[batch] = self._fit_logs(X[batch], result[batch])
+                result[batch] = (self._split if self.coarse else self._fit_logs)(
+                    depth, X[batch], result[batch]
+                )
         return result
 
     def residuals(self, X: np.ndarray) -> np.ndarray:
@@ -115,7 +128,7 @@ class Mixture:
         residuals[:, self.finest.columns[ranked]] = np.where(np.isnan(values), np.nan, fit.residuals)
         return residuals
 
-    def _fit_logs(self, X: np.ndarray, result: np.ndarray) -> np.ndarray:
+    def _fit_logs(self, depth: str, X: np.ndarray, result: np.ndarray) -> np.ndarray:
         fit, ranked, values, X, background = self._fit_types(X)
         shares = fit.shares
         for level in self.levels[-2::-1]:
@@ -126,8 +139,7 @@ class Mixture:
                 shares = shares.copy()
                 shares[rows] = level.regroup(shares[rows], found)
 
-        fields = result.dtype.names or ()
-        if "r" in fields:
+        if depth != "shares":
             observed = np.maximum(X - background[:, None], 0) / fit.scale[:, None]
             expected = shares @ self.H.T
             self._examine(X, observed, expected, ranked, values, result)
@@ -141,7 +153,22 @@ class Mixture:
                 shares = shares * factors
                 known = (shares @ self.H.T).sum(axis=1, where=~np.isnan(X)) / np.nansum(observed, axis=1)
                 result["unexplained"] += trust * (np.maximum(1 - known, 0) - result["unexplained"])
-        if "covariance" in fields:
+        return self._finish(depth, shares, fit, result)
+
+    def _split(self, depth: str, X: np.ndarray, result: np.ndarray) -> np.ndarray:
+        """Take the lineages' totals and the verdict from the coarse basis, and their split from this one."""
+        assert self.coarse is not None
+        lineages, fit = self.coarse.fit(depth, X), self._fit_types(X)[0]
+        for name in _EVIDENCE if depth != "shares" else ():
+            result[name] = lineages[name]
+        inside, shares = self.splits < self.coarse.H.shape[1], fit.shares.copy()
+        within = shares / (shares @ (self.splits[:, None] == self.splits) + 1e-300)
+        total = shares[:, inside].sum(axis=1, keepdims=True)
+        shares[:, inside] = total * lineages["shares"][:, self.splits[inside]] * within[:, inside]
+        return self._finish(depth, shares, fit, result)
+
+    def _finish(self, depth: str, shares: np.ndarray, fit: LogFit, result: np.ndarray) -> np.ndarray:
+        if depth == "errors":
             k = self.H.shape[1]
             centre = np.eye(k) - 1 / k  # shares move only in ways that keep their sum
             inverse = np.linalg.inv(centre @ fit.information @ centre + 1 / k) - 1 / k
@@ -220,30 +247,20 @@ class Mixture:
             patterns.setdefault(np.packbits(np.isnan(X[row])).tobytes(), []).append(row)
         for rows in filter(len, [np.flatnonzero(~gappy), *map(np.array, patterns.values())]):
             picked = level.pick(~np.isnan(X[rows[:1]][:, level.columns]))[0]
-            columns = np.sort(level.columns[picked])
+            # Least squares follows the largest values, which in whole blood would be haemoglobin alone.
+            columns = np.sort(level.columns[picked & self.counted[level.H.argmax(axis=1)]])
             values = X if (len(rows), len(columns)) == X.shape else X[np.ix_(rows, columns)]
             totals = values @ np.ones(len(columns))
             if not (totals > 0).all():
                 rows, values, totals = rows[totals > 0], values[totals > 0], totals[totals > 0]
-            if len(rows):
-                result["shares"][rows], result["off_scale"][rows] = self._least_squares(
-                    values, totals, self.H[columns]
+            if not len(rows):
+                continue
+            H, fit = self.H[np.ix_(columns, self.counted)], _least_squares.fit_log2
+            if self.method == "linear" and self.is_pooled:
+                fit = _least_squares.fit_unitless
+            elif self.method == "linear":
+                fit, result["off_scale"][rows] = (
+                    _least_squares.fit_linear,
+                    _least_squares.is_off_scale(totals, H),
                 )
-
-    def _least_squares(
-        self, X: np.ndarray, totals: np.ndarray, H: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The shares, and whether each sample's units are not those of the basis where they must be."""
-        pure, off_scale = H.sum(axis=0), np.zeros(len(X), dtype=bool)
-        if self.method == "log2":
-            normalizer = QuantileNormalizer(check_scale=False)
-            H, X = normalizer.fit_transform(np.log2(H.T + 1)).T, normalizer.transform(X)
-        elif not self.is_pooled:  # any mixture's total lies between those of the pure types
-            off_scale = (totals * _OFF_SCALE < pure.min()) | (totals > _OFF_SCALE * pure.max())
-        else:
-            H, X = H / pure, X / totals[:, None]
-        shares = solve_simplex(H.T @ H, X @ H, solver=self.solver)
-        if self.method == "linear" and self.is_pooled:
-            shares /= pure
-            shares /= shares.sum(axis=1, keepdims=True)
-        return shares, off_scale
+            result["shares"][np.ix_(rows, self.counted)] = fit(values, H, self.solver)

@@ -73,7 +73,9 @@ def correct_platform(
 def shifted(basis: Basis, offsets: pd.Series) -> Basis:
     """The basis with some genes multiplied by ``exp(offsets)``."""
     factors = np.exp(offsets.reindex(basis.profiles.index, fill_value=0))
-    return replace(basis, profiles=basis.profiles.mul(factors, axis=0))
+    coarse = None if basis.coarse is None else shifted(basis.coarse, offsets)
+    profiles, uncounted = (table.mul(factors, axis=0) for table in (basis.profiles, basis.uncounted))
+    return replace(basis, profiles=profiles, uncounted=uncounted, coarse=coarse)
 
 
 def _logs(values: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from skdeconv.exceptions import DataWarning
 
 _POOLING_FLOOR = 0.02  # share of a study's mean expression that is added before taking logs
 _DISTANCE_FLOOR = 0.005  # the same, where studies are compared with the pool
-_MOST_ROUNDS, _TOLERANCE = 200, 1e-4
+_RIDGE = 1e-8  # it leaves at zero the study effects that no shared type fixes
 _LEAST_VARIANCE = 0.15  # of a gene's log level on a new platform, however well the studies agree
 _N_DIRECTIONS = 12
 _LEVEL_SHARE = 0.2  # how far a study's overall gene levels count among the directions
@@ -48,17 +48,27 @@ def join_studies(
     unit = np.exp(np.log(scale).mean())
     logs = np.log(np.nan_to_num(means) / scale[:, None, None] + _POOLING_FLOOR)
 
-    # Alternating means reach the least-squares fit, and leave at zero the offsets that no shared type fixes.
-    offsets = np.zeros(genes.shape)
-    n_studies, n_types = np.maximum(measured.sum(axis=0), 1), np.maximum(measured.sum(axis=1), 1)
-    for _ in range(_MOST_ROUNDS):
-        effects = ((logs - offsets[:, None]) * measured).sum(axis=0) / n_studies
-        previous, offsets = offsets, ((logs - effects) * measured).sum(axis=1) / n_types
-        if np.abs(offsets - previous).max() < _TOLERANCE:
-            break
+    offsets = _study_effects(logs, measured)
+    effects = ((logs - offsets[:, None]) * measured).sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
     pool = np.where(measured.any(axis=0), np.exp(effects), np.nan)
     profiles = (profiles / scale[studies, None] + _POOLING_FLOOR) * np.exp(-offsets[studies])
     return unit * np.maximum(pool - _POOLING_FLOOR, 0).T, unit * np.maximum(profiles - _POOLING_FLOOR, 0)
+
+
+def _study_effects(logs: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Studies x genes, by least squares. Genes that the same studies measure share their equations."""
+    type_means = (logs * measured).sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
+    departures = ((logs - type_means) * measured).sum(axis=1)
+    patterns = np.packbits(measured.reshape(-1, measured.shape[2]), axis=0).T
+    offsets = np.empty_like(departures)
+    for genes in (
+        pd.Series(range(len(patterns))).groupby([row.tobytes() for row in patterns]).indices.values()
+    ):
+        has = measured[:, :, genes[0]].astype(float)
+        n_types = np.maximum(has.sum(axis=1), 1)
+        equations = np.diag(n_types * (1 + _RIDGE)) - has / np.maximum(has.sum(axis=0), 1) @ has.T
+        offsets[:, genes] = np.linalg.solve(equations, departures[:, genes])
+    return offsets
 
 
 class Disagreement:

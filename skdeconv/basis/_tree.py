@@ -23,6 +23,11 @@ def ancestors(node: Any, parents: Mapping[Any, Any]) -> list[Any]:
     return path
 
 
+def lineage_among(node: Any, parents: Mapping[Any, Any], names: pd.Index) -> Any:
+    """The node itself or its nearest ancestor that is among ``names``, or None."""
+    return next((name for name in reversed(ancestors(node, parents)) if name in names), None)
+
+
 def checked_parents(parents: Mapping[Any, Any], types: pd.Index) -> dict[Any, Any]:
     """A user's tree, whose leaves must be the types. A type given as its own parent has none."""
     if any(map(pd.api.types.is_list_like, dict(parents).values())):

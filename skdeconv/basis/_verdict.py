@@ -31,7 +31,8 @@ _FEWEST_KNOWN = 6  # markers of a known type
 _FLOOR, _EXPRESSED, _EXPECTED, _HIGH = 0.05, 0.75, 2.0, 2.5  # in units of the typical gene
 _LEAST_GAP, _WIDEST_GAP = 0.7, 2.5  # log ratios, between which the platform's scatter sets what is absent
 _SCATTER_QUANTILE, _USUAL_SCATTER = 0.05, 2.0
-_REPRESENTED = 0.2
+_LEAST_VARIANCE = 0.01  # of log expression
+_REPRESENTED = 0.2  # a type of the basis has a known type's markers at this share of their level, or more
 _KNOWN_RATIO = 3.0  # a known type's markers must stand this far above the fit
 
 
@@ -112,13 +113,14 @@ class Examiner:
 
 
 def correlation(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Each sample's Pearson r on the log scale, over its measured genes; 0 where either side is constant."""
+    """Each sample's Pearson r on the log scale, over its measured genes."""
     measured = ~np.isnan(observed)
     floor = _FLOOR * np.sqrt(expected).mean(axis=1, where=measured, keepdims=True) ** 2 + 1e-300
     x, y = (np.where(measured, np.log(values + floor), 0) for values in (observed, expected))
     x, y = ((v - v.mean(axis=1, where=measured, keepdims=True)) * measured for v in (x, y))
-    lengths = np.sqrt(np.einsum("ng,ng->n", x, x) * np.einsum("ng,ng->n", y, y))
-    return np.einsum("ng,ng->n", x, y) / (lengths + 1e-9)
+    least = _LEAST_VARIANCE * measured.sum(axis=1)  # so that a flat sample agrees with a flat fit
+    xx, yy, xy = (np.einsum("ng,ng->n", *pair) + least for pair in ((x, x), (y, y), (x, y)))
+    return xy / np.sqrt(xx * yy)
 
 
 def misfit(support: np.ndarray, foreign: np.ndarray) -> np.ndarray:
