@@ -52,6 +52,7 @@ class Study:
     proportions: pd.DataFrame
     truth: pd.DataFrame
     extras: dict[str, Any] = field(default_factory=dict)
+    basis: Any = None
 
 
 def simulate(cells: pd.DataFrame, lineages: pd.Series, design: Design, seed: int) -> Study:

@@ -83,7 +83,7 @@ def calls(study: Study, method: str) -> pd.DataFrame:
     if method == "regression":
         return pd.DataFrame(interaction_regression(study), study.X.columns, study.proportions.columns)
     de = CellTypeSpecificDE(
-        method="cssam" if method == "csSAM" else "bayes", control="control", random_state=0
+        basis=study.basis, method="cssam" if method == "csSAM" else "bayes", control="control", random_state=0
     )
     de.fit(study.X, study.y, proportions=study.proportions, **({} if method == "csSAM" else study.extras))
     signs = de.results_.assign(sign=np.sign(de.results_.statistic) * (de.results_.fdr <= FDR))

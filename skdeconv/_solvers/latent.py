@@ -12,7 +12,7 @@ Fitter = Callable[[Genes, Samples, float, int], Fits]
 
 FIRST_VARIANCE = 0.05  # of a typical gene's log, until one is measured
 _LEAST_VARIANCE = 1e-4
-_ROUNDS, _STEPS = 3, 3
+_ROUNDS, _STEPS = 2, 3
 _LONGEST_STEP = 1.5
 _BACKGROUND_VARIANCE = 0.01  # of its log between samples: it follows the depth
 _GENE_ERROR = 0.01  # a variance that even the steadiest gene has as a witness of the fractions

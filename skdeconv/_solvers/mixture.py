@@ -157,7 +157,7 @@ def fit_genes(genes: Genes, samples: Samples, typical_variance: float, n_steps: 
 
         residuals = response - _apply(design, solution)
         scaled = residuals * np.sqrt(weights)
-        squares = (decorrelate(scaled[..., None], samples.subjects, correlation) ** 2).sum(axis=(1, 2))
+        squares = (decorrelate(scaled[:, None], samples.subjects, correlation) ** 2).sum(axis=(1, 2))
         if step < n_steps - 1:
             rough_df = np.maximum(n_measured - samples.covariates.shape[1] - min(n_sources, n_samples / 2), 1)
             variance = (squares + _PRIOR_DF * typical_variance) / (rough_df + _PRIOR_DF)
@@ -176,7 +176,7 @@ def fit_genes(genes: Genes, samples: Samples, typical_variance: float, n_steps: 
         score=right[:, changes] - removed[..., -1],
         offsets=coefficients[:, changes.stop :],
         residuals=residuals,
-        null_residuals=response - _apply(design[..., rest], solved[..., -1]),
+        null_residuals=response - _apply(design[:, rest], solved[..., -1]),
         weights=weights,
         squares=squares,
         df=np.maximum(n_measured - (inverse * gram).sum(axis=(1, 2)), 1),
@@ -208,19 +208,19 @@ def _start(genes: Genes, samples: Samples, n_coefficients: int) -> np.ndarray:
 def _linearise(
     genes: Genes, samples: Samples, coefficients: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The design (n_genes, n_samples, n_coefficients), the log residuals and their weights."""
+    """The design (n_genes, n_coefficients, n_samples), the log residuals and their weights."""
     amounts = samples.amounts
     n_sources = amounts.shape[1]
     profile = np.exp(genes.prior + coefficients[:, :n_sources])
     mixed = profile @ amounts.T
-    design = np.empty((*mixed.shape, coefficients.shape[1]))
-    shares = np.multiply(profile[:, None], amounts / mixed[..., None], out=design[..., :n_sources])
-    side = samples.side - genes.origin[:, None]
-    design[..., n_sources] = side
-    design[..., n_sources + 1 : 2 * n_sources + 1] = shares * side[..., None]
-    design[..., 2 * n_sources + 1 :] = samples.covariates
+    design = np.empty((*coefficients.shape, len(amounts)))
+    shares = np.multiply(profile[..., None], amounts.T, out=design[:, :n_sources])
+    shares /= mixed[:, None]
+    side = design[:, n_sources] = samples.side - genes.origin[:, None]
+    np.multiply(shares, side[:, None], out=design[:, n_sources + 1 : 2 * n_sources + 1])
+    design[:, 2 * n_sources + 1 :] = samples.covariates.T
 
-    offsets = _apply(design[..., n_sources:], coefficients[:, n_sources:])
+    offsets = _apply(design[:, n_sources:], coefficients[:, n_sources:])
     means = mixed * np.exp(offsets.clip(-_LARGEST_LOG, _LARGEST_LOG)) * samples.depth
     pseudocount = genes.pseudocount[:, None]
     noise = 1 + pseudocount / means
@@ -232,7 +232,7 @@ def _linearise(
 
 
 def _apply(design: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    return (design @ coefficients[..., None])[..., 0]
+    return (coefficients[:, None] @ design)[:, 0]
 
 
 def normal_equations(
@@ -243,22 +243,21 @@ def normal_equations(
     correlation: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each gene's Gram matrix and right-hand side, for generalised least squares."""
-    roots = np.sqrt(weights)[..., None]
+    roots = np.sqrt(weights)[:, None]
     design = decorrelate(design * roots, subjects, correlation)
-    response = decorrelate(response[..., None] * roots, subjects, correlation)
-    transposed = design.swapaxes(1, 2)
-    return transposed @ design, (transposed @ response)[..., 0]
+    response = decorrelate(response[:, None] * roots, subjects, correlation)
+    return design @ design.swapaxes(1, 2), (design @ response.swapaxes(1, 2))[..., 0]
 
 
 def decorrelate(columns: np.ndarray, subjects: np.ndarray, correlation: np.ndarray) -> np.ndarray:
-    """Whiten (n_genes, n_samples, n_columns), where the samples of a subject are equally correlated."""
+    """Whiten (n_genes, n_columns, n_samples), where the samples of a subject are equally correlated."""
     sizes = np.bincount(subjects)
     if sizes.max() == 1:
         return columns
     rho = correlation[:, None, None]
-    pull = 1 - np.sqrt((1 - rho) / (1 + (sizes[:, None] - 1) * rho))
-    means = np.add.reduceat(columns, np.cumsum(sizes) - sizes, axis=1) / sizes[:, None]
-    return (columns - (pull * means)[:, subjects]) / np.sqrt(1 - rho)
+    pull = 1 - np.sqrt((1 - rho) / (1 + (sizes - 1) * rho))
+    means = np.add.reduceat(columns, np.cumsum(sizes) - sizes, axis=2) / sizes
+    return (columns - (pull * means)[..., subjects]) / np.sqrt(1 - rho)
 
 
 def subject_correlations(residuals: np.ndarray, subjects: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ from skdeconv.exceptions import DataWarning
 
 _FEWEST_GENES, _GENES_FOR_A_TYPE = 50, 5  # from which to correct the fractions
 _STEPS = 4
-_VALUES_IN_A_BLOCK = 2**19
+_VALUES_IN_A_BLOCK = 2**18
 _MOST_TEACHERS = 4000  # the genes from which the patterns' weights are learned
 _CONFOUNDED = 0.3  # the part of an uneven response that may go with any one fraction
 _CAUTION, _UNEVEN_CAUTION = 0.01, 3.0  # how far the patterns' weights keep to their prior

@@ -75,7 +75,11 @@ def prepare(X: np.ndarray, sources: Sources, contrast: Contrast) -> Prepared:
     )
     nothing = np.zeros(n_genes, dtype=bool), np.ones(prior.shape), np.zeros(n_genes)
     blind = Prepared(genes, samples, level, guides, np.zeros(guides.size, dtype=bool), *nothing)
-    return blind if sources.profiles is None else _inform(blind, sources.profiles, sources.given)
+    return (
+        blind
+        if sources.profiles is None
+        else _inform(blind, sources.profiles, sources.given, sources.remainder)
+    )
 
 
 def _average_repeats(X: np.ndarray, fractions: np.ndarray, contrast: Contrast) -> tuple[np.ndarray, Samples]:
@@ -92,7 +96,7 @@ def _average_repeats(X: np.ndarray, fractions: np.ndarray, contrast: Contrast) -
     return X, Samples(fractions, depth, keys[:, 1], covariates, np.ones(depth.size), keys[:, 0].astype(int))
 
 
-def _inform(data: Prepared, profiles: np.ndarray, given: np.ndarray) -> Prepared:
+def _inform(data: Prepared, profiles: np.ndarray, given: np.ndarray, remainder: int | None) -> Prepared:
     """Centre the prior of the genes that the basis has on its profiles."""
     genes, samples = data.genes, data.samples
     known = ~np.isnan(profiles).any(axis=1)
@@ -108,10 +112,15 @@ def _inform(data: Prepared, profiles: np.ndarray, given: np.ndarray) -> Prepared
 
     # What the types cannot account for goes to the background: other cells, or an array's own signal.
     excess = np.maximum(observed - _PLATFORM_RATIO * expected, 0)
+    doubt = np.where(np.append(given, False), _REFERENCE_DOUBT, _UNGIVEN_DOUBT)
+    if remainder is not None:  # it has no true profile, so it takes up whatever the others leave
+        left = np.maximum(observed - expected, 0)
+        reference[:, remainder] += left / fractions[remainder]
+        expected, excess, doubt[remainder] = expected + left, 0 * excess, _BLIND_DOUBT
     background = _BACKGROUND_SHARE * expected + _DETECTION_LIMIT + excess
     prior = np.column_stack([reference + _AMBIENT * expected[:, None], background])
     genes.prior[known] = np.log(prior / expected[:, None])
-    genes.prior_variance[known] = np.where(np.append(given, False), _REFERENCE_DOUBT, _UNGIVEN_DOUBT) ** 2
+    genes.prior_variance[known] = doubt**2
     genes.origin[known] = 0
     enough = np.maximum(_SWITCHED_ON * reference[:, given].max(axis=1, keepdims=True), _SURELY_DETECTED)
     data.expressed[known, :-1] = np.minimum(reference / enough, 1) ** 2

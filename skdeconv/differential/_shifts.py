@@ -50,7 +50,7 @@ def tissue_fit(genes: Genes, samples: Samples) -> np.ndarray:
     measured = np.isfinite(logs)
     logs = np.where(measured, logs, 0)
     columns = np.column_stack([samples.side, np.ones(samples.side.size), samples.covariates])
-    design = np.broadcast_to(columns, (len(logs), *columns.shape))
+    design = np.broadcast_to(columns.T, (len(logs), *columns.T.shape))
     correlation = np.zeros(len(logs))
     for last in False, True:
         gram, right = normal_equations(design, logs, measured, samples.subjects, correlation)
@@ -59,7 +59,7 @@ def tissue_fit(genes: Genes, samples: Samples) -> np.ndarray:
         residuals = (logs - coefficients @ columns.T) * measured
         if not last:
             correlation = subject_correlations(residuals, samples.subjects)
-    squares = (decorrelate(residuals[..., None], samples.subjects, correlation) ** 2).sum(axis=(1, 2))
+    squares = (decorrelate(residuals[:, None], samples.subjects, correlation) ** 2).sum(axis=(1, 2))
     df = np.maximum((measured.sum(axis=1) - columns.shape[1]), 1)
     return np.stack([coefficients[:, 0], inverse[:, 0, 0], squares, df])
 

@@ -46,6 +46,8 @@ class Sources:
     lineages : list of ndarray of bool
     profiles : ndarray of shape (n_genes, n_sources), or None
         The basis's, with NaN for a gene that it lacks.
+    remainder : int or None
+        The source that stands for all other cells, such as a tumour's, and so may express any gene.
     """
 
     names: pd.Index
@@ -55,6 +57,7 @@ class Sources:
     units: pd.DataFrame
     lineages: list[np.ndarray]
     profiles: np.ndarray | None
+    remainder: int | None = None
 
     def by_name(self, parts: np.ndarray) -> pd.DataFrame:
         """Sum columns for the sources and the background into the units. A source in none keeps its own."""
@@ -136,9 +139,17 @@ def basis_sources(
     compartments = pd.DataFrame(
         basis.compartments.to_numpy()[:, None] == names.to_numpy(), basis.compartments, names
     )
+    remainder = None if basis.remainder is None else names.get_loc(basis.remainder)
     lineages = [names.isin(basis.members(node)) for node in dict.fromkeys(basis.parents.values())]
     return Sources(
-        names, _closed(amounts), doubt, given, pd.concat([members, compartments]), lineages, profiles
+        names,
+        _closed(amounts),
+        doubt,
+        given,
+        pd.concat([members, compartments]),
+        lineages,
+        profiles,
+        remainder,
     )
 
 

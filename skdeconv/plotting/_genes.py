@@ -15,7 +15,7 @@ from skdeconv.differential._design import halves
 from skdeconv.exceptions import GeneError, InputError
 from skdeconv.plotting._canvas import Target, label_panels, nothing_to_show, panels
 from skdeconv.plotting._marks import GREY, colour, marker, thinned
-from skdeconv.plotting._text import SMALL, add_legend, inches, set_title
+from skdeconv.plotting._text import SMALL, add_legend, inches, set_title, shown_genes
 
 _VERDICTS = {
     "unchanged": ("Unchanged", GREY),
@@ -132,6 +132,7 @@ def plot_gene(
     if de.outcome_ == "continuous":
         labels, title = halves(labels), str(shown["contrast"].iloc[0]).replace("$", "")
     groups = list(de.profiles_)
+    symbols = shown_genes(de.profiles_[groups[0]].index)
 
     n_columns = min(len(shown), _MOST_COLUMNS)
     axes = panels(ax, len(shown), (2.6, 2.3), n_columns=n_columns, margin=inches(groups) + 0.8)
@@ -143,7 +144,7 @@ def plot_gene(
         ]
         _log_axis(each, level)
         each.xaxis.set_major_locator(MaxNLocator(4))
-        set_title(each, gene)
+        set_title(each, symbols[gene])
         label_panels([each], f"{name} ({'relative RNA, ' if name in de.compartments_ else ''}%)")
     for each in axes[::n_columns]:
         each.set_ylabel("Bulk expression", fontsize=SMALL + 1)

@@ -11,6 +11,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 
+from skdeconv._expression import as_names, current_symbols
+
 SMALL = 8
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 STARS_KEY = "* FDR ≤ 0.05   ** FDR ≤ 0.01"
@@ -24,6 +26,15 @@ def shortened(names: Iterable[Any], width: int = _LONGEST) -> list[str]:
     short = [n if len(n) <= width else f"{n[: width - tail - 1]}…{n[-tail:]}" for n in full]
     readings = Counter(cut for cut, _ in set(zip(short, full, strict=True)))
     return [cut if readings[cut] == 1 else name for cut, name in zip(short, full, strict=True)]
+
+
+def shown_genes(genes: pd.Index) -> dict[Any, str]:
+    """Each gene's name for a reader. An Ensembl or Entrez id of a human gene gives way to its symbol."""
+    names = as_names(genes)
+    is_id = names.str.fullmatch(r"\d+|ENSG[\d.]+")
+    if genes.dtype.kind == "i" or not is_id.any():  # the columns of an array are only numbered
+        return dict(zip(genes, names, strict=True))
+    return dict(zip(genes, np.where(is_id, current_symbols(names), names), strict=True))
 
 
 def inches(names: Iterable[Any]) -> float:

@@ -1,6 +1,7 @@
 """What a two-stage analysis was given, and what it found."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from skdeconv.differential._design import halves
 from skdeconv.differential._fractions import apply_merge
 from skdeconv.metrics import agreement
 from skdeconv.plotting._groups import by_lineage
+from skdeconv.plotting._text import shown_genes
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,11 @@ class Analysis:
     def compared_fractions(self) -> pd.DataFrame:
         """The fractions, with each merged type in the place of its members."""
         return apply_merge(self.fractions, None if self.design is None else self.design.merge)[0]
+
+    @cached_property
+    def symbols(self) -> dict[Any, str]:
+        """The name under which each tested gene is shown: its symbol, if it is a human gene's id."""
+        return shown_genes(next(iter(self.de.profiles_.values())).index)
 
     def by_lineage(self) -> pd.Index:
         """The basis's types, with those of a lineage together."""

@@ -71,7 +71,9 @@ def _answers(analysis: Analysis, contrast: str) -> list[str]:
     else:
         within = f"{counted(n_changed, 'gene')} changed beyond composition. {placed}"
     if UNRESOLVED in verdicts:
-        examples = joined(map(str, genes["gene"][genes["verdict"] == UNRESOLVED][:_MOST_EXAMPLES]))
+        examples = joined(
+            analysis.symbols[gene] for gene in genes["gene"][genes["verdict"] == UNRESOLVED][:_MOST_EXAMPLES]
+        )
         within += f" For {counted(verdicts[UNRESOLVED], 'gene')} the type is unresolved, led by {examples}."
     return [
         f"{contrast}: what changed? {tissue}.",

@@ -1,0 +1,206 @@
+"""CellTypeSpecificDE on real patients, beside csSAM and the interaction regression.
+
+Usage: python benchmarks/patients.py [PART ...] [--data FOLDER]
+The parts are confirmed, expressible, hidden, nothing and islets; by default all run.
+"""
+
+import argparse
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+from _cohorts import Study
+from _data import DEFAULT_FOLDER, Data, as_shares, show
+from build_blood import learn_blood
+from discovery import FDR, calls
+from scipy import stats
+
+from skdeconv import CellTypeSpecificDE, QPDeconvolver
+from skdeconv._expression import current_symbols
+from skdeconv.basis import Basis, learn_basis, load_basis
+from skdeconv.exceptions import DataWarning
+
+METHODS = ["default", "no basis", "csSAM", "regression"]
+PBMC = pd.DataFrame(
+    {"control": [0.10, 0.38, 0.20, 0.10, 0.22], "case": [0.10, 0.26, 0.14, 0.10, 0.40]},
+    ["B", "CD4 T", "CD8 T", "NK", "Monocyte"],
+)
+
+
+def make_study(X: pd.DataFrame, is_case: Any, fractions: pd.DataFrame) -> Study:
+    groups = pd.Series(np.where(is_case, "case", "control"), X.index)
+    return Study(X.loc[:, (X > 0).mean() > 0.1], groups, fractions, pd.DataFrame())
+
+
+def blood_study(X: pd.DataFrame, is_case: Any, basis: Any = "blood") -> Study:
+    fractions = QPDeconvolver(basis=basis).fit_transform(X).dropna()
+    return make_study(X.loc[fractions.index], pd.Series(is_case, X.index)[fractions.index], fractions)
+
+
+def signs(study: Study, method: str, basis: Any = "blood") -> pd.DataFrame:
+    """Genes x counted types: 1 if called up, -1 if called down, else 0."""
+    if method == "default":
+        study = replace(study, basis=basis)
+    return calls(study, "default" if method == "no basis" else method)
+
+
+def sorted_changes(cells: pd.DataFrame, types: pd.Series, is_case: pd.Series) -> pd.DataFrame:
+    """Genes x types: the sign of each change that a t test of the sorted cells finds at p < 0.05, else 0."""
+    logs, found = np.log2(1e6 * as_shares(cells) + 1), {}
+    for name in types.unique():
+        cases, controls = logs[(types == name) & is_case], logs[(types == name) & ~is_case]
+        if len(cases) > 1:
+            test = stats.ttest_ind(cases, controls)
+            found[name] = np.where(test.pvalue < 0.05, np.sign(test.statistic), 0)
+    return pd.DataFrame(found, cells.columns)
+
+
+def count_confirmed(called: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
+    called = called[called.columns.intersection(truth.columns)]
+    agreeing = called * truth.loc[called.index, called.columns] > 0
+    return pd.DataFrame({"calls": (called != 0).sum(), "confirmed": agreeing.sum()})
+
+
+def linsley(data: Data, basis: Basis) -> Iterator[tuple[Study, pd.DataFrame]]:
+    """Whole blood in sepsis and after interferon beta, with the truth from cells sorted from the same draws."""
+    X, sheet = data.expression("references/linsley"), data.table("references/linsley/samples.tsv")
+    conditions = ["Sepsis", "MS posttreatment"]
+    for condition in conditions:
+        people = sheet[~sheet.group.isin(set(conditions) - {condition})]
+        is_case, types = people.group == condition, people.lineage_model_labelled
+        whole, cells = people.index[types.isna()], people.index[types.notna()]
+        truth = sorted_changes(X.loc[cells], types[cells], is_case[cells])
+        yield blood_study(X.loc[whole], is_case[whole], basis), truth
+
+
+def liu(data: Data, repeats: int = 4) -> Iterator[tuple[Study, pd.DataFrame]]:
+    """Each donor's own cells, mixed here in shares that differ between the groups and are given with error."""
+    cells = ad.read_h5ad(data.path / "patients" / "liu.h5ad")
+    sheet = cells.obs.astype(str).rename(columns={"lineage_model_labelled": "type"})
+    sheet = sheet[sheet.donor.map(sheet.donor.value_counts()) == len(PBMC)]
+    X, ill = 1e6 * as_shares(cells.to_df().loc[sheet.index].astype(float)), sheet.group == "covid"
+    truth, donors = sorted_changes(X, sheet["type"], ill), ill.groupby(sheet.donor).any()
+    for rng in map(np.random.default_rng, range(1000, 1000 + repeats)):
+        usual = PBMC[np.where(donors, "case", "control")].T.to_numpy()
+        shares = pd.DataFrame([rng.dirichlet(22 * row) for row in usual], donors.index, PBMC.index)
+        weights = shares.stack().loc[list(zip(sheet.donor, sheet["type"], strict=True))].to_numpy()
+        given = as_shares(shares * rng.lognormal(0, 0.15, shares.shape))
+        yield make_study((X * weights[:, None]).groupby(sheet.donor).sum(), donors, given), truth
+
+
+def confirmed(data: Data) -> None:
+    """Calls, and those of them that the sorted cells confirm. The basis has none of Linsley's cells."""
+    basis = learn_blood(data, ("linsley",))
+    basis = replace(basis, rna_per_cell=load_basis("blood").rna_per_cell, share="cell")
+    counts = {}
+    for source, studies in [("Linsley", linsley(data, basis)), ("Liu", liu(data))]:
+        for number, (study, truth) in enumerate(studies):
+            for method in METHODS:
+                own, W = study, study.proportions
+                if source == "Linsley" and method in ("csSAM", "regression"):  # three cases allow two types
+                    own = replace(study, proportions=W[["Neutrophil"]].assign(Rest=1 - W.Neutrophil))
+                counts[source, method, number] = count_confirmed(signs(own, method, basis), truth)
+    table = pd.concat(counts).groupby(level=[0, 1, 3], sort=False).sum()
+    show("Calls confirmed by sorted cells", table.assign(share=table.confirmed / table.calls))
+
+
+def covid_study(data: Data) -> Study:
+    X = data.expression("patients/covid")
+    X = X.set_axis(current_symbols(X.columns), axis=1)
+    return blood_study(X, data.table("patients/covid/samples.tsv").group[X.index] == "COVID")
+
+
+def expressible(data: Data) -> None:
+    """Calls in a type whose sorted cells never reach a twentieth of the gene's level in the highest type."""
+    cells, types = data.reference("linsley")
+    by_type = as_shares(cells).groupby(types)
+    silent = (by_type.max() < by_type.mean().max() / 20).T
+    basis = replace(learn_blood(data, ("linsley",)), rna_per_cell=load_basis("blood").rna_per_cell)
+    sepsis = data.expression("patients/sepsis")
+    is_case = data.table("patients/sepsis/samples.tsv").group[sepsis.index] == "Sepsis"
+    rows = {}
+    for name, study in [("COVID-19", covid_study(data)), ("Sepsis", blood_study(sepsis, is_case))]:
+        for method in METHODS:
+            called = signs(study, method, basis) != 0
+            wrong = called & silent.reindex(index=called.index, columns=called.columns, fill_value=False)
+            rows[name, method] = {"calls": called.sum().sum(), "not expressed there": wrong.sum().sum()}
+    show("Calls in white cells that cannot express the gene", pd.DataFrame(rows).T)
+
+
+def hidden(data: Data, repeats: int = 2) -> None:
+    """Healthy blood in which the groups differ only in the added RNA of one kind of cell."""
+    covid = covid_study(data)
+    bulks = {"RNA-seq": covid.X[covid.y == "control"], "arrays": data.cohort("sdy420")[0].iloc[:48]}
+    corces = data.expression("references/corces")
+    added = {
+        "platelets": data.expression("references/hpca").loc["Platelets"],
+        "erythroblasts": corces[data.table("references/corces/samples.tsv").cell_type == "Ery"].mean(),
+        "eosinophils": data.expression("references/hpa_blood").loc["eosinophil"],
+        "plasmablasts": data.expression("references/iris").loc["PlasmaCell-FromPBMC"],
+    }
+    rows = {}
+    for platform, bulk in bulks.items():
+        for name, profile in added.items():
+            X, found = bulk[bulk.columns.intersection(profile.index)], []
+            for rng in map(np.random.default_rng, range(1000, 1000 + repeats)):
+                is_case = rng.permutation(len(X)) < len(X) / 2
+                amounts = X.sum(axis=1) * np.where(is_case, 0.05, 0.015) * rng.lognormal(0, 0.3, len(X))
+                study = blood_study(
+                    X + np.outer(amounts, profile[X.columns] / profile[X.columns].sum()), is_case
+                )
+                found.append([np.count_nonzero(signs(study, method)) for method in METHODS])
+            rows[platform, name] = np.mean(found, axis=0)
+    show("False calls in white cells", pd.DataFrame(rows, METHODS).T)
+
+
+def nothing(data: Data, repeats: int = 20) -> None:
+    """Random groups of a real cohort, on a random third of its genes."""
+    X = data.cohort("sdy420")[0]
+    fractions, rows = QPDeconvolver(basis="blood").fit_transform(X).dropna(), {}
+    sick = data.expression("patients/sepsis").iloc[0]
+    designs = {"halves": (50, 50), "3 against 100": (100, 3), "3 against 3": (3, 3), "one outlier": (12, 12)}
+    for name, (n_controls, n_cases) in designs.items():
+        found = []
+        for rng in map(np.random.default_rng, range(1000, 1000 + repeats)):
+            some = X.loc[rng.permutation(fractions.index)[: n_controls + n_cases]].sample(
+                frac=1 / 3, axis=1, random_state=rng
+            )
+            if name == "one outlier":  # a case that is half a sepsis patient, from another platform
+                shared = some.columns.intersection(sick.index)
+                some.loc[some.index[-1], shared] += (
+                    sick[shared] * some[shared].iloc[-1].sum() / sick[shared].sum()
+                )
+            de = CellTypeSpecificDE(basis="blood").fit(
+                some, np.arange(len(some)) >= n_controls, proportions=fractions
+            )
+            found.append([(de.results_.fdr <= FDR).any(), (de.genes_.fdr <= FDR).any()])
+        rows[name] = np.sum(found, axis=0)
+    show(f"Of {repeats} runs, those with", pd.DataFrame(rows, ["a call", "a changed gene"]).T)
+
+
+def islets(data: Data) -> None:
+    """A continuous outcome in another tissue, with a basis from single cells."""
+    X, sheet = data.expression("tissues/islets"), data.table("tissues/islets/samples.tsv")
+    cells, labels = data.labelled("tissue_references/pancreas_baron")
+    common = labels.isin(["alpha", "beta", "delta", "gamma", "acinar", "ductal", "activated_stellate"])
+    de = CellTypeSpecificDE(basis=learn_basis(cells[common], labels[common]))
+    de.fit(X, sheet.hba1c, covariates=sheet[["age", "bmi", "gender"]])
+    show("Islets along HbA1c", de.genes_.verdict.value_counts().to_frame())
+    show("The surest changes", de.genes_.nsmallest(12, "fdr").drop(columns="contrast"))
+    show("Calls", de.cell_types_[["cell_type", "n_up", "n_down"]])
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (confirmed, expressible, hidden, nothing, islets)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--data", type=Path, default=DEFAULT_FOLDER)
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", DataWarning)
+    for part in arguments.parts:
+        parts[part](Data(arguments.data))
