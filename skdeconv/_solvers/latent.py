@@ -12,11 +12,14 @@ Fitter = Callable[[Genes, Samples, float, int], Fits]
 
 FIRST_VARIANCE = 0.05  # of a typical gene's log, until one is measured
 _LEAST_VARIANCE = 1e-4
-_ROUNDS, _STEPS = 2, 3
+_ROUNDS, _STEPS = 3, 3
 _LONGEST_STEP = 1.5
 _BACKGROUND_VARIANCE = 0.01  # of its log between samples: it follows the depth
 _GENE_ERROR = 0.01  # a variance that even the steadiest gene has as a witness of the fractions
 _INDEPENDENCE = 0.5  # genes vary together, so each counts as part of a witness
+_CHANGED_MARKER = (
+    0.2  # the say of a marker that looks changed, as all do while their type's fraction is wrong
+)
 _PLAIN_GENE = 0.1  # the say that a gene which marks no type has in the depth
 _GROUP_ERROR = 0.3  # the prior's standard deviation for a type's log fraction in all cases at once
 _GROUP_INDEPENDENCE = 0.1  # a disease moves whole programmes of genes
@@ -24,7 +27,6 @@ _NOISY = 2.0  # a sample with more than this times the usual variance loses weig
 _LEAST_SHARE, _STEADY_SHARE = 0.05, 0.3  # of a type's mean fraction
 _MOST_COMPONENTS, _WILD = 150, 5.0  # a value is drawn in to this many standard deviations
 _COUNTING_ERROR = 0.3  # the greatest relative error of a given fraction
-_REFERENCE_ERROR = 0.7  # of a gene's log level, between a reference and a bulk
 
 
 def learn_samples(
@@ -54,13 +56,14 @@ def learn_samples(
     if not markers.any():
         smooth = smooth_fractions(genes.values / samples.depth, samples.fractions)
         samples = replace(samples, fractions=smooth)
+    n_rounds = _ROUNDS if markers.any() else 1
     given, typical = samples.fractions, FIRST_VARIANCE
-    for done in range(_ROUNDS + 1):
+    for done in range(n_rounds + 1):
         fits = fit(genes, samples, typical, _STEPS)
         variances = shrink_variances(fits.squares, fits.df)[0] + _LEAST_VARIANCE
         typical = float(np.median(variances))
         samples = replace(samples, weights=_sample_weights(fits, variances, samples))
-        if done == _ROUNDS:
+        if done == n_rounds:
             break
         samples = _refit_samples(fits, variances, samples, given, doubt, markers)
     return _centre_groups(fits, variances, samples), typical
@@ -85,7 +88,11 @@ def _refit_samples(
     evidence = shift**2 / (spread * variances)
     unchanged = 1 / (1 + (evidence / (2 * max(np.median(evidence), 1))) ** 2)
     weights = fits.weights / (variances[:, None] + _GENE_ERROR * fits.weights)
-    weights *= _INDEPENDENCE * unchanged[:, None] / (1 + weights * fits.null_residuals**2 / 4)
+    weights *= (
+        _INDEPENDENCE
+        * (unchanged + _CHANGED_MARKER * markers)[:, None]
+        / (1 + weights * fits.null_residuals**2 / 4)
+    )
     profile, amounts = np.where(markers[:, None], fits.profile, 1), samples.amounts
     profile[~markers, -1] = 0
     weights[~markers] *= _PLAIN_GENE
@@ -172,7 +179,7 @@ def mean_fractions(level: np.ndarray, profiles: np.ndarray, start: np.ndarray) -
         mixed = parts.sum(axis=1)
         residuals = np.log(level / mixed)
         residuals -= np.median(residuals)
-        weights = _GROUP_INDEPENDENCE / (_REFERENCE_ERROR**2 + residuals**2)
+        weights = _GROUP_INDEPENDENCE / (2 * np.median(residuals**2) + residuals**2 + _LEAST_VARIANCE)
         shares = parts / mixed[:, None]
         shares -= np.average(shares, axis=0, weights=weights)
         weighted = shares.T * weights

@@ -33,7 +33,8 @@ _STEPS = 4
 _VALUES_IN_A_BLOCK = 2**18
 _MOST_TEACHERS = 4000  # the genes from which the patterns' weights are learned
 _CONFOUNDED = 0.3  # the part of an uneven response that may go with any one fraction
-_CAUTION, _UNEVEN_CAUTION = 0.01, 3.0  # how far the patterns' weights keep to their prior
+# How far the patterns' weights keep to their prior: if learned from shifts, from slopes, and per unevenness.
+_SHIFTS_CAUTION, _SLOPES_CAUTION, _UNEVEN_CAUTION = 0.1, 0.01, 3.0
 _OWN_ERROR = 0.2  # no call is made at an FDR below this share of its own chance of being wrong
 _ERRORS_TO_PLACE = 2.5
 _CURVE_RATES = np.arange(100, 0, -1) / 100
@@ -144,7 +145,7 @@ def _test_beyond_composition(fits: Fits, data: Prepared) -> tuple[Shifts, Eviden
     """Each gene's shift, and the evidence on its sources with a negligible shift integrated out."""
     samples = data.samples
     noise, df = noise_variances(fits, data)
-    null = null_variances(fits, noise, samples)
+    null = null_variances(fits, noise, data)
     shift, spread = fits.shift()
     shifts = Shifts(shift, np.sqrt(spread * noise + null), df)
 
@@ -173,7 +174,6 @@ def _place(
     # The sickest patients may also be the richest in some type. No number of samples averages that away, and
     # it misleads every gene alike, so it limits both a gene's own evidence and what the genes teach together.
     evidence = evidence.with_slopes(1 / (1 + _CONFOUNDED * uneven * (shifts.estimate / shifts.se) ** 2))
-    caution = _CAUTION + _UNEVEN_CAUTION * uneven
     order, blocks = [], []
     for known in np.unique(data.known):
         genes = np.flatnonzero(data.known == known)
@@ -181,6 +181,7 @@ def _place(
         by_size = np.argsort(np.abs(shifts.estimate / shifts.se)[genes])
         teachers = part.take(by_size[:: genes.size // _MOST_TEACHERS + 1])
         # With a basis, the shares of the genes that moved say which types changed, whatever the slopes say.
+        caution = (_SHIFTS_CAUTION if known else _SLOPES_CAUTION) + _UNEVEN_CAUTION * uneven
         weights = learn_weights(teachers.with_slopes(0.0) if known else teachers, patterns, caution)
         work = partial(place, patterns=patterns, weights=weights, trusted=bool(known))
         blocks += _in_blocks(work, part.take, genes.size, weights.size, n_jobs)

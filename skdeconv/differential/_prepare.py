@@ -33,6 +33,8 @@ class Prepared:
     samples : Samples
     level : ndarray of shape (n_genes,)
         The unit of each gene: its mean at the average depth.
+    resolution : float
+        The step to which the expression is rounded, if it has zeros; else 0.
     guides : ndarray
         The genes from which the samples are learned.
     markers : ndarray of bool, of shape (n_guides,)
@@ -47,6 +49,7 @@ class Prepared:
     genes: Genes
     samples: Samples
     level: np.ndarray
+    resolution: float
     guides: np.ndarray
     markers: np.ndarray
     known: np.ndarray
@@ -56,6 +59,7 @@ class Prepared:
 
 def prepare(X: np.ndarray, sources: Sources, contrast: Contrast) -> Prepared:
     """X is (n_samples, n_genes), and ``sources`` has the fractions of the same samples."""
+    resolution = float(np.min(X, where=X > 0, initial=np.inf)) if (X == 0).any() else 0.0
     fractions = np.hypot(sources.fractions, _LEAST_FRACTION * sources.fractions.mean(axis=0))
     X, samples = _average_repeats(X, fractions / fractions.sum(axis=1, keepdims=True), contrast)
     level, guides = levels(X, samples.depth), choose_guides(X)
@@ -74,7 +78,7 @@ def prepare(X: np.ndarray, sources: Sources, contrast: Contrast) -> Prepared:
         np.full(prior.shape, _BLIND_DOUBT**2),
     )
     nothing = np.zeros(n_genes, dtype=bool), np.ones(prior.shape), np.zeros(n_genes)
-    blind = Prepared(genes, samples, level, guides, np.zeros(guides.size, dtype=bool), *nothing)
+    blind = Prepared(genes, samples, level, resolution, guides, np.zeros(guides.size, dtype=bool), *nothing)
     return (
         blind
         if sources.profiles is None

@@ -24,6 +24,7 @@ _POOLED_SAMPLES = 4.0  # the weight of a gene's overall variance in that of the 
 _DF_OF_A_SAMPLE, _TAIL_DF = 2.0, 20.0  # real noise has long tails, which few cases do not average away
 # What counts as no change: a log shift of this size, ...
 _NEGLIGIBLE = 0.02
+_ROUNDING = 0.3  # ... this part of the step to which the values are rounded, ...
 _LEAK = 0.15  # ... this part of the shift that composition causes, since fractions stay somewhat wrong, ...
 _DRIFT = 0.25  # ... and this part of the shift that the typical gene shows.
 _MEDIAN_SQUARE = 0.5  # about the median of a squared t
@@ -94,9 +95,10 @@ def _repeated(samples: Samples) -> float:
     return 1 - (samples.subjects[-1] + 1) / samples.subjects.size
 
 
-def null_variances(fits: Fits, noise: np.ndarray, samples: Samples) -> np.ndarray:
+def null_variances(fits: Fits, noise: np.ndarray, data: Prepared) -> np.ndarray:
     """The variance of the shift of a gene that counts as unchanged."""
     shift, spread = fits.shift()
+    samples = data.samples
     groups = samples.groups
     moved = np.diff(groups @ np.log(samples.fractions), axis=0)[0]
     shares = mean_shares(fits.profile, samples.amounts, groups.mean(axis=0))[:, :-1]
@@ -105,7 +107,8 @@ def null_variances(fits: Fits, noise: np.ndarray, samples: Samples) -> np.ndarra
     sampling = spread * noise
     precise = sampling <= np.median(sampling)
     drift = max(np.median(shift[precise] ** 2 / _MEDIAN_SQUARE - sampling[precise]), 0)
-    return _NEGLIGIBLE**2 + _LEAK**2 * (shares**2 @ moved**2) + _DRIFT**2 * drift
+    rounding = _ROUNDING * data.resolution / data.level
+    return _NEGLIGIBLE**2 + rounding**2 + _LEAK**2 * (shares**2 @ moved**2) + _DRIFT**2 * drift
 
 
 def unevenness(fits: Fits, shifts: Shifts, data: Prepared) -> float:

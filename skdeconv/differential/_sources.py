@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 from itertools import combinations
 from typing import Any
 
@@ -167,7 +167,7 @@ def match_types(basis: Basis, meanings: Mapping[Any, list[Any]]) -> pd.DataFrame
     nodes = list(dict.fromkeys([*names, *basis.parents.values()]))
     unknown = [node for own in meanings.values() for node in own if node not in nodes]
     if unknown:
-        example = {name: get_close_matches(str(name), list(map(str, nodes)), 1, 0) for name in unknown[:3]}
+        example = {name: [_most_alike(name, nodes)] for name in unknown[:3]}
         raise DesignError(
             f"The basis does not know the cell types {listing(unknown)}. It has {listing(nodes, 40)}. Give "
             "each column the name of one of these, or drop it.",
@@ -185,6 +185,17 @@ def match_types(basis: Basis, meanings: Mapping[Any, list[Any]]) -> pd.DataFrame
             f"in {listing(shared.columns)}. Drop the wider type or its parts."
         )
     return members
+
+
+def _most_alike(name: Any, nodes: list[Any]) -> Any:
+    """The node that the name starts with, as "B cells" does with "B", or else the one spelled most alike."""
+    words = str(name).lower()
+
+    def likeness(node: Any) -> tuple[bool, float]:
+        text = str(node).lower()
+        return words.startswith(f"{text} "), SequenceMatcher(None, words, text).ratio()
+
+    return max(nodes, key=likeness)
 
 
 def _all_profiles(basis: Basis) -> pd.DataFrame:

@@ -107,3 +107,30 @@ def test_numbered_times_go_by_their_number_whatever_the_order_of_samples(order):
     shares = np.random.default_rng(0).dirichlet([5, 5], 24)
     table = compare_composition(shares, ["control", "case"] * 12, time=np.repeat(order[::-1], 8))
     assert table.time.unique().tolist() == order
+
+
+def test_covariates_explain_away_a_difference_with_the_errors_of_hc3():
+    rng = np.random.default_rng(0)
+    case = np.arange(60) % 2
+    age = rng.normal(50, 8, 60) + 12 * case
+    fractions = pd.DataFrame({"B": 0.3 - 0.003 * age + rng.normal(0, 0.01, 60)})
+    assert compare_composition(fractions, case).p_value.item() < 1e-3
+    row = compare_composition(fractions, case, covariates=age).iloc[0]
+
+    design = np.column_stack([case, np.ones(60), age])
+    solver = np.linalg.pinv(design)
+    residuals = (fractions.B - design @ solver @ fractions.B) / (1 - np.diag(design @ solver))
+    assert row.difference == pytest.approx(solver[0] @ fractions.B)
+    assert row.statistic == pytest.approx(row.difference / np.linalg.norm(solver[0] * residuals))
+    assert row.test == "regression" and row.p_value > 0.05
+
+
+def test_a_quantity_gives_a_slope_and_repeats_are_no_new_evidence():
+    rng = np.random.default_rng(0)
+    dose = pd.Series(rng.uniform(0, 10, 20), name="dose")
+    fractions = pd.DataFrame({"B": 0.1 + 0.004 * dose + rng.normal(0, 0.02, 20)})
+    once = compare_composition(fractions, dose).iloc[0]
+    assert (once.contrast, once.difference) == ("dose", pytest.approx(np.polyfit(dose, fractions.B, 1)[0]))
+    who = np.repeat(np.arange(20), 3)
+    thrice = compare_composition(fractions.to_numpy()[who], dose.to_numpy()[who], subjects=who).iloc[0]
+    assert thrice.p_value == pytest.approx(once.p_value)

@@ -279,3 +279,22 @@ def test_empty_results_give_a_note(de):
 def test_bad_input_is_refused(draw, error, message):
     with pytest.raises(error, match=message):
         draw()
+
+
+def test_a_gene_is_drawn_at_equal_depth_against_its_types_fraction(de):
+    gene = COHORT.changes.query("cell_type == 'B'").gene.iloc[0]
+    (axes,) = plotting.plot_gene(de, X, Y, gene, ax=Figure())
+    controls = Y == "control"
+    np.testing.assert_allclose(axes.lines[0].get_xdata(), 100 * W.B[controls])
+    np.testing.assert_allclose(axes.lines[0].get_ydata(), (X[gene] / de.depths_)[controls])
+    assert (axes.get_title(), axes.get_xlabel()) == (gene, "B (%)")
+    assert {each.get_xlabel() for each in plotting.plot_gene(de, X, Y, n_genes=2, ax=Figure())} == {
+        "B (%)",
+        f"{ODD} (%)",
+    }
+
+
+def test_the_types_of_a_lineage_lie_together():
+    fractions = pd.DataFrame([[0.3, 0.25, 0.05, 0.4]] * 2, columns=["naive", "NK", "memory", "Neutrophil"])
+    axes = plotting.plot_fractions(fractions, parents={"naive": "B", "memory": "B"}, ax=Figure())
+    assert texts(axes.get_legend())[:4] == ["NK", "memory", "naive", "Neutrophil"]
