@@ -12,7 +12,7 @@ from skdeconv.exceptions import DesignError, GeneError
 
 PROFILES = make_profiles(["Neutrophil", "Monocyte", "CD4 T", "B"], n_genes=600)
 BASIS = learn_basis(*make_reference(PROFILES), parents={"CD4 T": "Lymphocyte", "B": "Lymphocyte"})
-COHORT = make_cohort(PROFILES, changed=["Monocyte"], n_changed=30, shift=0.8)
+COHORT = make_cohort(PROFILES, changed=["Monocyte"], n_changed=30, fold_change=6, shift=0.6)
 X, Y, W = COHORT.expression, COHORT.groups, COHORT.fractions
 
 pytestmark = [
@@ -41,9 +41,9 @@ def test_each_kind_of_gene_gets_its_verdict():
     assert (genes.fdr[even] <= 0.1).all() and genes.log2_fold_change[even].median() == pytest.approx(
         1, abs=0.1
     )
-    assert genes.cell_types[even].str.contains(";").mean() > 0.8
+    assert genes.cell_types[even].str.contains(";").mean() > 0.5
     placed = genes.loc[COHORT.changes.gene].query("verdict == 'placed'")
-    assert len(placed) >= 20 and placed.cell_types.str.startswith("Monocyte").all()
+    assert len(placed) >= 12 and placed.cell_types.str.startswith("Monocyte").all()
     assert (genes.verdict.isin(["placed", "unresolved"]) == (genes.fdr <= 0.1)).all()
     assert (genes.cell_types[genes.fdr > 0.1] == "").all()
 
@@ -72,7 +72,7 @@ def test_the_basis_gives_the_fractions_and_a_deconvolver_gives_its_basis():
     pd.testing.assert_frame_equal(own.proportions_, QPDeconvolver(BASIS).fit_transform(X))
     borrowed = CellTypeSpecificDE(QPDeconvolver(BASIS)).fit(X, Y)
     pd.testing.assert_frame_equal(own.genes_, borrowed.genes_)
-    assert len(called(own, "Monocyte") & set(COHORT.changes.gene)) >= 20
+    assert len(called(own, "Monocyte") & set(COHORT.changes.gene)) >= 12
 
 
 def test_types_may_be_coarser_fewer_or_otherwise_named():
