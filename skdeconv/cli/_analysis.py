@@ -1,7 +1,9 @@
 """Both stages in order."""
 
 import warnings
+from typing import Any
 
+import pandas as pd
 from anndata import AnnData
 
 from skdeconv.cli._console import step
@@ -37,30 +39,39 @@ def estimate(bulk: AnnData, deconvolver: QPDeconvolver, origin: str, seed: int) 
         deconvolver=deconvolver,
         quality=found.diagnostics,
         intervals=intervals,
+        basis=found.basis,
     )
 
 
-def compare(analysis: Analysis, design: Design, bulk: AnnData) -> None:
+def compare(analysis: Analysis, design: Design, bulk: AnnData, *, use_basis: bool = True) -> None:
     """Stage two, whose results are added to ``analysis``."""
-    analysis.design = design
     de, used = design.de, design.groups.notna() & analysis.fractions.notna().any(axis=1)
-    fractions, groups = analysis.compared_fractions()[used], design.groups[used]
+    fractions, outcome = analysis.fractions[used], design.groups[used]
+    if analysis.deconvolver is not None:  # any unexplained share is no type, and has no profile
+        known = fractions[analysis.deconvolver.fitted_basis_.types]
+        fractions = known.div(known.sum(axis=1), axis=0)
+    analysis.design, analysis.expression = design, some_samples(bulk, used, de.check_scale)
+    de.set_params(basis=analysis.basis if use_basis else None)
+    adjusted: dict[str, Any] = {"covariates": design.covariates, "subjects": design.subjects}
     with step("Testing each gene in each cell type"):
-        X = some_samples(bulk, used, de.check_scale)
-        de.fit(X, groups, proportions=fractions, covariates=design.covariates, subjects=design.subjects)
-    analysis.expression = X
+        de.fit(analysis.expression, outcome, proportions=fractions, **adjusted)
     analysis.composition = compare_composition(
-        fractions,
-        groups,
+        analysis.compared_fractions()[used],
+        outcome,
+        outcome=de.outcome_,
         control=de.control_,
-        case=de.cases_,
-        subjects=design.subjects,
+        case=de.cases_ or None,
         random_state=analysis.seed,
+        **adjusted,
     )
     if design.gene_sets:
         with step(f"Testing {len(design.gene_sets):,} gene sets"):
-            try:
-                analysis.enrichment = over_representation(de.results_, design.gene_sets, fdr=de.fdr)
-            except ValueError as error:  # which genes are tested is known only now, and the rest still holds
-                cause = f"The gene sets could not be tested. {getattr(error, 'cause', error)}"
-                warnings.warn(DataWarning(cause), stacklevel=1)
+            analysis.enrichment = _enrichment(design)
+
+
+def _enrichment(design: Design) -> pd.DataFrame | None:
+    try:
+        return over_representation(design.de, design.gene_sets, fdr=design.de.fdr)
+    except InputError as error:  # which genes are tested is known only now, and the other results still hold
+        warnings.warn(DataWarning(f"The gene sets could not be tested. {error.cause}"), stacklevel=1)
+        return None

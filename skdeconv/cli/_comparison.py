@@ -10,6 +10,7 @@ from skdeconv._expression import listing
 from skdeconv.cli._inputs import as_labels, pick_column, read_all_gene_sets, read_annotations
 from skdeconv.cli._wording import about
 from skdeconv.differential import CellTypeSpecificDE
+from skdeconv.differential._design import is_continuous
 from skdeconv.exceptions import DataWarning, DesignError
 from skdeconv.report import Design
 
@@ -19,7 +20,7 @@ _PEOPLE = r"(?i)^(donor|subject|patient|participant|individual)(.?id)?$"
 def read_design(options: Namespace, bulk: AnnData) -> Design:
     sheet = read_annotations(options.samples, bulk)
     with about(options.samples or options.bulk):
-        groups = as_labels(pick_column(sheet, options.group, "--group", "groups?|condition|class"))
+        groups = _outcome(pick_column(sheet, options.group, "--group", "groups?|condition|class"), options)
         covariates = [pick_column(sheet, name, "--covariates") for name in options.covariates]
         subjects = pick_column(sheet, options.subjects, "--subjects") if options.subjects else None
     if groups.isna().any():
@@ -30,6 +31,8 @@ def read_design(options: Namespace, bulk: AnnData) -> Design:
         subjects = _evident_subjects(sheet, groups.notna(), options.method)
     de = CellTypeSpecificDE(
         method=options.method,
+        merge=options.merge,
+        outcome=options.outcome,
         control=options.control,
         case=options.case,
         alternative=options.alternative,
@@ -40,8 +43,20 @@ def read_design(options: Namespace, bulk: AnnData) -> Design:
         n_jobs=-1,
     )
     table = pd.concat(covariates, axis=1) if covariates else None
+    de.check_design(groups.dropna(), covariates=table, subjects=subjects)
     gene_sets = read_all_gene_sets(options.gene_sets, bulk.var_names)
     return Design(de, groups, table, subjects, gene_sets, options.merge)
+
+
+def _outcome(column: pd.Series, options: Namespace) -> pd.Series:
+    """Numbers if the column is a quantity, and otherwise labels as they are typed in options."""
+    labels = as_labels(column)
+    if labels.isna().all():
+        raise DesignError(f"The column {column.name!r} is empty. Fill it in, or choose another with --group.")
+    known = column[labels.notna()]
+    if is_continuous(known, options.outcome, options.control, options.case):
+        return known.astype(float).reindex(column.index)
+    return labels
 
 
 def _evident_subjects(sheet: pd.DataFrame, compared: pd.Series, method: str) -> pd.Series | None:

@@ -14,13 +14,12 @@ from scipy import sparse
 from skdeconv._expression import Expression, align, as_names, listing, stored
 from skdeconv.cli._parser import READING
 from skdeconv.cli._wording import about
-from skdeconv.enrichment._sets import Membership
+from skdeconv.enrichment import check_gene_sets
 from skdeconv.exceptions import FileFormatError, InputError, Remedy, ScaleError
-from skdeconv.io import read_anndata, read_fractions, read_gene_sets, read_mapping, read_samples
+from skdeconv.io import read_anndata, read_gene_sets, read_mapping, read_samples
 from skdeconv.preprocessing import collapse_probes
 
 _BULK_FLAGS = {name: f"--{name.replace('_', '-')}" for name in (*READING, "clip_negative")}
-_LARGEST_TOTAL = 1.1
 # The sum of the values below 0 over that of those above. It is about 1 for z-scores and log ratios.
 _MOST_BACKGROUND = 0.2
 _SAMPLES_TO_JUDGE_BACKGROUND = 64
@@ -47,18 +46,14 @@ def read_bulk(options: Namespace) -> AnnData:
 
 
 def refuse_wrong_scale(adata: AnnData, options: Namespace) -> None:
-    """Judge the scale of a file's values, with the remedies that only a command has."""
+    """Judge the scale of a file's values, with the remedy that only a command has."""
     try:
         Expression(adata, check_scale=options.check_scale)
     except ScaleError as error:
-        remedies = list(error.remedies)
-        if not isinstance(adata.X, np.ndarray):  # an h5ad or zarr file, whose matrix stays on disk
-            remedies.append(Remedy("If the counts are in a layer, or in raw, name it with {}.", "layer"))
-        if 0 < _depth_below_zero(adata.X[:_SAMPLES_TO_JUDGE_BACKGROUND]) <= _MOST_BACKGROUND:
-            remedies.append(
-                Remedy("If they are background-subtracted intensities, pass {}.", "clip_negative")
-            )
-        raise ScaleError(error.cause, *remedies) from error
+        if not 0 < _depth_below_zero(adata.X[:_SAMPLES_TO_JUDGE_BACKGROUND]) <= _MOST_BACKGROUND:
+            raise
+        clip = Remedy("If they are background-subtracted intensities, pass {}.", "clip_negative")
+        raise ScaleError(error.cause, *error.remedies, clip) from error
 
 
 def _clipped(bulk: AnnData) -> AnnData:
@@ -77,21 +72,6 @@ def _depth_below_zero(block: Any) -> float:
     values = stored(block)
     below, above = -values.sum(where=values < 0, dtype=float), values.sum(where=values > 0, dtype=float)
     return below / max(above, below, np.finfo(float).tiny)
-
-
-def read_measured(options: Namespace, samples: pd.Index) -> pd.DataFrame:
-    with about(options.fractions):
-        measured = align(read_fractions(options.fractions, samples=samples), samples, str(options.fractions))
-        measured = measured.drop(columns=skipped(options, measured.columns))
-        if measured.isna().all(axis=None):
-            raise InputError("No sample has a fraction. Fill in the table, or leave out --fractions.")
-        total = measured.sum(axis=1).median()
-        if total > _LARGEST_TOTAL:
-            raise InputError(
-                f"The fractions of a typical sample sum to {total:.0%}, so some of "
-                f"{listing(measured.columns, 20)} overlap. Leave those out with --skip-types."
-            )
-    return measured
 
 
 def skipped(options: Namespace, types: Iterable[str]) -> list[str]:
@@ -120,7 +100,7 @@ def read_all_gene_sets(paths: list[Path], genes: pd.Index) -> dict[str, list[str
     for number, path in enumerate(paths, start=1):
         with about(path):
             own = read_gene_sets(path)
-            Membership(own, genes, 5, None)
+            check_gene_sets(own, genes)
         for name, members in own.items():
             is_free = sets.get(name, members) == members
             sets[name if is_free else f"{name} (file {number}, {path.name})"] = members

@@ -20,6 +20,7 @@ from skdeconv.report import Analysis, Design, analysis_report, key_findings
 FRACTION_FILES = ("fractions.tsv",)
 BASIS_FILES = ("intervals.tsv", "fit.tsv", "basis.tsv", "basis.h5ad")
 COMPARISON_FILES = ("composition.tsv", "cell_types.tsv", "genes.tsv")
+VERDICT_FILES = ("verdicts.tsv",)
 ENRICHMENT_FILES = ("enrichment.tsv",)
 TRUTH_FILES = ("recovery.tsv", "true_fractions.tsv", "true_genes.tsv")
 
@@ -55,12 +56,11 @@ def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
             MARKERS_HEADER
         )
     if analysis.design is not None:
-        de = analysis.design.de
-        tables |= {
-            "composition": analysis.composition,
-            "cell_types": de.cell_types_,
-            "genes": analysis.ranked_genes(),
-        }
+        tables["composition"] = analysis.composition
+        if analysis.de.genes_ is not None:
+            tables["verdicts"] = analysis.ranked_verdicts()
+        tables["genes"] = analysis.ranked_genes()
+        tables["cell_types"] = analysis.de.cell_types_
     if analysis.enrichment is not None:
         tables["enrichment"] = analysis.enrichment
     if analysis.truth is not None:

@@ -85,11 +85,14 @@ def _run(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("comparing groups").add_argument
     add("--samples", type=Path, metavar="FILE", help="a sample sheet or CLS file")
     add("--group", metavar="COLUMN", help="the column of groups, in the sheet or else in the bulk file")
+    about = "whether that column holds groups or a quantity such as severity (default: its values tell)"
+    add("--outcome", choices=["auto", "groups", "continuous"], default="auto", help=about)
     add("--control", metavar="GROUP", help="the group that changes are measured from")
     add("--case", nargs="+", metavar="GROUP", help="the groups to compare with it (default: all others)")
     add("--covariates", nargs="+", default=[], metavar="COLUMN", help="columns such as age, sex and batch")
     add("--subjects", metavar="COLUMN", help="the column of people, if samples are paired or repeated")
     _coarser(add, "--merge", "types to compare as one, as in --merge T 'CD4 T' 'CD8 T'")
+    add("--no-basis", action="store_true", help="test genes without a basis's profiles")
     add("--independent", action="store_true", help="do not pair samples by a column such as 'patient'")
     add("--gene-sets", type=Path, nargs="+", default=[], metavar="FILE", help="GMT files, for enrichment")
     add("--method", choices=["bayes", "cssam"], default="bayes", help="default: %(default)s")

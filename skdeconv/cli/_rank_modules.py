@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+import pandas as pd
 from anndata import AnnData
 
 from skdeconv.cli._console import collected_warnings, conclude, step
@@ -25,9 +26,10 @@ def main(options: Namespace) -> None:
             if options.targets:
                 with about(options.targets, {"column": "--target-column"}):
                     targets = read_mapping(options.targets, modules, column=options.target_column)
+            genes = pd.Index([gene for members in modules.values() for gene in members]).unique()
             datasets = {
                 r.name: (some_samples(r.expression, r.labels.notna(), options.check_scale), r.labels.dropna())
-                for r in read_references(options)
+                for r in read_references(options, genes)
             }
         with step(f"Ranking {len(modules):,} modules"):
             ranker = rank_modules(

@@ -2,19 +2,22 @@
 
 from argparse import Namespace
 
+from anndata import AnnData
+
 from skdeconv.cli import _output
 from skdeconv.cli._analysis import compare, estimate
 from skdeconv.cli._comparison import read_design
 from skdeconv.cli._console import collected_warnings, step
 from skdeconv.cli._folder import check_folder
-from skdeconv.cli._inputs import read_bulk, read_measured
-from skdeconv.cli._source import fit_deconvolver
+from skdeconv.cli._inputs import read_bulk
+from skdeconv.cli._measured import bundled_basis_for, merge_for, read_measured
+from skdeconv.cli._source import choose_basis, fit_deconvolver
 from skdeconv.exceptions import InputError
-from skdeconv.report import Analysis
+from skdeconv.report import Analysis, Design
 
 # Options that do nothing alone, and the options of which they need one.
 _NEEDS = {
-    ("control", "case", "covariates", "subjects", "gene_sets"): ("samples", "group"),
+    ("control", "case", "covariates", "subjects", "gene_sets", "no_basis"): ("samples", "group"),
     ("merge",): ("samples", "group", "calibrate"),
     ("cell_type", "donor", "study", "lineage", "compartments"): ("references",),
     ("skip_types",): ("references", "signature", "fractions", "calibrate"),
@@ -39,14 +42,30 @@ def main(options: Namespace) -> None:
             bulk = read_bulk(options)
             design = read_design(options, bulk) if options.samples or options.group else None
         if options.fractions:
-            measured = read_measured(options, bulk.obs_names)
-            analysis = Analysis(measured, options.fractions.name, bulk.n_vars, options.seed)
+            analysis = _from_measurements(options, bulk, design)
         else:
             analysis = estimate(bulk, *fit_deconvolver(options, bulk), options.seed)
         analysis.title = options.bulk.name
         if design is not None:
-            compare(analysis, design, bulk)
+            compare(analysis, design, bulk, use_basis=not options.no_basis)
         _output.save(analysis, bulk, messages, options)
+
+
+def _from_measurements(options: Namespace, bulk: AnnData, design: Design | None) -> Analysis:
+    """The measured fractions, and the basis that stage two can use with them, if there is one."""
+    measured = read_measured(options, bulk.obs_names)
+    analysis = Analysis(measured, options.fractions.name, bulk.n_vars, options.seed)
+    if design is None or options.no_basis or options.method == "cssam":
+        if options.basis:
+            raise InputError("Beside --fractions, --basis only serves the default gene test. Leave it out.")
+        return analysis
+    if options.basis:
+        analysis.basis, _ = choose_basis(options, bulk)
+    else:
+        analysis.basis = bundled_basis_for(measured, bulk, options)
+    if analysis.basis is not None:
+        design.de.set_params(merge=merge_for(measured, analysis.basis, options.merge))
+    return analysis
 
 
 def _files_to_write(options: Namespace) -> list[str]:
@@ -55,6 +74,8 @@ def _files_to_write(options: Namespace) -> list[str]:
         names += _output.BASIS_FILES
     if options.samples or options.group:
         names += _output.COMPARISON_FILES
+        if options.method == "bayes":
+            names += _output.VERDICT_FILES
     if options.gene_sets:
         names += _output.ENRICHMENT_FILES
     return names

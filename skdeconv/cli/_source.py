@@ -1,28 +1,31 @@
 """Where a run's fractions come from: the basis that the options name, and the deconvolver made of it."""
 
-import warnings
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
 from anndata import AnnData
 
-from skdeconv._expression import Expression, listing
+from skdeconv._expression import Expression, match_genes
 from skdeconv.basis import Basis, as_basis, load_basis, read_basis
 from skdeconv.basis._file import is_basis_file
 from skdeconv.basis._learn import checked_rna_per_cell
 from skdeconv.cli._console import step
 from skdeconv.cli._inputs import skipped
+from skdeconv.cli._measured import read_calibration, spellings
 from skdeconv.cli._record import recorded_files, was_edited
 from skdeconv.cli._references import basis_of, read_references
 from skdeconv.cli._wording import about
 from skdeconv.deconvolution import QPDeconvolver
-from skdeconv.exceptions import BasisFileError, DataWarning, FileFormatError, InputError
-from skdeconv.io import read_fractions, read_samples, read_signature
+from skdeconv.exceptions import BasisFileError, FileFormatError, GeneError, InputError, Remedy
+from skdeconv.io import read_samples, read_signature
 
 # The first cell of basis.tsv. That table only shows the markers, so on its own it gives other fractions.
 MARKERS_HEADER = "gene (marker of basis.h5ad)"
+_OTHER_NAMES = (
+    Remedy("If the rows are probes or transcripts, name their genes with {}.", "--probes"),
+    Remedy("If the file was read the wrong way round, say where its genes are with {}.", "--genes-in"),
+)
 
 
 def choose_basis(options: Namespace, bulk: AnnData) -> tuple[Basis, str]:
@@ -90,7 +93,7 @@ def with_rna_per_cell(basis: Basis, path: Path) -> Basis:
 
 def fit_deconvolver(options: Namespace, bulk: AnnData) -> tuple[QPDeconvolver, str]:
     """A deconvolver that is ready for the bulk samples, and its origin in words."""
-    measured = _read_calibration(options, bulk.obs_names) if options.calibrate else None
+    measured = read_calibration(options, bulk.obs_names) if options.calibrate else None
     basis, origin = choose_basis(options, bulk)
     if options.rna_per_cell:
         basis = with_rna_per_cell(basis, options.rna_per_cell)
@@ -102,26 +105,15 @@ def fit_deconvolver(options: Namespace, bulk: AnnData) -> tuple[QPDeconvolver, s
         on_unexplained="warn" if options.keep_unexplained else "nan",
         check_scale=options.check_scale,
     )
-    deconvolver.fit(bulk)
+    try:
+        deconvolver.fit(bulk)
+    except GeneError as error:
+        if match_genes(basis.markers, bulk.var_names).max() >= 0:
+            raise
+        raise GeneError(error.cause, *error.remedies, *_OTHER_NAMES) from error
     if measured is None:
         return deconvolver, origin
+    measured = measured.rename(columns=spellings(measured.columns.difference(list(options.merge)), basis))
     with step(f"Calibrating to {len(measured):,} measured samples"):
         calibrated = deconvolver.calibrate(bulk, measured, merge=options.merge)
     return calibrated, f"{origin}, calibrated to {len(measured):,} samples of {options.calibrate.name}"
-
-
-def _read_calibration(options: Namespace, samples: pd.Index) -> pd.DataFrame:
-    with about(options.calibrate):
-        measured = read_fractions(options.calibrate, samples=samples).dropna(how="all")
-        known = measured.index.isin(samples)
-        if not known.any():
-            raise InputError(
-                f"Its samples are named {listing(measured.index, 3)}, and those of the expression "
-                f"{listing(samples, 3)}. Use the same names in both."
-            )
-        if not known.all():
-            cause = f"The samples {listing(measured.index[~known])} have no expression, and are left out."
-            warnings.warn(DataWarning(cause), stacklevel=1)
-        if not (options.references or options.signature):  # else --skip-types is checked against those
-            skipped(options, measured.columns)
-    return measured[known].drop(columns=options.skip_types, errors="ignore")

@@ -13,6 +13,7 @@ from anndata.io import write_elem
 from pandas.api.types import is_float_dtype, is_numeric_dtype
 
 from skdeconv._progress import tracked
+from skdeconv._results import hdf5_name
 from skdeconv.cli._workbook import write_workbook
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -65,9 +66,7 @@ def write_h5ad(adata: AnnData, path: Path) -> None:
 
 def storable(table: pd.DataFrame) -> pd.DataFrame:
     """A table that h5ad accepts: text as categories, and no slash in a column's name."""
-    columns = {
-        str(name).replace("/", "\N{DIVISION SLASH}"): _stored(column) for name, column in table.items()
-    }
+    columns = {hdf5_name(name): _stored(column) for name, column in table.items()}
     stored = pd.DataFrame(columns, index=range(len(table)))
     return stored.set_axis(pd.Index([str(label) for label in table.index], dtype=object))
 

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from skdeconv import QPDeconvolver
 from skdeconv.basis import learn_basis, list_bases, read_basis
 from skdeconv.cli import _references, main
-from skdeconv.datasets import make_profiles, make_reference
+from skdeconv.datasets import make_cohort, make_profiles, make_reference
 from skdeconv.metrics import rmse
 
 SORTED = "--reference sorted.csv --reference-samples types.csv"
@@ -71,6 +72,18 @@ def test_a_run_without_any_fraction_fails_unless_they_are_kept(study, skdeconv, 
     assert not result("fit").explained.any()
 
 
+def test_the_unexplained_share_is_the_librarys(study, skdeconv, result):
+    profiles = make_profiles(["liver", "brain", "lung", "fat"], n_genes=3000)
+    cohort = make_cohort(profiles, n_per_group=15)
+    cohort.expression.T.rename_axis("gene").to_csv("bulk.csv")
+    profiles.rename_axis("gene").to_csv("signature.csv")
+    line = "run bulk.csv --signature signature.csv --skip-types fat --unexplained-share"
+    assert not skdeconv(f"{line} --samples samples.csv")
+    expected = QPDeconvolver(profiles.drop(columns="fat"), unexplained=True).fit_transform(cohort.expression)
+    assert expected["Unexplained"].max() > 0
+    assert_allclose(result("fractions", index_col=0)[expected.columns], expected, atol=1e-6)
+
+
 def test_a_learned_basis_is_the_librarys(study, skdeconv):
     reference, labels = make_reference(make_profiles(["naive", "memory", "NK", "platelet", "junk"]))
     obs = pd.DataFrame({"kind": labels, "person": list("aabbcc") * 5, "lab": list("xy") * 15})
@@ -117,3 +130,10 @@ def test_a_reference_with_its_types_in_the_header_needs_no_sheet(study, skdeconv
     study.reference.set_axis(study.labels).T.rename_axis("GeneSymbol").to_csv("cibersortx.txt", sep="\t")
     assert not skdeconv("run bulk.csv --reference cibersortx.txt")
     assert rmse(study.cohort.fractions, result("fractions", index_col=0)) < 0.02
+
+
+def test_measured_types_may_be_spelled_as_people_do(cells, skdeconv, result):
+    measured = cells[:8].rename(columns={"liver": "LIVER", "lung": "Lung cells"})
+    measured.rename_axis("sample").to_csv("flow.csv")
+    assert not skdeconv("run bulk.csv --signature signature.csv --calibrate flow.csv")
+    assert rmse(cells, result("fractions", index_col=0)) < 0.02

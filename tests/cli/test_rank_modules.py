@@ -49,7 +49,7 @@ def test_states_are_merged_and_targets_are_found(study, modules, skdeconv, resul
     ("rows", "message"),
     [
         ("sharp,liver\nsharp,lung", "several cell types for 'sharp'"),
-        ("sharp,hepatocyte", "'hepatocyte'"),
+        ("sharp,hepatocyte", "with --states"),
         ("blunt,liver", "No column has any of 'sharp'"),
     ],
 )

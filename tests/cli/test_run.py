@@ -88,7 +88,9 @@ def test_probes_are_renamed(study, skdeconv, result):
     probes = pd.Series(study.profiles.index, [f"{i}_at" for i in range(400)], name="symbol")
     study.cohort.expression.T.set_axis(probes.index).rename_axis("probe").to_csv("probes.csv")
     probes.rename_axis("probe").to_csv("platform.csv")
-    assert "0_at" in skdeconv("run probes.csv --signature signature.csv")
+    error = skdeconv("run probes.csv --signature signature.csv")
+    assert "0_at" in error
+    assert "with --probes" in error
     assert not skdeconv("run probes.csv --signature signature.csv --probes platform.csv")
     assert rmse(study.cohort.fractions, result("fractions", index_col=0)) < 0.02
 
@@ -147,7 +149,7 @@ def test_names_that_the_terminal_cannot_show_do_not_fail_the_run(study, skdeconv
         ("run logged.csv", "with --log-base 2"),
         ("run bulk.csv --reference logged.csv", "with --reference-log-base 2"),
         ("run bulk.csv --signature logged.csv", "with --signature-log-base 2"),
-        ("run bulk.csv --fractions counts.csv", "by each sample's total"),  # --columns is the bulk file's
+        ("run bulk.csv --fractions counts.csv", "by each sample's total.\n"),  # --columns is the bulk file's
         ("run bulk.csv --skip-types B", "--skip-types needs"),
         (
             "run bulk.csv --fractions measured.csv --samples samples.csv --merge all heart",
@@ -185,7 +187,7 @@ def test_the_demo_recovers_its_truth(skdeconv, result, tmp_path, monkeypatch):
     assert not skdeconv("demo")
     recovery = result("recovery", index_col=0)
     true = result("genes").query("fdr <= 0.1").merge(result("true_genes"), on=["gene", "cell_type"])
-    assert recovery.found.sum() == len(true) > 40
+    assert recovery.found.sum() == len(true) > 50
     assert recovery["false"].sum() < 0.2 * len(true)
     assert recovery.r.min() > 0.9
 
