@@ -18,7 +18,7 @@ from skdeconv.exceptions import Remedy, ScaleError
 LARGEST_LOG = 32
 _LARGEST_SHARE = 1.5
 # Columns that are no genes, such as age or weight, may pass 32 in a logged table. They are few.
-_STRAY_COLUMNS = 0.02
+_STRAY_COLUMNS, _MANY_STRAYS = 0.02, 20
 # The largest value over the mean of the expressed genes: under 10 for logs of bulk samples, under 25 for
 # logs of pooled cells, and over 40 for linear transcriptomes.
 _SHORT_TAIL, _LONGEST_LOG_TAIL = 10, 25
@@ -96,6 +96,8 @@ def looks_logged(block: Any, plainly: bool = False) -> bool:
     values = stored(_without(block, stray))
     expressed = values[values > 0]
     if _top(expressed) < _LARGEST_SHARE or _are_counts(block):
+        return False
+    if stray.size >= _MANY_STRAYS and _crowds_the_limit(expressed):  # the top of a compressed linear range
         return False
     if expressed.max() < (_SHORT_TAIL if plainly or stray.size else _LONGEST_LOG_TAIL) * expressed.mean():
         return True
