@@ -199,7 +199,7 @@ def _most_alike(name: Any, nodes: list[Any]) -> Any:
 
 
 def _all_profiles(basis: Basis) -> pd.DataFrame:
-    return pd.concat([basis.profiles, getattr(basis, "uncounted", None)], axis=1)
+    return pd.concat([basis.profiles, basis.uncounted], axis=1)
 
 
 def _profiles_of(basis: Basis, genes: pd.Index) -> np.ndarray:
