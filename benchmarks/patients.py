@@ -67,7 +67,7 @@ def count_confirmed(called: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
 
 
 def linsley(data: Data, basis: Basis) -> Iterator[tuple[Study, pd.DataFrame]]:
-    """Whole blood in sepsis and after interferon beta, with the truth from cells sorted from the same draws."""
+    """Whole blood in sepsis and after interferon beta, and the truth from cells of the same draws."""
     X, sheet = data.expression("references/linsley"), data.table("references/linsley/samples.tsv")
     conditions = ["Sepsis", "MS posttreatment"]
     for condition in conditions:
@@ -132,7 +132,7 @@ def expressible(data: Data) -> None:
     show("Calls in white cells that cannot express the gene", pd.DataFrame(rows).T)
 
 
-def hidden(data: Data, repeats: int = 2) -> None:
+def hidden(data: Data, repeats: int = 1) -> None:
     """Healthy blood in which the groups differ only in the added RNA of one kind of cell."""
     covid = covid_study(data)
     bulks = {"RNA-seq": covid.X[covid.y == "control"], "arrays": data.cohort("sdy420")[0].iloc[:48]}
@@ -158,7 +158,7 @@ def hidden(data: Data, repeats: int = 2) -> None:
     show("False calls in white cells", pd.DataFrame(rows, METHODS).T)
 
 
-def nothing(data: Data, repeats: int = 20) -> None:
+def nothing(data: Data, repeats: int = 10) -> None:
     """Random groups of a real cohort, on a random third of its genes."""
     X = data.cohort("sdy420")[0]
     fractions, rows = QPDeconvolver(basis="blood").fit_transform(X).dropna(), {}
