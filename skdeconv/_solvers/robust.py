@@ -8,10 +8,15 @@ from skdeconv._solvers.simplex import solve_simplex
 
 FLOOR = 0.01  # share of a gene's highest expression below which differences stop counting
 _OUTLYING = 4.0  # standard deviations at which a gene's weight is halved
-_LEAST_VARIANCE = 1e-4
-_TOLERANCE = 1e-6
-_MOST_STEPS = 100
-_MOST_PRODUCTS = 2**20
+_LEAST_VARIANCE = 1e-4  # errors of 1%, so that a near-perfect fit does not make outliers of all genes
+_TOLERANCE = 1e-6  # a step in the shares that is far below any digit reported
+_MOST_STEPS = 100  # a guard against a sample that never settles
+_MOST_PRODUCTS = 2**20  # of pairs of columns; more cost more in memory traffic than they save
+_RIDGE = 1e-9  # keeps a step defined where the genes leave it open
+_SWING = -0.6  # a step that undoes more than this share of the last one is a swing
+_DAMPING = 0.6  # the factor by which each swing shortens the steps after it
+_LONGEST_STEP = 2  # in log units or along a direction; the linearisation holds no further
+_ZERO_LEVEL = 2  # typical genes; times the share of zeros, the level that a zero may hide
 
 
 class LogFit(NamedTuple):
@@ -48,7 +53,7 @@ class LogSolver:
         self.top, self.weights, self.solver = H.max(axis=1), weights, solver
         self.H = H = H / self.top[:, None]
         self.U = U = np.column_stack([np.ones(len(H)), directions])
-        self.prior = np.r_[1e-9, np.ones(directions.shape[1])]
+        self.prior = np.r_[_RIDGE, np.ones(directions.shape[1])]
         # With these products, the normal equations of all samples take one matrix product each.
         self.HH, self.UU = _Gram(H), _Gram(U)
         self.HU = (H[:, :, None] * U[:, None]).reshape(len(H), -1)
@@ -80,10 +85,12 @@ class LogSolver:
             P, dw, dz = self._step(w[rows], z[rows], trust * weights, residuals, slope, mixed, variance)
             move = np.column_stack([dw, dz[:, 0]])
             # A sample that swings back and forth takes shorter steps from then on.
-            swings = np.einsum("ni,ni->n", move, previous) < -0.6 * np.einsum("ni,ni->n", previous, previous)
-            rate[swings] *= 0.6
+            swings = np.einsum("ni,ni->n", move, previous) < _SWING * np.einsum(
+                "ni,ni->n", previous, previous
+            )
+            rate[swings] *= _DAMPING
             w[rows] += rate * dw
-            z[rows] += rate * np.clip(dz, -2, 2)
+            z[rows] += rate * np.clip(dz, -_LONGEST_STEP, _LONGEST_STEP)
 
             done = (np.abs(move).max(axis=1) < _TOLERANCE) | (step == _MOST_STEPS - 1)
             if done.any():
@@ -109,7 +116,8 @@ class LogSolver:
         measured = ~np.isnan(X)
         half_read = 0.5 * np.where(X > 0, X, np.inf).min(axis=1, keepdims=True)
         typical = np.sqrt(X / self.top).mean(axis=1, where=measured, keepdims=True) ** 2
-        return half_read / self.top + 2 * typical * np.mean(X == 0, axis=1, where=measured, keepdims=True)
+        zeros = np.mean(X == 0, axis=1, where=measured, keepdims=True)
+        return half_read / self.top + _ZERO_LEVEL * typical * zeros
 
     def _step(
         self,
@@ -132,7 +140,7 @@ class LogSolver:
         pull_z = (pull * mixed) @ self.U - self.prior * z * (self.prior == 1)
         reach = cross @ inverse
         P -= np.einsum("niq,njq->nij", reach, cross) if z.shape[1] == 1 else reach @ cross.transpose(0, 2, 1)
-        P.reshape(n, -1)[:, :: k + 1] += 1e-9  # keeps a step defined where the genes leave it open
+        P.reshape(n, -1)[:, :: k + 1] += _RIDGE
         q = pull @ self.H - np.einsum("niq,nq->ni", reach, pull_z) + np.einsum("nij,nj->ni", P, w)
         dw = self._move_shares(P, q, w, variance)
         return P, dw, np.einsum("npq,nq->np", inverse, pull_z) - np.einsum("niq,ni->nq", reach, dw)

@@ -104,14 +104,15 @@ class Mixture:
     def fit(self, depth: str, X: np.ndarray) -> np.ndarray:
         """A record for each sample. One that is empty or lacks markers keeps shares of zero."""
         result = np.zeros(len(X), self.dtype(depth))
-        gappy = np.isnan(X @ np.ones(X.shape[1]))
+        sums = X @ np.ones(X.shape[1])
+        gappy = np.isnan(sums)
         result["markers"], result["enough"] = self.count_markers(np.ones((1, X.shape[1]), dtype=bool))
         if gappy.any():
             result["markers"][gappy], result["enough"][gappy] = self.count_markers(~np.isnan(X[gappy]))
         if self.method != "robust":
-            self._fit_least_squares(X, gappy, result)
+            self._fit_least_squares(X, sums, result)
         if self.method == "robust" or depth != "shares":
-            expressed = (X[:, self.finest.columns] > 0).any(axis=1)
+            expressed = (X > 0)[:, self.finest.columns].any(axis=1)
             rows = np.flatnonzero(result["enough"] & expressed)
             size = max(_BATCH_VALUES // self.finest.chosen.sum(), 1)
             for start in range(0, len(rows), size):
@@ -239,9 +240,9 @@ class Mixture:
         compartments = shares[:, ~self.counted].sum(axis=1)
         result["elsewhere"] = _verdict.is_elsewhere(common, shares[:, -1], compartments)
 
-    def _fit_least_squares(self, X: np.ndarray, gappy: np.ndarray, result: np.ndarray) -> None:
+    def _fit_least_squares(self, X: np.ndarray, sums: np.ndarray, result: np.ndarray) -> None:
         """The linear or log2 fit, once for each set of measured genes."""
-        level = self.finest
+        level, gappy = self.finest, np.isnan(sums)
         patterns: dict[bytes, list[int]] = {}
         for row in np.flatnonzero(gappy & result["enough"]).tolist():
             patterns.setdefault(np.packbits(np.isnan(X[row])).tobytes(), []).append(row)
@@ -250,7 +251,7 @@ class Mixture:
             # Least squares follows the largest values, which in whole blood would be haemoglobin alone.
             columns = np.sort(level.columns[picked & self.counted[level.H.argmax(axis=1)]])
             values = X if (len(rows), len(columns)) == X.shape else X[np.ix_(rows, columns)]
-            totals = values @ np.ones(len(columns))
+            totals = sums if values is X else values @ np.ones(len(columns))
             if not (totals > 0).all():
                 rows, values, totals = rows[totals > 0], values[totals > 0], totals[totals > 0]
             if not len(rows):
