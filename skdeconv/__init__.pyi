@@ -1,3 +1,4 @@
+from . import basis as basis
 from . import datasets as datasets
 from . import deconvolution as deconvolution
 from . import differential as differential

@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from skdeconv._expression import listing
-from skdeconv.cli._inputs import as_labels, pick_column, read_all_gene_sets, read_annotations
+from skdeconv.cli._inputs import pick_column, read_all_gene_sets, read_annotations, text_labels
 from skdeconv.cli._wording import about
 from skdeconv.differential import CellTypeSpecificDE
 from skdeconv.differential._design import is_continuous
@@ -50,7 +50,7 @@ def read_design(options: Namespace, bulk: AnnData) -> Design:
 
 def _outcome(column: pd.Series, options: Namespace) -> pd.Series:
     """Numbers if the column is a quantity, and otherwise labels as they are typed in options."""
-    labels = as_labels(column)
+    labels = text_labels(column)
     if labels.isna().all():
         raise DesignError(f"The column {column.name!r} is empty. Fill it in, or choose another with --group.")
     known = column[labels.notna()]

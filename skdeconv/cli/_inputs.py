@@ -129,7 +129,7 @@ def some_samples(adata: AnnData, wanted: pd.Series, check_scale: bool) -> Any:
     return expression.select(np.arange(expression.shape[1]))[wanted.to_numpy()]
 
 
-def as_labels(column: pd.Series) -> pd.Series:
+def text_labels(column: pd.Series) -> pd.Series:
     """Labels as text, as they are typed in options, with NaN for blanks."""
     labels = pd.Series(as_names(column), column.index, dtype=object, name=column.name)
     return labels.mask(labels == "")

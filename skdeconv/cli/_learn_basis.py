@@ -25,7 +25,7 @@ def main(options: Namespace) -> None:
             basis = with_rna_per_cell(basis, options.rna_per_cell)
         options.out.parent.mkdir(parents=True, exist_ok=True)
         basis.write(options.out)
-        _describe(basis)
+        _print_summary(basis)
         print(f"Use it with: skdeconv run BULK --basis {shlex.quote(str(options.out))}")
 
 
@@ -40,14 +40,14 @@ def _check_target(options: Namespace) -> None:
         raise InputError(f"{out} is an earlier basis. Choose another --out, or pass --overwrite.")
 
 
-def _describe(basis: Basis) -> None:
+def _print_summary(basis: Basis) -> None:
     print(
-        f"\n- {len(basis.types)} types, told apart by {len(basis.markers):,} markers: {_joined(basis.types)}."
+        f"\n- {len(basis.types)} types, told apart by {len(basis.markers):,} markers: {_commas(basis.types)}."
     )
     for lineage in dict.fromkeys(basis.parents.values()):
-        print(f"- The lineage {lineage} holds {_joined(basis.members(lineage))}.")
+        print(f"- The lineage {lineage} holds {_commas(basis.members(lineage))}.")
     if len(basis.compartments):
-        print(f"- Fitted, but not counted as cells: {_joined(basis.compartments)}.")
+        print(f"- Fitted, but not counted as cells: {_commas(basis.compartments)}.")
     if basis.share == "cell":
         print("- It gives shares of the cells.\n")
     elif basis.rna_per_cell is None:
@@ -56,5 +56,5 @@ def _describe(basis: Basis) -> None:
         print("- It gives shares of the RNA or, with --share cell, of the cells, by their UMI counts.\n")
 
 
-def _joined(names: Iterable[object]) -> str:
+def _commas(names: Iterable[object]) -> str:
     return ", ".join(map(str, names))

@@ -54,7 +54,7 @@ def read_calibration(options: Namespace, samples: pd.Index) -> pd.DataFrame:
 
 def spellings(names: Iterable[str], basis: Basis) -> dict[str, str]:
     """The type or lineage for each name that differs from one only as "neutrophils" or "B cells" do."""
-    nodes = [*basis.profiles.columns, *basis.parents.values()]
+    nodes = [*basis.profiles.columns, *basis.uncounted.columns, *basis.parents.values()]
     by_stem = {_stem(node): node for node in nodes}
     if len(by_stem) < len(set(nodes)):  # the basis's own names differ that little
         return {}

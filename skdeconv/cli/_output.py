@@ -11,9 +11,9 @@ from skdeconv._expression import Expression
 from skdeconv.basis import Basis
 from skdeconv.cli._console import conclude, step
 from skdeconv.cli._folder import staged
-from skdeconv.cli._source import MARKERS_HEADER
 from skdeconv.cli._tables import storable, write_h5ad, write_tables
 from skdeconv.deconvolution import QPDeconvolver
+from skdeconv.io._expression import MARKERS_HEADER
 from skdeconv.report import Analysis, Design, analysis_report, key_findings
 
 # What each part of an analysis writes, so that a folder can be checked before the work starts.
@@ -52,9 +52,8 @@ def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
         long = pd.DataFrame({name: table.to_numpy().ravel() for name, table in ends.items()}, pairs)
         tables["intervals"] = long.reset_index().assign(share_of=analysis.share_of)
         tables["fit"] = analysis.quality.rename_axis("sample")
-        tables["basis"] = analysis.deconvolver.basis_.loc[analysis.deconvolver.markers_].rename_axis(
-            MARKERS_HEADER
-        )
+        markers = analysis.deconvolver.basis_.loc[analysis.deconvolver.markers_]
+        tables["basis"] = markers.rename_axis(MARKERS_HEADER)
     if analysis.design is not None:
         tables["composition"] = analysis.composition
         if analysis.de.genes_ is not None:

@@ -97,8 +97,8 @@ def _run(parser: argparse.ArgumentParser) -> None:
     add("--gene-sets", type=Path, nargs="+", default=[], metavar="FILE", help="GMT files, for enrichment")
     add("--method", choices=["bayes", "cssam"], default="bayes", help="default: %(default)s")
     add("--alternative", choices=["two-sided", "greater", "less"], default="two-sided", help="of the test")
-    add("--fdr", type=_number(float, 1e-12, 1), default=0.1, metavar="RATE", help="default: %(default)s")
-    add("--permutations", type=_number(int, 1, 10**6), default=1000, metavar="N", help="csSAM's (1000)")
+    add("--fdr", type=_bounded(float, 1e-12, 1), default=0.1, metavar="RATE", help="default: %(default)s")
+    add("--permutations", type=_bounded(int, 1, 10**6), default=1000, metavar="N", help="csSAM's (1000)")
     _results(parser)
 
 
@@ -119,7 +119,7 @@ def _rank_modules(parser: argparse.ArgumentParser) -> None:
     add("--target-column", metavar="COLUMN", help="the column of cell types in that table")
     _coarser(add, "--states", "labels that count as one type, as in --states T 'CD4 T' 'CD8 T'")
     add("--method", choices=["mean", "geometric"], default="mean", help="default: %(default)s")
-    add("--min-genes", type=_number(int, 1, 10**6), metavar="N", help="genes that a module needs")
+    add("--min-genes", type=_bounded(int, 1, 10**6), metavar="N", help="genes that a module needs")
     _results(parser)
 
 
@@ -168,7 +168,7 @@ def _references(source: Any, group: Any, required: bool = False) -> None:
 
 def _results(parser: argparse.ArgumentParser) -> None:
     add = _output(parser, "results", "FOLDER", "replace earlier results in that folder").add_argument
-    add("--seed", type=_number(int, 0, 2**32 - 1), default=0, metavar="N", help="default: %(default)s")
+    add("--seed", type=_bounded(int, 0, 2**32 - 1), default=0, metavar="N", help="default: %(default)s")
 
 
 def _output(parser: argparse.ArgumentParser, default: str, kind: str, overwriting: str) -> Any:
@@ -210,7 +210,7 @@ class _Members(argparse.Action):
         setattr(namespace, self.dest, types | {name: [*types.get(name, []), *members]})
 
 
-def _number(kind: type, least: float, most: float) -> Callable[[str], Any]:
+def _bounded(kind: type, least: float, most: float) -> Callable[[str], Any]:
     def number(text: str) -> Any:
         value = kind(text)
         if not least <= value <= most:

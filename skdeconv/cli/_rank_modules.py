@@ -46,13 +46,13 @@ def main(options: Namespace) -> None:
         with step("Writing tables and the report"), staged(options) as folder:
             tables = {"ranking": ranker.ranking_, "per_dataset": ranker.per_dataset_, "jaccard": overlap}
             write_tables(tables, folder)
-            write_h5ad(_annotated(ranker), folder / "results.h5ad")
+            write_h5ad(_scores_with_ranking(ranker), folder / "results.h5ad")
             page = ranking_report(ranker, overlap, options.modules.name, options.method, messages)
             (folder / "report.html").write_text(page, encoding="utf-8")
         conclude(best_modules(ranker), options)
 
 
-def _annotated(ranker: MDIRanker) -> AnnData:
+def _scores_with_ranking(ranker: MDIRanker) -> AnnData:
     """Mean scores, with a row for each cell type of each dataset and a column for each module."""
     scores = ranker.profiles_
     obs = storable(scores.index.to_frame(index=False))

@@ -28,7 +28,7 @@ def write_record(folder: Path, names: list[str], options: Namespace) -> None:
         "options": {key: value for key, value in vars(options).items() if value not in (None, [], {})},
         "versions": versions(),
         "files": [*names, RECORD],
-        "sha256": {name: _checksum(folder / name) for name in names},
+        "sha256": {name: _file_digest(folder / name) for name in names},
     }
     (folder / RECORD).write_text(json.dumps(record, indent=2, default=str), encoding="utf-8")
 
@@ -56,9 +56,9 @@ def recorded_files(folder: Path) -> dict[str, str | None]:
 
 def was_edited(path: Path, checksum: str | None) -> bool:
     """Whether a file is known to have changed since it was recorded."""
-    return checksum is not None and path.is_file() and _checksum(path) != checksum
+    return checksum is not None and path.is_file() and _file_digest(path) != checksum
 
 
-def _checksum(path: Path) -> str:
+def _file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -14,7 +14,7 @@ from anndata import AnnData
 
 from skdeconv._expression import Expression, as_names, listing, match_genes
 from skdeconv.basis import Basis, learn_basis
-from skdeconv.cli._inputs import as_labels, pick_column, read_annotations, refuse_wrong_scale, skipped
+from skdeconv.cli._inputs import pick_column, read_annotations, refuse_wrong_scale, skipped, text_labels
 from skdeconv.cli._wording import about
 from skdeconv.exceptions import DataWarning, InputError
 from skdeconv.io import read_anndata
@@ -63,7 +63,7 @@ def _read_reference(
             raise InputError(
                 "Nothing tells the cell type of each sample. Give a sheet with --reference-samples."
             )
-        labels = as_labels(pick_column(annotations, options.cell_type, "--cell-type", "cell.?types?|class"))
+        labels = text_labels(pick_column(annotations, options.cell_type, "--cell-type", "cell.?types?|class"))
     mixtures = [label for label in labels.dropna().unique() if _MIXTURES.fullmatch(label)]
     if mixtures:
         cause = f"{path}: Left {listing(mixtures)} out of the reference, as it is not one cell type."
@@ -79,9 +79,9 @@ def basis_of(references: list[LabelledFile], options: Namespace) -> Basis:
     arrays = [own for own, reference in zip(studies, references, strict=True) if reference.is_array]
     donors = None
     if options.donor:
-        donors = np.concatenate([as_labels(_column(each, options.donor, "--donor")) for each in references])
+        donors = np.concatenate([text_labels(_column(each, options.donor, "--donor")) for each in references])
     basis = learn_basis(
-        references[0].expression if len(references) == 1 else _joined(references, options.check_scale),
+        references[0].expression if len(references) == 1 else _in_one_table(references, options.check_scale),
         labels.to_numpy(),
         donors=donors,
         studies=np.concatenate(studies),
@@ -97,7 +97,7 @@ def basis_of(references: list[LabelledFile], options: Namespace) -> Basis:
 def _studies(reference: LabelledFile, column: str | None) -> pd.Series:
     if column is None:
         return pd.Series(reference.name, reference.labels.index)
-    return reference.name + ": " + as_labels(_column(reference, column, "--study"))
+    return reference.name + ": " + text_labels(_column(reference, column, "--study"))
 
 
 def _column(reference: LabelledFile, name: str, flag: str) -> pd.Series:
@@ -105,7 +105,7 @@ def _column(reference: LabelledFile, name: str, flag: str) -> pd.Series:
         return pick_column(reference.annotations, name, flag)
 
 
-def _joined(references: list[LabelledFile], check_scale: bool) -> pd.DataFrame:
+def _in_one_table(references: list[LabelledFile], check_scale: bool) -> pd.DataFrame:
     """All their rows, under the first name that each gene has. A gene that a file lacks is NaN there."""
     matrices = [Expression(reference.expression, check_scale=check_scale) for reference in references]
     genes, places = pd.Index([], dtype=object), []

@@ -11,7 +11,7 @@ from skdeconv.cli._console import collected_warnings, step
 from skdeconv.cli._folder import check_folder
 from skdeconv.cli._inputs import read_bulk
 from skdeconv.cli._measured import bundled_basis_for, merge_for, read_measured
-from skdeconv.cli._source import choose_basis, fit_deconvolver
+from skdeconv.cli._source import choose_basis, prepare_deconvolver
 from skdeconv.exceptions import InputError
 from skdeconv.report import Analysis, Design
 
@@ -44,7 +44,7 @@ def main(options: Namespace) -> None:
         if options.fractions:
             analysis = _from_measurements(options, bulk, design)
         else:
-            analysis = estimate(bulk, *fit_deconvolver(options, bulk), options.seed)
+            analysis = estimate(bulk, *prepare_deconvolver(options, bulk), options.seed)
         analysis.title = options.bulk.name
         if design is not None:
             compare(analysis, design, bulk, use_basis=not options.no_basis)

@@ -19,9 +19,9 @@ from skdeconv.cli._wording import about
 from skdeconv.deconvolution import QPDeconvolver
 from skdeconv.exceptions import BasisFileError, FileFormatError, GeneError, InputError, Remedy
 from skdeconv.io import read_samples, read_signature
+from skdeconv.io._expression import shows_markers
+from skdeconv.io._table import existing
 
-# The first cell of basis.tsv. That table only shows the markers, so on its own it gives other fractions.
-MARKERS_HEADER = "gene (marker of basis.h5ad)"
 _OTHER_NAMES = (
     Remedy("If the rows are probes or transcripts, name their genes with {}.", "--probes"),
     Remedy("If the file was read the wrong way round, say where its genes are with {}.", "--genes-in"),
@@ -59,22 +59,13 @@ def choose_basis(options: Namespace, bulk: AnnData) -> tuple[Basis, str]:
 
 def _saved_basis(path: Path) -> Path | None:
     """The basis file that ``path`` is, or whose markers it shows. None for any other file."""
-    if path.is_dir():
-        return None
-    with path.open("rb") as file:
-        shows_markers = MARKERS_HEADER.encode() in file.read(2 * len(MARKERS_HEADER))
-    if not shows_markers:
+    if not shows_markers(existing(path)):
         return path if is_basis_file(path) else None
     whole, checksums = path.with_name("basis.h5ad"), recorded_files(path.parent)
-    if all(
-        each.name in checksums and each.exists() and not was_edited(each, checksums[each.name])
-        for each in (path, whole)
-    ):
-        return whole
-    raise FileFormatError(
-        f"{path} only shows the markers of a run's basis, and would give other fractions than that run. Pass "
-        "that run's basis.h5ad as --basis. To fit this table all the same, write 'gene' in its first cell."
-    )
+    for file in (path, whole):
+        if file.name not in checksums or not file.exists() or was_edited(file, checksums[file.name]):
+            return None
+    return whole
 
 
 def with_rna_per_cell(basis: Basis, path: Path) -> Basis:
@@ -91,7 +82,7 @@ def with_rna_per_cell(basis: Basis, path: Path) -> Basis:
         )
 
 
-def fit_deconvolver(options: Namespace, bulk: AnnData) -> tuple[QPDeconvolver, str]:
+def prepare_deconvolver(options: Namespace, bulk: AnnData) -> tuple[QPDeconvolver, str]:
     """A deconvolver that is ready for the bulk samples, and its origin in words."""
     measured = read_calibration(options, bulk.obs_names) if options.calibrate else None
     basis, origin = choose_basis(options, bulk)
@@ -115,5 +106,9 @@ def fit_deconvolver(options: Namespace, bulk: AnnData) -> tuple[QPDeconvolver, s
         return deconvolver, origin
     measured = measured.rename(columns=spellings(measured.columns.difference(list(options.merge)), basis))
     with step(f"Calibrating to {len(measured):,} measured samples"):
-        calibrated = deconvolver.calibrate(bulk, measured, merge=options.merge)
+        try:
+            calibrated = deconvolver.calibrate(bulk, measured, merge=options.merge)
+        except InputError as error:
+            skip = Remedy("{} leaves measured columns out.", "--skip-types")
+            raise InputError(f"{options.calibrate}: {error.cause}", *error.remedies, skip) from error
     return calibrated, f"{origin}, calibrated to {len(measured):,} samples of {options.calibrate.name}"

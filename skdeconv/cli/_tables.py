@@ -39,10 +39,10 @@ def _write_tsv(table: pd.DataFrame, path: Path) -> None:
         writer.writerow(_defused(str(name)) for name in table.columns)
         for start in tracked(starts, len(starts), f"parts of {path.name}"):
             part = table.iloc[start : start + _ROWS_AT_ONCE]
-            writer.writerows(zip(*(_cells(column) for _, column in part.items()), strict=True))
+            writer.writerows(zip(*(_as_tsv_cells(column) for _, column in part.items()), strict=True))
 
 
-def _cells(column: pd.Series) -> list[str]:
+def _as_tsv_cells(column: pd.Series) -> list[str]:
     codes, values = pd.factorize(column)
     if is_float_dtype(column):
         texts = [f"{value:.8g}" for value in values.tolist()]

@@ -50,7 +50,7 @@ def _write_sheet(workbook: Workbook, name: str, table: pd.DataFrame) -> None:
     sheet = workbook.add_worksheet(name)
     sheet.freeze_panes(1, 1)
     sheet.set_row(0, None, workbook.add_format({"bold": True}))
-    columns = [part for title, column in table.items() for part in _split(str(title), column)]
+    columns = [part for title, column in table.items() for part in _sheet_columns(str(title), column)]
     sheet.set_column(0, len(columns) - 1, _COLUMN_WIDTH)
     for j, cells in enumerate(columns):
         for i, cell in enumerate(cells):
@@ -62,7 +62,7 @@ def _write_sheet(workbook: Workbook, name: str, table: pd.DataFrame) -> None:
                 sheet.write_string(i, j, str(cell))
 
 
-def _split(title: str, column: pd.Series) -> list[list[Any]]:
+def _sheet_columns(title: str, column: pd.Series) -> list[list[Any]]:
     """A column's title and cells. Text that is too long for a cell runs on in further columns."""
     if is_numeric_dtype(column) and not is_bool_dtype(column):
         return [[title, *column.to_numpy(dtype=float, na_value=math.nan).tolist()]]

@@ -26,6 +26,8 @@ from skdeconv.io._text import too_large
 from skdeconv.io._words import annotations, annotations_among_genes, is_summary, names_genes, names_samples
 
 Axis = Literal["rows", "columns"]
+# The first cell of a run's basis.tsv. That table only shows the markers, so alone it gives other fractions.
+MARKERS_HEADER = "gene (marker of basis.h5ad)"
 _ROWS_OF_A_GENOME = 1000  # no study in a text file has so many samples and so few genes
 
 
@@ -176,10 +178,25 @@ def read_signature(path: StrPath, **options: Any) -> pd.DataFrame:
     --------
     >>> basis = read_signature("LM22.txt")  # doctest: +SKIP
     """
+    if shows_markers(existing(path)):
+        raise FileFormatError(
+            f"{path} only shows the markers of a run's basis, and would give other fractions than that run. "
+            "To fit this table all the same, write 'gene' in its first cell.",
+            Remedy("For the same fractions, use that run's basis.h5ad with {}.", "basis"),
+            Remedy("skdeconv.basis.read_basis opens it."),
+        )
     profiles = read_expression(path, **options)
     if len(profiles) < 2:
         raise FileFormatError(f"{path} has only the type {profiles.index[0]!r}, but two or more are needed.")
     return profiles.T
+
+
+def shows_markers(path: Path) -> bool:
+    """Whether a file is the basis.tsv of a run, also after a spreadsheet has put its cells in quotes."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return MARKERS_HEADER.encode() in file.read(2 * len(MARKERS_HEADER))
 
 
 def _from_table(table: Table, options: _Options) -> AnnData:

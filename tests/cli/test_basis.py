@@ -11,6 +11,8 @@ from skdeconv import QPDeconvolver
 from skdeconv.basis import learn_basis, list_bases, read_basis
 from skdeconv.cli import _references, main
 from skdeconv.datasets import make_cohort, make_profiles, make_reference
+from skdeconv.exceptions import FileFormatError
+from skdeconv.io import read_signature
 from skdeconv.metrics import rmse
 
 SORTED = "--reference sorted.csv --reference-samples types.csv"
@@ -44,7 +46,9 @@ def test_the_saved_basis_gives_the_very_same_fractions(cells, skdeconv, source):
 def test_the_table_of_markers_is_refused_away_from_its_basis(study, skdeconv):
     assert not skdeconv(f"run bulk.csv {SORTED}")
     shutil.copy("results/basis.tsv", "basis.tsv")
-    assert "basis.h5ad as --basis" in skdeconv("run bulk.csv --signature basis.tsv --out again")
+    assert "basis.h5ad with --basis" in skdeconv("run bulk.csv --signature basis.tsv --out again")
+    with pytest.raises(FileFormatError, match="only shows the markers"):
+        read_signature("results/basis.tsv")
     pd.read_csv("basis.tsv", sep="\t", index_col=0).rename_axis("gene").to_csv("basis.tsv", sep="\t")
     assert not skdeconv("run bulk.csv --signature basis.tsv --out again")
 

@@ -166,7 +166,7 @@ def test_names_that_the_terminal_cannot_show_do_not_fail_the_run(study, skdeconv
         ("run bulk.csv --fractions measured.csv --samples samples.csv --control sick", "'sick' is not among"),
         ("run bulk.csv --basis lung", "No bundled basis is named 'lung'"),
         ("run bulk.csv --basis signature.csv", "cell types as --signature"),
-        ("run bulk.csv --basis absent.h5ad", "absent.h5ad: No such file"),
+        ("run bulk.csv --basis absent.h5ad", "no file absent.h5ad"),
         ("run bulk.csv --fractions measured.csv --share rna", "used as they are"),
         ("run bulk.csv --calibrate measured.csv --share rna", "gives shares of the cells"),
         ("run bulk.csv --signature signature.csv --share cell", "need the RNA per cell"),

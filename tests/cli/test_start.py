@@ -15,6 +15,6 @@ def test_help_imports_no_numerical_library():
 
 
 def test_every_name_of_the_package_loads():
-    assert {"io", "deconvolution", "QPDeconvolver"} <= set(dir(skdeconv))
+    assert {"io", "basis", "deconvolution", "QPDeconvolver"} <= set(dir(skdeconv))
     for name in skdeconv.__all__:
         assert getattr(skdeconv, name).__name__.endswith(name)
