@@ -18,6 +18,13 @@ TYPES = [
     *LINEAGES["B"], *LINEAGES["CD4 T"], *LINEAGES["CD8 T"], "Gamma-delta T", "NK", *LINEAGES["Monocyte"],
     "mDC", "pDC", "Neutrophil", "Eosinophil", "Basophil",
 ]  # fmt: skip
+# Round figures for the percentage of the RNA in adult blood, between whole blood and PBMC.
+USUAL = {
+    "Naive B": 5, "Memory B": 2, "Plasma": 0.5, "Naive CD4 T": 10, "Memory CD4 T": 12, "Treg": 2,
+    "Naive CD8 T": 5, "Memory CD8 T": 9, "Gamma-delta T": 2, "NK": 8, "Classical monocyte": 22,
+    "Non-classical monocyte": 4, "mDC": 2, "pDC": 0.7, "Neutrophil": 15, "Eosinophil": 1, "Basophil": 0.7,
+    "Red cell": 1, "Platelet": 1,
+}  # fmt: skip
 
 # For each study, patterns for the publishers' labels that make up our types.
 LABELS = {

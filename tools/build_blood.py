@@ -12,21 +12,34 @@ from dataclasses import replace
 from functools import cache
 
 import pandas as pd
-from blood_subtypes import COMPARTMENTS, LEAST_STUDIES, SOURCE, learn_subtypes
+from blood_subtypes import COMPARTMENTS, LEAST_STUDIES, LINEAGES, SOURCE, USUAL, learn_subtypes
 from pooling import mean_agreement, save, stacked, study_means
 from public_data import COHORTS, STUDIES, Data, data_from_arguments
 
 from skdeconv import QPDeconvolver
-from skdeconv.basis import Basis, learn_basis
-from skdeconv.basis._refine import on_scale_of
+from skdeconv.basis import Basis, learn_basis, refine_basis
+from skdeconv.basis._markers import typical_level
 from skdeconv.deconvolution._calibration import fit_mrna
 from skdeconv.metrics import agreement, merge_types
 
 TYPES = ["B", "CD4 T", "CD8 T", "NK", "Monocyte", "Neutrophil"]
 RARE_TYPES = ["Plasma", "mDC", "pDC", "Eosinophil", "Basophil"]
+RARE_FLOOR = 0.5  # of the typical gene; the ratio of two levels below it says nothing
 N_MARKERS = 100  # seven studies bear out more markers than one would
 PARENTS = {"CD4 T": "T", "CD8 T": "T", "T": "Lymphocyte", "B": "Lymphocyte", "NK": "Lymphocyte"}
-SOLID_TISSUE = ["Fibroblast", "Mural", "Endothelial", "Epithelial", "Melanocyte", "Astrocyte", "Neuron"]
+NOT_IN_BLOOD = [
+    "Fibroblast",
+    "Mural",
+    "Endothelial",
+    "Epithelial",
+    "Melanocyte",
+    "Astrocyte",
+    "Neuron",
+    "Adipocyte",
+    "Keratinocyte",
+    "Hepatocyte",
+    "Blood progenitor",
+]
 COMPARTMENT_LABELS = {"Red cell": r"Ery|Erythroid_CD34- CD71(-|lo) GlyA\+", "Platelet": "Platelets?"}
 MERGE = {"T": ["CD4 T", "CD8 T"], "Lymphocyte": ["B", "CD4 T", "CD8 T", "NK"]}
 OWN_STUDY = {"hoek": "hoek_sorted", "monaco": "monaco"}  # the reference that a cohort's own study gave
@@ -61,11 +74,23 @@ def learn_blood(data: Data, leave_out: tuple[str, ...] = ()) -> Basis:
         arrays=[study for study in studies if data.is_array(f"references/{study}")],
         parents=PARENTS,
         compartments=COMPARTMENTS,
-        foreign=SOLID_TISSUE,
+        foreign=NOT_IN_BLOOD,
         n_markers=N_MARKERS,
     )
-    subtypes, _ = on_scale_of(basis, learn_subtypes(data, leave_out))
-    return replace(basis, uncounted=subtypes[RARE_TYPES])
+    return replace(basis, uncounted=rare_profiles(basis, learn_subtypes(data, leave_out)))
+
+
+def rare_profiles(basis: Basis, subtypes: Basis) -> pd.DataFrame:
+    """The rare types' profiles, with each gene brought to the level that the six types give it."""
+    profiles = refine_basis(basis, subtypes).profiles
+    usual = pd.Series(USUAL)
+    theirs = sum(
+        profiles[members] @ usual[members] / usual[members].sum()
+        for members in (LINEAGES.get(name, [name]) for name in TYPES)
+    )
+    ours = basis.profiles[TYPES].sum(axis=1)
+    floor = RARE_FLOOR * typical_level(basis.profiles.to_numpy())
+    return profiles[RARE_TYPES].mul((ours + floor) / (theirs + floor), axis=0)
 
 
 def with_rna_per_cell(basis: Basis, data: Data, cohorts: Collection[str]) -> Basis:

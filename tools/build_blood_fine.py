@@ -2,14 +2,16 @@
 
     python tools/build_blood_fine.py [DATA_FOLDER]
 
-It splits the six types of the blood basis. Nothing more is fitted to the cohorts, which only judge it.
+It splits the six types of the blood basis. The cohorts with measured subtypes give one constant for each
+subtype, its RNA per cell within its lineage.
 """
 
 from dataclasses import replace
 
+from collections.abc import Collection
 import numpy as np
 import pandas as pd
-from blood_subtypes import LINEAGES, learn_subtypes
+from blood_subtypes import LINEAGES, USUAL, learn_subtypes
 from build_blood import OWN_STUDY, SOURCES, blood_without, learn_blood, with_rna_per_cell
 from pooling import mean_agreement, save
 from public_data import COHORTS, Data, data_from_arguments
@@ -18,20 +20,10 @@ from skdeconv import QPDeconvolver
 from skdeconv.basis import Basis, refine_basis
 from skdeconv.metrics import agreement, merge_types
 
-FINE_COHORTS = ["sdy420", "monaco", "finotello", "kidney"]
-# Round figures for the percentage of the RNA in adult blood, between whole blood and PBMC.
-USUAL = {
-    "Naive B": 5, "Memory B": 2, "Plasma": 0.5, "Naive CD4 T": 10, "Memory CD4 T": 12, "Treg": 2,
-    "Naive CD8 T": 5, "Memory CD8 T": 9, "Gamma-delta T": 2, "NK": 8, "Classical monocyte": 22,
-    "Non-classical monocyte": 4, "mDC": 2, "pDC": 0.7, "Neutrophil": 15, "Eosinophil": 1, "Basophil": 0.7,
-    "Red cell": 1, "Platelet": 1,
-}  # fmt: skip
-# These types take their RNA per cell from another, times the ratio of their UMI counts in Hao et al.
-BY_UMI = {
-    "Plasma": ("Naive B", "Plasma cells", "B cells"),
-    "mDC": ("Classical monocyte", "mDC", "Monocytes"),
-    "pDC": ("Classical monocyte", "pDC", "Monocytes"),
-}
+SPLIT_COHORTS = ["sdy420", "monaco"]  # they measure every subtype
+FINE_COHORTS = [*SPLIT_COHORTS, "finotello", "kidney"]
+# Outside the lineages, RNA per cell is a monocyte's times the ratio of UMI counts in Hao et al., or another type's.
+BY_UMI = ["mDC", "pDC"]
 LIKE = {"Gamma-delta T": "Memory CD8 T", "Eosinophil": "Neutrophil", "Basophil": "Neutrophil"}
 LYMPHOCYTES = [*LINEAGES["B"], *LINEAGES["CD4 T"], *LINEAGES["CD8 T"], "Gamma-delta T", "NK"]
 MERGE = LINEAGES | {"Conventional CD4 T": ["Naive CD4 T", "Memory CD4 T"], "Lymphocyte": LYMPHOCYTES}
@@ -42,16 +34,37 @@ def refined(data: Data, blood: Basis, leave_out: tuple[str, ...] = ()) -> Basis:
     basis = refine_basis(blood, learn_subtypes(data, leave_out), usual=USUAL)
     cells, labels = data.labelled("single_cell/hao")
     umis, sizes = cells.sum(axis=1).groupby(labels).mean(), pd.Series(basis.rna_per_cell).copy()
-    for name, (other, ours, theirs) in BY_UMI.items():
-        sizes[name] = sizes[other] * umis[ours] / umis[theirs]
+    sizes[BY_UMI] = sizes["Classical monocyte"] * umis[BY_UMI] / umis["Monocytes"]
     for name, other in LIKE.items():
         sizes[name] = sizes[other]
     return replace(basis, rna_per_cell=sizes.round(2), parents={**basis.parents, "Gamma-delta T": "T"})
 
 
+def fine_cohort(data: Data, cohort: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    measured = data.table(f"cohorts/{cohort}/fine_truth.tsv")
+    return data.expression(f"cohorts/{cohort}").loc[measured.index], measured
+
+
+def with_calibrated_splits(basis: Basis, data: Data, cohorts: Collection[str]) -> Basis:
+    """The basis with each subtype's RNA per cell set to bring its mean share of the lineage nearer the measured one."""
+    excess = []
+    for bulk, measured in (fine_cohort(data, cohort) for cohort in cohorts):
+        estimated = QPDeconvolver(basis=basis).fit_transform(bulk)
+        for subtypes in LINEAGES.values():
+            if set(subtypes) <= set(measured):
+                logs = np.log(estimated[subtypes].mean() / measured[subtypes].mean())
+                excess.append(logs - np.average(logs, weights=measured[subtypes].mean()))
+    # Cohorts disagree about the splits, so equal RNA per cell counts as one more of them.
+    factors = np.exp(pd.concat(excess).groupby(level=0).sum() / (len(cohorts) + 1)).reindex(
+        basis.types, fill_value=1
+    )
+    return replace(basis, rna_per_cell=(basis.rna_per_cell * factors).round(2).rename("mrna_per_cell"))
+
+
 def fine_without(data: Data, cohort: str) -> Basis:
     """The basis that a cohort is judged by: neither the cohort nor its study has any part in it."""
-    return refined(data, blood_without(data, cohort), (OWN_STUDY[cohort],) if cohort in OWN_STUDY else ())
+    basis = refined(data, blood_without(data, cohort), (OWN_STUDY[cohort],) if cohort in OWN_STUDY else ())
+    return with_calibrated_splits(basis, data, [name for name in SPLIT_COHORTS if name != cohort])
 
 
 def judged(data: Data, cohort: str, basis: Basis) -> pd.DataFrame:
@@ -59,10 +72,8 @@ def judged(data: Data, cohort: str, basis: Basis) -> pd.DataFrame:
 
     A subtype's r is that of its share of its own lineage, since a constant split scores well on plain r.
     """
-    measured = data.table(f"cohorts/{cohort}/fine_truth.tsv")
-    estimated = QPDeconvolver(basis=basis).fit_transform(
-        data.expression(f"cohorts/{cohort}").loc[measured.index]
-    )
+    bulk, measured = fine_cohort(data, cohort)
+    estimated = QPDeconvolver(basis=basis).fit_transform(bulk)
     tables = measured, merge_types(estimated, MERGE)[measured.columns]
     figures = agreement(*(table.div(table.sum(axis=1), axis=0).fillna(0) for table in tables))
     for subtypes in LINEAGES.values():
@@ -74,8 +85,9 @@ def judged(data: Data, cohort: str, basis: Basis) -> pd.DataFrame:
 
 
 def build(data: Data) -> Basis:
+    basis = refined(data, with_rna_per_cell(learn_blood(data), data, COHORTS))
     return replace(
-        refined(data, with_rna_per_cell(learn_blood(data), data, COHORTS)),
+        with_calibrated_splits(basis, data, SPLIT_COHORTS),
         agreement=mean_agreement(judged(data, cohort, fine_without(data, cohort)) for cohort in FINE_COHORTS),
         name="blood_fine",
         description="human whole blood and PBMC, in 17 types",

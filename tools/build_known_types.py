@@ -3,6 +3,8 @@
 python tools/build_known_types.py [DATA_FOLDER]
 """
 
+import re
+
 import numpy as np
 import pandas as pd
 from pooling import study_means
@@ -13,9 +15,9 @@ from skdeconv.basis._markers import robust_total
 
 N_MARKERS = 25
 FLOOR = 15  # per million; a marker must stand out from the background of arrays too
-LEAST_LEAD = 1.0  # natural log
+LEAST_LEAD = 2.7  # times the next type
 LEAST_STUDIES = 0.6  # share of all that must measure a gene
-UNSTEADY = r"IG[HKL][VJD]|TR[ABGD][VJ]|MT-|MTRNR|RP[LS]\d|HLA-"  # they follow the donor or the protocol
+UNSTEADY = r"IG[HKL][VJD]|TR[ABGD][VJ]|MT-|MTRNR|RP[LS]\d|HLA-|RP\d+-|A[CLP]\d{6}|LINC"  # they follow the donor or the protocol
 
 SORTED_BLOOD = {
     "B": "B.cells|Bcell|naive B-cell|Switched memory B-cell",
@@ -24,6 +26,7 @@ SORTED_BLOOD = {
     "Monocyte": "[Mm]onocytes|Mono|classical monocyte",
     "Neutrophil": "[Nn]eutrophils?",
     "Plasma": "Plasmablast",
+    "Blood progenitor": "HSC|MPP|LMPP|CMP|GMP|Progenitor cell",
 }
 TUMOURS = {
     "B": "B.cells?",
@@ -50,23 +53,49 @@ STUDIES = {
 KIN = [["Monocyte", "Macrophage"], ["Fibroblast", "Mural"]]
 NEVER_LARGE = ["Plasma", "Mast", "Macrophage"]  # they only keep their genes from marking other types
 
+# Types that one study alone has. They are set against its other samples and against the types above.
+ORGANS = {
+    "tissue_references/retina_nuclei": {"Rod": "Rod", "Muller glia": "MG", "Bipolar cell": "BC"},
+    "tissue_references/pancreas_baron": {"Beta cell": "beta", "Alpha cell": "alpha", "Acinar cell": "acinar"},
+    "tissues/gtex": {
+        "Hepatocyte": "Liver",
+        "Cardiomyocyte": "Heart.*",
+        "Skeletal muscle": "Muscle - Skeletal",
+        "Adipocyte": "Adipose.*|Breast.*",
+        "Keratinocyte": "Skin.*|Esophagus - Mucosa|Vagina",
+    },
+}
+
 
 def known_markers(data: Data) -> pd.DataFrame:
-    means = pd.concat({folder: study_means(data, folder, types) for folder, types in STUDIES.items()})
+    studies = {folder: study_means(data, folder, types) for folder, types in STUDIES.items()}
+    genes = pd.Index(sorted(set().union(*studies.values())))
+    means = pd.concat({folder: study.reindex(columns=genes).copy() for folder, study in studies.items()})
     measured = means.notna().groupby(level=0).any().mean() >= LEAST_STUDIES
-    by_type = means.loc[:, measured & ~means.columns.str.match(UNSTEADY)].fillna(0).groupby(level=1)
+    by_type = means.fillna(0).groupby(level=1)
     levels, lowest, tables = by_type.median().T, by_type.quantile(0.25).T, []
     for name in levels.columns.drop(NEVER_LARGE):
         kin = next((group for group in KIN if name in group), [name])
-        lead = np.log((lowest[name] + FLOOR) / (levels.drop(columns=kin).max(axis=1) + FLOOR))
-        lead = lead[levels.idxmax(axis=1) == name]
-        genes = lead[lead > LEAST_LEAD].nlargest(N_MARKERS).index
-        tables.append(
-            pd.DataFrame(
-                {"cell_type": name, "share": levels.loc[genes, name] / robust_total(levels.to_numpy())}
-            )
-        )
-    return pd.concat(tables).rename_axis("gene")
+        own = measured & (levels.idxmax(axis=1) == name)
+        rivals = levels.drop(columns=kin).max(axis=1)
+        tables.append(best_markers(name, levels[name], (lowest[name] + FLOOR)[own] / (rivals + FLOOR)))
+    for folder, types in ORGANS.items():
+        for name, pattern in types.items():
+            labels = data.labelled(folder)[1]
+            others = {label: re.escape(label) for label in labels[~labels.str.fullmatch(pattern)]}
+            organ = study_means(data, folder, others | {name: pattern}).T
+            rivals = np.fmax(organ[list(others)].max(axis=1), levels.max(axis=1).reindex(organ.index))
+            tables.append(best_markers(name, organ[name], (organ[name] + FLOOR) / (rivals + FLOOR)))
+    table = pd.concat(tables).rename_axis("gene")
+    return table[~table.index.duplicated(keep=False)]
+
+
+def best_markers(name: str, profile: pd.Series, lead: pd.Series) -> pd.DataFrame:
+    """The genes with the greatest lead over other types, and their shares of the type's RNA."""
+    genes = lead[(lead > LEAST_LEAD) & ~lead.index.str.match(UNSTEADY)].nlargest(N_MARKERS).index
+    return pd.DataFrame(
+        {"cell_type": name, "share": profile[genes] / robust_total(profile.to_numpy()[:, None])}
+    )
 
 
 if __name__ == "__main__":

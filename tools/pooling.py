@@ -29,13 +29,19 @@ def study_means(data: Data, folder: str, types: Mapping[str, str]) -> pd.DataFra
     means = pd.DataFrame({name: values.loc[rows].mean() for name, rows in members.items() if len(rows)}).T
     if not data.is_array(folder):
         means = means.div(means.sum(axis=1), axis=0) * 1e6
-    return means.set_axis(current_symbols(means.columns), axis=1)
+    return pd.DataFrame(means.to_numpy(dtype=float), means.index, current_symbols(means.columns))
 
 
 def stacked(studies: Mapping[str, pd.DataFrame], order: list[str], least_studies: int = 1) -> dict[str, Any]:
     """The arguments X, labels and studies of ``learn_basis``, with the types in ``order``."""
-    joined = pd.concat(studies).sort_index(axis=1)
-    joined = joined.loc[:, joined.notna().groupby(level=0).any().sum() >= least_studies]
+    counts = pd.concat([study.columns.to_series() for study in studies.values()]).value_counts()
+    genes = counts.index[counts >= least_studies].sort_values()
+    rows = pd.MultiIndex.from_tuples(
+        [(name, label) for name, study in studies.items() for label in study.index]
+    )
+    joined = pd.DataFrame(
+        np.vstack([study.reindex(columns=genes) for study in studies.values()]), rows, genes
+    )
     origin, labels = (joined.index.get_level_values(level).to_numpy() for level in (0, 1))
     return {
         "X": joined.reset_index(drop=True),

@@ -37,7 +37,8 @@ class Data:
         if folder.startswith("single_cell/"):
             cells = ad.read_h5ad(self.path / f"{folder}.h5ad")
             return cells.to_df(), cells.obs["cell_type"].astype(str)
-        return self.expression(folder), self.table(f"{folder}/samples.tsv").cell_type
+        sheet = self.table(f"{folder}/samples.tsv")
+        return self.expression(folder), sheet.get("cell_type", sheet.index.to_series())
 
     def is_array(self, folder: str) -> bool:
         return self.table("index.tsv").platform.get(folder) == "array"

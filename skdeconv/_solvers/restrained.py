@@ -5,7 +5,7 @@ import numpy as np
 from skdeconv._solvers.robust import LogSolver
 
 _SPLIT_SPREAD = 0.7  # standard deviation of the log of a subtype's share of its lineage
-_LINEAGE_SPREAD = 5.0  # and of the log of a lineage's share, which hardly restrains it
+_LINEAGE_SPREAD = 3.0  # and of the log of a lineage's share, which hardly restrains it
 _LONGEST_STEP = 1.0  # in the log of a share
 _LEAST_SHARE = 1e-9
 

@@ -86,3 +86,12 @@ def split_numbers(basis: Basis) -> np.ndarray:
     lineages = basis.coarse.profiles.columns
     numbers = lineages.get_indexer([lineage_among(name, basis.parents, lineages) for name in basis.profiles])
     return np.where(numbers >= 0, numbers, len(lineages) + np.arange(len(numbers)))
+
+
+def cells_per_rna(basis: Basis) -> np.ndarray:
+    """The cells that an amount of each subtype's RNA stands for, over those of its lineage's; else 1."""
+    if basis.coarse is None or basis.coarse.rna_per_cell is None or basis.rna_per_cell is None:
+        return np.ones(basis.profiles.shape[1])
+    lineages = [lineage_among(name, basis.parents, basis.coarse.types) for name in basis.types]
+    ratios = basis.coarse.rna_per_cell.reindex(lineages).to_numpy() / basis.rna_per_cell
+    return ratios.reindex(basis.profiles.columns).fillna(1).to_numpy()

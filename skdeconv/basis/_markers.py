@@ -17,6 +17,7 @@ _LEAST_WEIGHT = 0.02
 _ROOT = 1 / 8
 _HIGHEST_GENES = 0.998  # quantile
 _N_EVEN = 1000
+_WIDEST_EVEN = 2.0  # natural log of its highest level over its lowest
 _EVEN_SHARE = 0.25  # of the well-expressed genes, at most
 _SILENT = 0.25  # of the typical gene
 _LEAST_DISTINCT = 0.02  # singular value of the scaled markers
@@ -99,8 +100,9 @@ def _place(score: np.ndarray, groups: np.ndarray) -> np.ndarray:
 def choose_even(H: np.ndarray, eligible: np.ndarray) -> np.ndarray:
     """A mask of the well-expressed genes that differ least between the types."""
     expressed = eligible & (H.mean(axis=1) > typical_level(H))
-    place = _place(-np.ptp(log_levels(H), axis=1), expressed)
-    return expressed & (place <= min(_N_EVEN, _EVEN_SHARE * expressed.sum()))
+    spread = np.ptp(log_levels(H), axis=1)
+    place = _place(-spread, expressed)
+    return expressed & (spread < _WIDEST_EVEN) & (place <= min(_N_EVEN, _EVEN_SHARE * expressed.sum()))
 
 
 def choose_silent(H: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from skdeconv._solvers.robust import LogFit
 from skdeconv.basis import _least_squares, _signal, _verdict
 from skdeconv.basis._basis import Basis
 from skdeconv.basis._known import known_types
-from skdeconv.basis._level import Level, split_numbers
+from skdeconv.basis._level import Level, cells_per_rna, split_numbers
 from skdeconv.basis._markers import markers_needed
 from skdeconv.basis._tree import cut_levels
 from skdeconv.exceptions import InputError, Remedy
@@ -67,7 +67,7 @@ class Mixture:
         self.coarse = None
         if basis.coarse is not None:
             self.coarse = Mixture(basis.coarse, method, solver, whole, self.read)
-            self.splits = split_numbers(basis)
+            self.splits, self.cells_per_rna = split_numbers(basis), cells_per_rna(basis)
         cuts = cut_levels(basis.profiles.columns, {} if self.is_open or self.coarse else basis.parents)
         self.levels = [Level(basis, number, cut, genes, solver) for number, cut in enumerate(cuts)]
         self.finest = self.levels[-1]
@@ -143,8 +143,8 @@ class Mixture:
         if depth != "shares":
             observed = np.maximum(X - background[:, None], 0) / fit.scale[:, None]
             expected = shares @ self.H.T
-            self._examine(X, observed, expected, ranked, values, result)
             result["residual"] = np.sqrt(fit.variance)
+            self._examine(X, observed, expected, ranked, values, result)
             result["unexplained"] = _signal.least_unexplained(observed[:, self.even], expected[:, self.even])
             if self.is_open:
                 self._allow_for_remainder(observed, shares, result)
@@ -163,7 +163,8 @@ class Mixture:
         for name in _EVIDENCE if depth != "shares" else ():
             result[name] = lineages[name]
         inside, shares = self.splits < self.coarse.H.shape[1], fit.shares.copy()
-        within = shares / (shares @ (self.splits[:, None] == self.splits) + 1e-300)
+        # It is the lineage's number of cells that is kept, since its markers may miss a subtype's extra RNA.
+        within = shares / ((shares * self.cells_per_rna) @ (self.splits[:, None] == self.splits) + 1e-300)
         total = shares[:, inside].sum(axis=1, keepdims=True)
         shares[:, inside] = total * lineages["shares"][:, self.splits[inside]] * within[:, inside]
         return self._finish(depth, shares, fit, result)
@@ -226,15 +227,24 @@ class Mixture:
         seen = np.where((markers | self.even)[:, telling], observed[:, telling], np.nan)
         result["r"] = _verdict.correlation(seen, expected[:, telling])
         markers[:, columns] &= H.max(axis=1) > _CLEAR_MARKER * H.min(axis=1)
-        evidence = [self.examiner(*sample) for sample in zip(X, expected, markers, strict=True)]
-        for name, figures in zip(_verdict.Evidence._fields, zip(*evidence, strict=True), strict=True):
-            result[name] = figures
-        result["misfit"] = _verdict.misfit(result["support"], result["foreign"])
+
+        result["support"] = result["foreign"] = result["misfit"] = np.nan
+        has_controls = (~np.isnan(X[:, self.even])).sum(axis=1) >= _verdict.FEWEST_CONTROLS
+        for row in np.flatnonzero(has_controls):
+            evidence = self.examiner(X[row], expected[row], markers[row])
+            for name, figure in evidence._asdict().items():
+                result[name][row] = figure
+        result["misfit"][has_controls] = _verdict.misfit(result["support"], result["foreign"])[has_controls]
+        enough = (~np.isnan(seen)).sum(axis=1) >= _verdict.FEWEST_TO_JUDGE
+        rows = ~has_controls & enough & (result["residual"] > _verdict.CLOSE_FIT)
+        if rows.any():
+            pattern = seen[rows], expected[rows][:, telling], self.H[telling].min(axis=1)
+            result["support"][rows] = _verdict.support_without_controls(*pattern)
 
     def _allow_for_remainder(self, observed: np.ndarray, shares: np.ndarray, result: np.ndarray) -> None:
         """No gene or type is foreign to an open remainder, which is the last type. Its absence may be."""
         result["foreign"], result["known"], result["unexplained"] = 0, 0, 0
-        result["misfit"] = _verdict.misfit(result["support"], result["foreign"])
+        result["misfit"] = np.where(np.isnan(result["misfit"]), np.nan, 1 - result["support"])
         levels = observed[:, self.of_remainder] / self.H[self.of_remainder, -1]
         common = _signal.quantile(levels, 0.5, _verdict.FEWEST_CONTROLS)
         compartments = shares[:, ~self.counted].sum(axis=1)

@@ -9,12 +9,13 @@ import pandas as pd
 
 from skdeconv._expression import listing, match_genes
 from skdeconv.basis._basis import Basis
-from skdeconv.basis._markers import typical_level
+from skdeconv.basis._markers import robust_total, typical_level
 from skdeconv.basis._tree import lineage_among
 from skdeconv.exceptions import GeneError, InputError
 
 _N_MARKERS, _N_RANKED = 25, 100
 _FLOOR = 0.2  # of the typical gene
+_LEAST_SHARED = 0.1  # of the genes
 _BEST = 10  # a type's best markers, whose mean weight is 1
 _OUTSIDE_SHARE = 0.1  # of a lineage's share; the usual share of a type outside them all, if none is given
 
@@ -46,8 +47,8 @@ def refine_basis(coarse: Basis, fine: Basis, *, usual: Mapping[Any, float] | Non
     learn_basis : Learns either of the two.
     """
     columns, lineages = fine.profiles.columns, _lineages(coarse, fine)
-    profiles, measured = on_scale_of(coarse, fine)
     shares = _usual_shares(usual, lineages)
+    profiles, measured = _over_genes_of(coarse, fine, lineages)
     ranking = _rank_splitters(profiles[measured], shares.to_numpy(), lineages)
     directions = fine.directions.set_axis(fine.profiles.index.get_indexer(fine.directions.index))
     directions = directions.reindex(match_genes(ranking.index, fine.profiles.index), fill_value=0.0)
@@ -71,24 +72,20 @@ def refine_basis(coarse: Basis, fine: Basis, *, usual: Mapping[Any, float] | Non
     )
 
 
-def on_scale_of(coarse: Basis, fine: Basis) -> tuple[pd.DataFrame, np.ndarray]:
-    """The fine profiles over the coarse basis's genes and at its level of each, and a mask of those measured.
+def _over_genes_of(coarse: Basis, fine: Basis, lineages: pd.Series) -> tuple[pd.DataFrame, np.ndarray]:
+    """The fine profiles over the coarse basis's genes and in its unit, and a mask of the measured genes.
 
     A gene that ``fine`` lacks has its lineage's level, or the median level in a type outside the lineages.
     """
-    lineages, genes = _lineages(coarse, fine), coarse.profiles.index
-    rows = match_genes(genes, fine.profiles.index)
-    if (rows >= 0).mean() < 0.1:
+    rows = match_genes(coarse.profiles.index, fine.profiles.index)
+    measured = rows >= 0
+    if measured.mean() < _LEAST_SHARED:
         raise GeneError("The two bases have too few genes in common. Learn both from all genes.")
-    ours = fine.profiles.iloc[rows].set_axis(genes).where(pd.Series(rows >= 0, genes), axis=0)
-    by_lineage = ours.T.groupby(lineages).mean().T[coarse.types]
-    totals = [
-        table.sum(axis=1).to_numpy()[rows >= 0, None] for table in (coarse.profiles[coarse.types], by_lineage)
-    ]
-    theirs, own = (total + _FLOOR * typical_level(total) for total in totals)
-    ours.loc[rows >= 0] *= theirs / own
-    stand_ins = coarse.profiles.reindex(columns=lineages.to_numpy()).set_axis(ours.columns, axis=1)
-    return ours.fillna(stand_ins).T.fillna(coarse.profiles[coarse.types].median(axis=1)).T, rows >= 0
+    H, own = coarse.profiles.to_numpy(), fine.profiles.to_numpy()[rows[measured]]
+    columns = coarse.profiles.columns.get_indexer(lineages)
+    profiles = np.where(columns >= 0, H[:, columns], np.median(H, axis=1, keepdims=True))
+    profiles[measured] = own * robust_total(H[measured]) / robust_total(own)
+    return pd.DataFrame(profiles, coarse.profiles.index, fine.profiles.columns), measured
 
 
 def _lineages(coarse: Basis, fine: Basis) -> pd.Series:

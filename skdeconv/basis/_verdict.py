@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from skdeconv.basis._basis import Basis
 from skdeconv.basis._known import find_known, known_markers, known_types
@@ -18,6 +19,10 @@ from skdeconv.basis._markers import robust_total, typical_level
 MISFIT_LIMIT = 0.37
 FOREIGN_WEIGHT, MOST_FOREIGN = 6.0, 0.035  # a tissue's own samples can pass that too, if a type is missing
 LEAST_R = 0.2
+LEAST_SUPPORT = 0.3  # where there are no control genes
+CLOSE_FIT = 0.5  # a residual that needs no such support, even where the markers hardly vary
+FEWEST_TO_JUDGE = 50  # markers
+MOST_UNEXPLAINED = 0.6  # share of the RNA
 MOST_FOREIGN_CELLS = 0.03  # share of the RNA from types that the tissue never holds
 LARGE_TYPE = 0.1  # share of the RNA from which a known type counts as missing
 MANY_FOREIGN_GENES = 0.06  # share of the high genes from which an unknown type counts as missing
@@ -27,10 +32,11 @@ LEAST_COMMON_GENES, LEAST_REMAINDER, TRACE_OF_COMPARTMENTS = 0.1, 0.3, 0.002
 
 N_BETRAYING = 8
 FEWEST_CONTROLS = 20
+_FEWEST_FOREIGN = 5  # genes; fewer are stray values
 _FEWEST_KNOWN = 6  # markers of a known type
 _FLOOR, _EXPRESSED, _EXPECTED, _HIGH = 0.05, 0.75, 2.0, 2.5  # in units of the typical gene
 _LEAST_GAP, _WIDEST_GAP = 0.7, 2.5  # log ratios, between which the platform's scatter sets what is absent
-_SCATTER_QUANTILE, _USUAL_SCATTER = 0.05, 2.0
+_SCATTER_QUANTILE = 0.05
 _LEAST_VARIANCE = 0.01  # of log expression
 _REPRESENTED = 0.2  # a type of the basis has a known type's markers at this share of their level, or more
 _KNOWN_RATIO = 3.0  # a known type's markers must stand this far above the fit
@@ -65,7 +71,7 @@ class Examiner:
                 self.known_groups[number] = group[:0]
 
     def __call__(self, values: np.ndarray, fitted: np.ndarray, markers: np.ndarray) -> Evidence:
-        """Examine a sample, given its fit and a mask of its clear markers."""
+        """Examine a sample that has control genes, given its fit and a mask of its clear markers."""
         measured, fitted = ~np.isnan(values), fitted / self.unit
         ours, theirs = np.sort(values[measured]), np.sort(fitted[measured])
 
@@ -78,9 +84,7 @@ class Examiner:
             return np.log((fitted[genes] + _FLOOR) / (at_most + _FLOOR))
 
         even = np.sort(shortfall(self.even & measured))
-        scatter = (
-            even[int((1 - _SCATTER_QUANTILE) * even.size)] if even.size >= FEWEST_CONTROLS else _USUAL_SCATTER
-        )
+        scatter = even[int((1 - _SCATTER_QUANTILE) * even.size)]
         expected = shortfall(markers & measured & (fitted > _EXPECTED))
         absent = expected > min(_LEAST_GAP + scatter, _WIDEST_GAP)
         support = 1 - absent.mean() if expected.size >= FEWEST_CONTROLS else np.nan
@@ -91,6 +95,7 @@ class Examiner:
         )
         excess = np.log(at_least(high) / (self.top[high] + _FLOOR) + 1e-12)
         is_foreign = excess > 0.5 + 1.5 * scatter
+        is_foreign &= is_foreign.sum() >= _FEWEST_FOREIGN
         foreign = is_foreign.mean() if high.size >= FEWEST_CONTROLS else np.nan
         worst = high[is_foreign][np.argsort(-excess[is_foreign], kind="stable")[:N_BETRAYING]]
         betraying = np.concatenate([worst, np.full(N_BETRAYING - worst.size, -1)])
@@ -116,11 +121,38 @@ def correlation(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """Each sample's Pearson r on the log scale, over its measured genes."""
     measured = ~np.isnan(observed)
     floor = _FLOOR * np.sqrt(expected).mean(axis=1, where=measured, keepdims=True) ** 2 + 1e-300
-    x, y = (np.where(measured, np.log(values + floor), 0) for values in (observed, expected))
-    x, y = ((v - v.mean(axis=1, where=measured, keepdims=True)) * measured for v in (x, y))
+    x, y = (_centred(np.log(values + floor), measured) for values in (observed, expected))
     least = _LEAST_VARIANCE * measured.sum(axis=1)  # so that a flat sample agrees with a flat fit
-    xx, yy, xy = (np.einsum("ng,ng->n", *pair) + least for pair in ((x, x), (y, y), (x, y)))
+    xx, yy, xy = (_dot(*pair) + least for pair in ((x, x), (y, y), (x, y)))
     return xy / np.sqrt(xx * yy)
+
+
+def support_without_controls(observed: np.ndarray, expected: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+    """How far some markers follow the fitted mixture, beyond the ``baseline`` that all types share.
+
+    Markers alone have no level to be absent from, so only their pattern can be judged. This is the fit's
+    standardised coefficient in a regression of ranks on both, plus two standard errors, so it is low only
+    where the genes show that the sample is something else.
+    """
+    measured = ~np.isnan(observed)
+    ranks = (
+        rankdata(np.where(measured, values, np.inf), axis=1) for values in (observed, expected, baseline)
+    )
+    x, fit, shared = (_centred(values, measured) for values in ranks)
+    x, fit, shared = (values / np.sqrt(_dot(values, values) + 1e-18)[:, None] for values in (x, fit, shared))
+    x, fit = (values - shared * _dot(values, shared)[:, None] for values in (x, fit))
+    size = _dot(fit, fit) + 1e-12
+    slope = _dot(x, fit) / size
+    left = np.maximum(_dot(x, x) - slope**2 * size, 0)
+    return np.minimum(slope + 2 * np.sqrt(left / size / measured.sum(axis=1)), 1)
+
+
+def _centred(values: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    return np.where(measured, values - values.mean(axis=1, where=measured, keepdims=True), 0)
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("ng,ng->n", a, b)
 
 
 def misfit(support: np.ndarray, foreign: np.ndarray) -> np.ndarray:
@@ -141,15 +173,13 @@ def is_elsewhere(common_genes: np.ndarray, remainder: np.ndarray, compartments: 
 
 def is_explained(fits: np.ndarray, basis: Basis, partly: bool) -> np.ndarray:
     """Whether each sample is a mixture of the basis's types or, if ``partly``, holds one."""
+    has_controls = ~np.isnan(fits["misfit"])
+    fits_at_all = (fits["r"] >= LEAST_R) & (has_controls | ~(fits["support"] < LEAST_SUPPORT))
     if partly:
-        return (fits["r"] >= LEAST_R) & ~(1 - fits["support"] > basis.misfit_limit)
+        return fits_at_all & ~(has_controls & (1 - fits["support"] > basis.misfit_limit))
     foreign_cells = fits["known"][:, known_types().isin(basis.foreign)].sum(axis=1)
-    return (
-        (fits["r"] >= LEAST_R)
-        & (fits["misfit"] <= basis.misfit_limit)
-        & (foreign_cells <= MOST_FOREIGN_CELLS)
-        & ~fits["elsewhere"]
-    )
+    holds_other_cells = (foreign_cells > MOST_FOREIGN_CELLS) | (fits["unexplained"] > MOST_UNEXPLAINED)
+    return fits_at_all & ~(fits["misfit"] > basis.misfit_limit) & ~holds_other_cells & ~fits["elsewhere"]
 
 
 def missing_types(fits: np.ndarray, genes: pd.Index) -> pd.DataFrame:
