@@ -26,6 +26,8 @@ def step(title: str) -> Iterator[None]:
 
 
 def _with_bar(items: Iterable[Any], total: int, what: str) -> Iterable[Any]:
+    if total < 2:
+        return items
     # disable=None leaves the bar out of log files.
     return tqdm(
         items,

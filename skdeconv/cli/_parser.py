@@ -48,7 +48,9 @@ def input_paths(options: argparse.Namespace) -> list[Path]:
 
 
 def _run(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("bulk", type=Path, help="expression: text, xlsx, GCT, series matrix, h5ad or zarr")
+    parser.usage = "%(prog)s bulk [options]"
+    about = "expression: text, xlsx, GCT, series matrix, h5ad, zarr, or a folder with a file for each sample"
+    parser.add_argument("bulk", type=Path, help=about)
     add = parser.add_argument_group("reading the bulk file").add_argument
     add("--log-base", type=_log_base, metavar="BASE", help="2, 10 or e, if the values are logs")
     add("--log-offset", type=float, metavar="N", help="what was added before the log, if not 0 or 1")
@@ -75,10 +77,10 @@ def _run(parser: argparse.ArgumentParser) -> None:
         help="what the fractions are shares of (default: as the basis says)",
     )
     _rna_per_cell(add)
-    add("--calibrate", type=Path, metavar="FILE", help="measured fractions of some samples, to learn it from")
+    add("--calibrate", type=Path, metavar="FILE", help="measured fractions that teach the RNA per cell")
     add("--unexplained-share", action="store_true", help="add a column for what comes from none of the types")
     add("--keep-unexplained", action="store_true", help="give fractions even where the basis does not fit")
-    group = parser.add_argument_group("a basis from your own reference")
+    group = parser.add_argument_group("learning a basis from --reference")
     _references(source, group)
     _learning(group)
 
