@@ -127,6 +127,9 @@ class Mixture:
         fit, ranked, values, _, _ = self._fit_types(X)
         residuals = np.full(X.shape, np.nan)
         residuals[:, self.finest.columns[ranked]] = np.where(np.isnan(values), np.nan, fit.residuals)
+        if self.coarse:
+            of_lineages = self.coarse.residuals(X)
+            return np.where(np.isnan(of_lineages), residuals, of_lineages)
         return residuals
 
     def _fit_logs(self, depth: str, X: np.ndarray, result: np.ndarray) -> np.ndarray:
