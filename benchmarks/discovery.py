@@ -103,16 +103,16 @@ def print_row(cells: Iterable[object]) -> None:
 
 
 def simulated(data: Data, repeats: int) -> None:
-    print_row(["Design", "Changes", *(f"{method}: true, false (FDP)" for method in METHODS)])
+    print_row(
+        ["Design", "Changes", *(f"{method}: {figure}" for method in METHODS for figure in ("true", "FDP"))]
+    )
     reference = data.reference("linsley")
     for name, design in DESIGNS.items():
         studies = [simulate(*reference, design, 1000 + seed) for seed in range(repeats)]
         row = [name, f"{np.mean([np.count_nonzero(study.truth) for study in studies]):.0f}"]
         for method in METHODS:
             true, false = np.array([tally(study, method) for study in studies]).T
-            row.append(
-                f"{true.mean():.0f}, {false.mean():.1f} ({np.mean(false / np.maximum(true + false, 1)):.2f})"
-            )
+            row += [f"{true.mean():.0f}", f"{np.mean(false / np.maximum(true + false, 1)):.2f}"]
         print_row(row)
 
 
@@ -182,7 +182,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path, default=DEFAULT_FOLDER)
-    parser.add_argument("--repeats", type=int, default=10)
+    parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     for part in arguments.parts:
         parts[part](Data(arguments.data), arguments.repeats)

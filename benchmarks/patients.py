@@ -79,7 +79,7 @@ def linsley(data: Data, basis: Basis) -> Iterator[tuple[Study, pd.DataFrame]]:
 
 
 def liu(data: Data, repeats: int = 4) -> Iterator[tuple[Study, pd.DataFrame]]:
-    """Each donor's own cells, mixed here in shares that differ between the groups and are given with error."""
+    """Each donor's own cells, mixed here in shares that differ by group and are given with error."""
     cells = ad.read_h5ad(data.path / "patients" / "liu.h5ad")
     sheet = cells.obs.astype(str).rename(columns={"lineage_model_labelled": "type"})
     sheet = sheet[sheet.donor.map(sheet.donor.value_counts()) == len(PBMC)]

@@ -21,7 +21,7 @@ _CHANGED_MARKER = (
     0.2  # the say of a marker that looks changed, as all do while their type's fraction is wrong
 )
 _PLAIN_GENE = 0.1  # the say that a gene which marks no type has in the depth
-_GROUP_ERROR = 0.6  # the prior's standard deviation for a type's log fraction in all cases at once
+_GROUP_ERROR = 0.5  # the prior's standard deviation for a type's log fraction in all cases at once
 _GROUP_INDEPENDENCE = 0.1  # a disease moves whole programmes of genes
 _NOISY = 2.0  # a sample with more than this times the usual variance loses weight
 _LEAST_SHARE, _STEADY_SHARE = 0.05, 0.3  # of a type's mean fraction

@@ -15,7 +15,7 @@ LOG_FOLDS = np.concatenate([-_SIZES[::-1], _SIZES])
 _FOLD_PRIOR = 1 / (1 + LOG_FOLDS**2) / (1 / (1 + LOG_FOLDS**2)).sum()
 _GRID_VARIANCE = 0.3**2  # a change is this uncertain, relatively, around its point on the grid
 _PRIOR_GENES, _EM_STEPS = 10.0, 60
-_LEAST_UNCHANGED = 0.6  # most genes are taken to be unchanged, even where a disease moves them all a little
+_LEAST_UNCHANGED = 0.7  # most genes are taken to be unchanged, even where a disease moves them all a little
 _IN_BROAD = 0.88  # the prior probability that a broad change takes in a given type
 _TELLING_SHARE = 0.14  # of a shared change: with much less, a type's part in it cannot be vouched for
 

@@ -19,11 +19,13 @@ from skdeconv.differential._prepare import Prepared, prepare
 from skdeconv.differential._profiles import split_bulk
 from skdeconv.differential._shifts import (
     Shifts,
+    log_offsets,
     noise_variances,
     null_variances,
     tissue_fit,
     tissue_shifts,
     unevenness,
+    with_offsets,
 )
 from skdeconv.differential._sources import Sources
 from skdeconv.exceptions import DataWarning
@@ -87,7 +89,7 @@ def find_by_bayes(
         genes=GeneFindings(
             tissue.estimate / per_log2,
             tissue.fdr(alternative),
-            shifts.estimate / per_log2,
+            with_offsets(shifts.estimate, log_offsets(data)) / per_log2,
             shifts.se / per_log2,
             gene_fdr[chosen],
             placement.portion,
@@ -110,9 +112,13 @@ def _in_blocks(
 
 
 def _test_tissue(data: Prepared, n_jobs: int | None) -> Shifts:
-    samples = data.samples
+    samples, offsets = data.samples, log_offsets(data)
+
+    def take(genes: slice) -> np.ndarray:
+        return data.genes.values[genes] / samples.depth + offsets[genes, None]
+
     width = samples.side.size * (samples.covariates.shape[1] + 2)
-    blocks = _in_blocks(partial(tissue_fit, samples=samples), data.genes.take, data.level.size, width, n_jobs)
+    blocks = _in_blocks(partial(tissue_fit, samples=samples), take, data.level.size, width, n_jobs)
     return tissue_shifts(np.hstack(blocks), data.level, samples)
 
 

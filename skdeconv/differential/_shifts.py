@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
+from scipy.special import expit
 
 from skdeconv._results import benjamini_hochberg
 from skdeconv._solvers.mixture import (
     Fits,
-    Genes,
     Samples,
     decorrelate,
     mean_shares,
@@ -18,7 +18,7 @@ from skdeconv._solvers.mixture import (
 from skdeconv._solvers.moderation import shrink_variances
 from skdeconv.differential._prepare import Prepared
 
-_HALF_A_COUNT = 0.05  # of the pseudo-count, which is about ten counts in a study of people
+_LEAST_OFFSET = 0.01  # of the pseudo-count: what is added before a log if the values are not rounded
 _FITTED_WEIGHTS = 1.1  # weights that follow the residuals make these look this much smaller than they are
 _POOLED_SAMPLES = 4.0  # the weight of a gene's overall variance in that of the samples which decide its shift
 _DF_OF_A_SAMPLE, _TAIL_DF = 2.0, 20.0  # real noise has long tails, which few cases do not average away
@@ -26,7 +26,7 @@ _DF_OF_A_SAMPLE, _TAIL_DF = 2.0, 20.0  # real noise has long tails, which few ca
 _NEGLIGIBLE = 0.02
 _ROUNDING = 0.3  # ... this part of the step to which the values are rounded, ...
 _LEAK = 0.1  # ... this part of the shift that composition causes, since fractions stay somewhat wrong, ...
-_DRIFT = 0.1  # ... and this part of the shift that the typical gene shows.
+_DRIFT = 0.15  # ... and this part of the shift that the typical gene shows.
 _MEDIAN_SQUARE = 0.5  # about the median of a squared t
 _CLEAR, _FEWEST_CLEAR = 3.0, 10  # the t of a clear change, and how many are needed to judge the response
 
@@ -45,9 +45,20 @@ class Shifts(NamedTuple):
         return benjamini_hochberg(stats.t.sf(t if alternative == "greater" else -t, self.df))
 
 
-def tissue_fit(genes: Genes, samples: Samples) -> np.ndarray:
-    """A linear model of the logs at equal depth. The rows are the shift, its variance, the squares and df."""
-    logs = np.log(genes.values / samples.depth + _HALF_A_COUNT * genes.pseudocount[:, None])
+def log_offsets(data: Prepared) -> np.ndarray:
+    """What is added to each gene before its log is reported: half a count, as in limma's voom."""
+    return np.maximum(data.resolution / data.level / 2, _LEAST_OFFSET * data.genes.pseudocount)
+
+
+def with_offsets(shift: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The shift as it would be after adding these offsets, which keeps it modest in a gene that is near 0."""
+    high = 2 * expit(shift)
+    return np.log((high + offsets) / (2 - high + offsets))
+
+
+def tissue_fit(values: np.ndarray, samples: Samples) -> np.ndarray:
+    """A linear model of the logs of values at equal depth. Its rows: shift, spread, squares and df."""
+    logs = np.log(values)
     measured = np.isfinite(logs)
     logs = np.where(measured, logs, 0)
     columns = np.column_stack([samples.side, np.ones(samples.side.size), samples.covariates])

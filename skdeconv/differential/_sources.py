@@ -16,10 +16,11 @@ from skdeconv.basis import Basis
 from skdeconv.differential._depth import depths
 from skdeconv.exceptions import DesignError, GeneError, Remedy
 
-_BACKGROUND = "unknown"
+_BACKGROUND, _NOISE = "unknown", "technical noise"
 _TRACE = 1e-9  # of a type that is absent from one group
 _RAREST = 0.05  # of a type's mean: controls with less than this say nothing of its RNA per cell
 _UNGIVEN_SHARE = 0.02  # the first guess at the RNA of a source that has no given fraction
+_NOISE_SHARE = 0.012  # it is not fitted to the mean, where it would take up all that the basis has wrong
 _GENES_FOR_A_SOURCE = 3  # the fewest that the basis and the bulk must share
 _N_MARKERS = 60
 _QUIET, _MARKER_FLOOR = 0.3, 0.01  # the lowest genes are left out, and no type is taken for quite silent
@@ -64,7 +65,7 @@ class Sources:
         alone = ~self.units.any().to_numpy()
         columns = [parts[:, :-1] @ self.units.to_numpy().T, parts[:, :-1][:, alone], parts[:, -1:]]
         table = pd.DataFrame(np.hstack(columns), columns=[*self.units.index, *self.names[alone], _BACKGROUND])
-        return table.T.groupby(level=0, sort=False).sum().T  # a user may have a type of that name
+        return table.T.rename({_NOISE: _BACKGROUND}).groupby(level=0, sort=False).sum().T
 
     def patterns(self) -> Patterns:
         """The sets of sources that may change. The background is one more source, the last."""
@@ -128,7 +129,7 @@ def basis_sources(
     if basis.rna_per_cell is not None:
         amounts *= basis.rna_per_cell.reindex(names, fill_value=1).to_numpy()
     start = np.where(given, _closed(amounts[controls].mean(axis=0)), _UNGIVEN_SHARE)
-    means = mean_fractions(level[usable], reference, start)
+    means = np.append(mean_fractions(level[usable], reference[:, :-1], start[:-1]), _NOISE_SHARE)
     markers = top_markers(_closed(reference * means))
     for source in np.flatnonzero(~given):
         own = np.flatnonzero(usable)[markers[:, source]]
@@ -164,7 +165,7 @@ def top_markers(shares: np.ndarray) -> np.ndarray:
 def match_types(basis: Basis, meanings: Mapping[Any, list[Any]]) -> pd.DataFrame:
     """Given types x the basis's sources: which of these each stands for. ``meanings`` lists its nodes."""
     names = _all_profiles(basis).columns
-    nodes = list(dict.fromkeys([*names, *basis.parents.values()]))
+    nodes = list(dict.fromkeys([*names.drop(_NOISE), *basis.parents.values()]))
     unknown = [node for own in meanings.values() for node in own if node not in nodes]
     if unknown:
         example = {name: [_most_alike(name, nodes)] for name in unknown[:3]}
@@ -199,7 +200,10 @@ def _most_alike(name: Any, nodes: list[Any]) -> Any:
 
 
 def _all_profiles(basis: Basis) -> pd.DataFrame:
-    return pd.concat([basis.profiles, basis.uncounted], axis=1)
+    """With a last source that is equal in all genes: the noise of a library or an array."""
+    table = pd.concat([basis.profiles, basis.uncounted], axis=1)
+    table.insert(table.shape[1], _NOISE, table.to_numpy().mean())
+    return table
 
 
 def _profiles_of(basis: Basis, genes: pd.Index) -> np.ndarray:

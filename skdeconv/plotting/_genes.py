@@ -92,7 +92,7 @@ def plot_gene(
     X, y
         The expression and the outcome that it was fitted on. A continuous outcome is split at its mean.
     genes : str or list of str, optional
-        By default the surest calls, with the types taking turns.
+        By default the surest calls, with the types taking turns and compartments last.
     cell_type : str, optional
         By default the type in which each gene is surest to have changed.
     n_genes : int, default=6
@@ -162,7 +162,7 @@ def _chosen_results(de: CellTypeSpecificDE, genes: Any, cell_type: Any, n_genes:
             raise InputError(f"The type {cell_type!r} was not tested. Choose among {tested}.")
     if genes is None:
         calls = _surest_first(results[results["fdr"] <= de.fdr])
-        turn = calls.groupby("cell_type").cumcount()
+        turn = calls.groupby("cell_type").cumcount() + n_genes * calls["cell_type"].isin(de.compartments_)
         return calls.iloc[np.argsort(turn.to_numpy(), kind="stable")[:n_genes]]
     wanted, tested = np.ravel(np.array(genes, dtype=object)), pd.Index(results["gene"].unique())
     positions = match_genes(wanted, tested)

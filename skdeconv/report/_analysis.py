@@ -111,8 +111,12 @@ class Analysis:
         return _surest_first(results[results["fdr"] <= self.de.fdr], "statistic")
 
     def enriched_sets(self) -> pd.DataFrame:
-        """The over-represented sets, the clearest first. The column ``where`` names the list in words."""
+        """The over-represented sets, the clearest first. The column ``where`` names the list in words.
+
+        Compartments are left out: any list of red-cell genes is rich in red-cell pathways, whatever changed.
+        """
         found = self.enrichment[self.enrichment["fdr"] <= self.de.fdr]
+        found = found[~found["cell_type"].isin(self.de.compartments_)]
         several = len(self.de.cases_) > 1
         where = [
             f"{row.direction}, type unresolved"

@@ -63,7 +63,7 @@ def test_the_change_in_the_tissue_is_the_difference_of_mean_logs():
 def test_the_profiles_mix_back_into_each_groups_bulk(basis):
     de = fit(basis=basis)
     for group, profile in de.profiles_.items():
-        ratio = profile @ de.proportions_[Y == group].mean() / X[Y == group].mean()
+        ratio = profile @ de.proportions_[group == Y].mean() / X[group == Y].mean()
         assert (ratio - 1).abs().max() < 0.05 and (profile > 0).all(axis=None)
 
 
