@@ -87,11 +87,11 @@ def test_missing_neutrophils_are_named_with_their_genes_and_a_whole_reference_is
     assert (whole.profiles.rename(current).loc[genes].idxmax(axis=1) == "Neutrophil").all()
 
 
-def test_a_missing_type_of_no_known_kind_is_betrayed_by_its_own_genes(shared):
+def test_missing_rods_are_betrayed_by_their_own_genes(shared):
     cells, labels = shared.labelled("tissue_references/retina_nuclei")
     whole, retinas = basis_of(shared, "retina_nuclei"), expression(shared, "tissues/retina")
     rods = whole.profiles.loc["RHO"].idxmax()
     figures = diagnose(learn_basis(cells, labels.where(labels != rods)), retinas)
     assert (~figures.explained | (figures.missing != "")).mean() >= 0.8
-    genes = figures["betrayed by"][figures.missing == "unknown"].str.split(", ").explode()
+    genes = figures["betrayed by"][figures.missing != ""].str.split(", ").explode()
     assert (whole.profiles.loc[genes.value_counts().index[:5]].idxmax(axis=1) == rods).mean() >= 0.6
