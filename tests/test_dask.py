@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from skdeconv import BasisMatrixSelector, CellTypeSpecificDE, ModuleScorer, QPDeconvolver, WithReference
 from skdeconv.datasets import make_cohort, make_profiles, make_reference
 
-PROFILES = make_profiles(["B", "T", "NK"], n_genes=200)
+PROFILES = make_profiles(["B", "T", "NK"], n_genes=600)
 COHORT = make_cohort(PROFILES, n_per_group=40, n_changed=10)
 BULK = COHORT.expression
 ESTIMATORS = [QPDeconvolver(basis=PROFILES), ModuleScorer({"a": BULK.columns[:9], "b": BULK.columns[5:30]})]
@@ -41,7 +41,7 @@ def on_workers(fuse):
             os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
         return values[10 * block_id[0] :][:10]
 
-    return annotated(BULK, da.map_blocks(read, chunks=((10,) * 8, (200,)), meta=np.empty((0, 0))))
+    return annotated(BULK, da.map_blocks(read, chunks=((10,) * 8, (len(PROFILES),)), meta=np.empty((0, 0))))
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=lambda estimator: type(estimator).__name__)
