@@ -6,9 +6,9 @@ It splits the six types of the blood basis. The cohorts with measured subtypes g
 subtype, its RNA per cell within its lineage.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
-from collections.abc import Collection
 import numpy as np
 import pandas as pd
 from blood_subtypes import LINEAGES, USUAL, learn_subtypes
@@ -22,7 +22,7 @@ from skdeconv.metrics import agreement, merge_types
 
 SPLIT_COHORTS = ["sdy420", "monaco"]  # they measure every subtype
 FINE_COHORTS = [*SPLIT_COHORTS, "finotello", "kidney"]
-# Outside the lineages, RNA per cell is a monocyte's times the ratio of UMI counts in Hao et al., or another type's.
+# Outside the lineages, RNA per cell follows from the UMI counts of Hao et al., or is another type's.
 BY_UMI = ["mDC", "pDC"]
 LIKE = {"Gamma-delta T": "Memory CD8 T", "Eosinophil": "Neutrophil", "Basophil": "Neutrophil"}
 LYMPHOCYTES = [*LINEAGES["B"], *LINEAGES["CD4 T"], *LINEAGES["CD8 T"], "Gamma-delta T", "NK"]
@@ -46,7 +46,7 @@ def fine_cohort(data: Data, cohort: str) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def with_calibrated_splits(basis: Basis, data: Data, cohorts: Collection[str]) -> Basis:
-    """The basis with each subtype's RNA per cell set to bring its mean share of the lineage nearer the measured one."""
+    """The basis with RNA per cell that brings each subtype's mean share nearer the measured one."""
     excess = []
     for bulk, measured in (fine_cohort(data, cohort) for cohort in cohorts):
         estimated = QPDeconvolver(basis=basis).fit_transform(bulk)

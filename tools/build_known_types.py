@@ -17,7 +17,8 @@ N_MARKERS = 25
 FLOOR = 15  # per million; a marker must stand out from the background of arrays too
 LEAST_LEAD = 2.7  # times the next type
 LEAST_STUDIES = 0.6  # share of all that must measure a gene
-UNSTEADY = r"IG[HKL][VJD]|TR[ABGD][VJ]|MT-|MTRNR|RP[LS]\d|HLA-|RP\d+-|A[CLP]\d{6}|LINC"  # they follow the donor or the protocol
+# These follow the donor or the protocol, or have no lasting name.
+UNSTEADY = r"IG[HKL][VJD]|TR[ABGD][VJ]|MT-|MTRNR|RP[LS]\d|HLA-|RP\d+-|A[CLP]\d{6}|LINC"
 
 SORTED_BLOOD = {
     "B": "B.cells|Bcell|naive B-cell|Switched memory B-cell",
@@ -26,7 +27,8 @@ SORTED_BLOOD = {
     "Monocyte": "[Mm]onocytes|Mono|classical monocyte",
     "Neutrophil": "[Nn]eutrophils?",
     "Plasma": "Plasmablast",
-    "Blood progenitor": "HSC|MPP|LMPP|CMP|GMP|Progenitor cell",
+    "Blood progenitor": "HSC|MPP|LMPP|Progenitor cell",
+    "Red cell": "Ery",
 }
 TUMOURS = {
     "B": "B.cells?",
@@ -51,7 +53,12 @@ STUDIES = {
 }
 # Types that share most markers. Each is set against all types but its kin.
 KIN = [["Monocyte", "Macrophage"], ["Fibroblast", "Mural"]]
-NEVER_LARGE = ["Plasma", "Mast", "Macrophage"]  # they only keep their genes from marking other types
+NEVER_LARGE = [
+    "Plasma",
+    "Mast",
+    "Macrophage",
+    "Red cell",
+]  # they only keep their genes from marking other types
 
 # Types that one study alone has. They are set against its other samples and against the types above.
 ORGANS = {

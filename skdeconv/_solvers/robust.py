@@ -6,7 +6,7 @@ import numpy as np
 
 from skdeconv._solvers.simplex import solve_simplex
 
-FLOOR = 0.01  # share of a gene's highest expression below which differences stop counting
+FLOOR = 0.007  # share of a gene's highest expression below which differences stop counting
 _OUTLYING = 4.0  # standard deviations at which a gene's weight is halved
 _LEAST_VARIANCE = 1e-4  # errors of 1%, so that a near-perfect fit does not make outliers of all genes
 _TOLERANCE = 1e-6  # a step in the shares that is far below any digit reported

@@ -176,9 +176,9 @@ def from_table(table: pd.DataFrame, *, every_gene: bool = False) -> Basis:
 
 
 def with_markers(basis: Basis, genes: pd.Index) -> Basis:
-    """The basis with some reserves chosen too, on every level that ranks them."""
+    """The basis with those of ``genes`` that were only reserves chosen too, wherever they are ranked."""
     ranking = basis.ranking
-    added = ranking.index.isin(genes)
+    added = ranking.index.isin(genes.difference(basis.markers))
     return replace(basis, ranking=ranking.assign(chosen=ranking["chosen"].to_numpy() | added))
 
 

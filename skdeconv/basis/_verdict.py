@@ -32,6 +32,8 @@ LEAST_COMMON_GENES, LEAST_REMAINDER, TRACE_OF_COMPARTMENTS = 0.1, 0.3, 0.002
 
 N_BETRAYING = 8
 FEWEST_CONTROLS = 20
+_USUALLY_DEAD, _STRAY_PER_DEAD = 0.05, 0.2  # a share of the even genes, and foreign genes for each one more
+_FOREIGN_GAP, _SCATTERS = 0.5, 1.5  # a foreign gene exceeds every type by this log ratio and so many scatters
 _FEWEST_FOREIGN = 5  # genes; fewer are stray values
 _FEWEST_KNOWN = 6  # markers of a known type
 _FLOOR, _EXPRESSED, _EXPECTED, _HIGH = 0.05, 0.75, 2.0, 2.5  # in units of the typical gene
@@ -94,9 +96,11 @@ class Examiner:
             np.flatnonzero(values >= ours[first_high]) if first_high < len(ours) else np.empty(0, dtype=int)
         )
         excess = np.log(at_least(high) / (self.top[high] + _FLOOR) + 1e-12)
-        is_foreign = excess > 0.5 + 1.5 * scatter
+        is_foreign = excess > _FOREIGN_GAP + _SCATTERS * scatter
         is_foreign &= is_foreign.sum() >= _FEWEST_FOREIGN
-        foreign = is_foreign.mean() if high.size >= FEWEST_CONTROLS else np.nan
+        # A platform with many dead probes has others that bind the wrong gene.
+        stray = _STRAY_PER_DEAD * max((even > _WIDEST_GAP).mean() - _USUALLY_DEAD, 0)
+        foreign = max(is_foreign.mean() - stray, 0) if high.size >= FEWEST_CONTROLS else np.nan
         worst = high[is_foreign][np.argsort(-excess[is_foreign], kind="stable")[:N_BETRAYING]]
         betraying = np.concatenate([worst, np.full(N_BETRAYING - worst.size, -1)])
         return Evidence(
