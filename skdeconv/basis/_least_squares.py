@@ -1,11 +1,20 @@
 """The published fits: least squares on the linear scale, or on quantile-normalised logs."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from skdeconv._solvers.simplex import solve_simplex
 from skdeconv.preprocessing import QuantileNormalizer
 
 _OFF_SCALE = 2  # times the total of any pure type
+
+
+def choose(method: str, has_units: bool) -> Callable[[np.ndarray, np.ndarray, str | None], np.ndarray]:
+    """The fit for a method. A basis that pools several platforms has no units."""
+    if method == "log2":
+        return fit_log2
+    return fit_linear if has_units else fit_unitless
 
 
 def fit_log2(X: np.ndarray, H: np.ndarray, solver: str | None) -> np.ndarray:

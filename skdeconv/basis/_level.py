@@ -6,7 +6,7 @@ import pandas as pd
 from skdeconv._solvers.restrained import RestrainedSolver
 from skdeconv._solvers.robust import LogFit, LogSolver
 from skdeconv.basis._basis import Basis
-from skdeconv.basis._tree import lineage_among
+from skdeconv.basis._split import Split
 
 
 class Level:
@@ -34,7 +34,9 @@ class Level:
         self.chosen = ranking["chosen"].to_numpy()
         self._group_starts = np.searchsorted(self.groups, self.groups)
         self._quotas = np.bincount(self.groups, self.chosen)[self.groups]
-        self._usual = None if basis.usual is None else (basis.usual.to_numpy(), split_numbers(basis))
+        self._usual = None
+        if basis.coarse is not None and basis.usual is not None:
+            self._usual = basis.usual.to_numpy(), Split(basis, basis.coarse).lineages
         self._last_solver: tuple[bytes, LogSolver] | None = None
 
     @property
@@ -78,20 +80,3 @@ class Level:
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_last_solver": None}
-
-
-def split_numbers(basis: Basis) -> np.ndarray:
-    """The column of the coarse basis that each type is part of. Other types are numbered after those."""
-    assert basis.coarse is not None
-    lineages = basis.coarse.profiles.columns
-    numbers = lineages.get_indexer([lineage_among(name, basis.parents, lineages) for name in basis.profiles])
-    return np.where(numbers >= 0, numbers, len(lineages) + np.arange(len(numbers)))
-
-
-def cells_per_rna(basis: Basis) -> np.ndarray:
-    """The cells that an amount of each subtype's RNA stands for, over those of its lineage's; else 1."""
-    if basis.coarse is None or basis.coarse.rna_per_cell is None or basis.rna_per_cell is None:
-        return np.ones(basis.profiles.shape[1])
-    lineages = [lineage_among(name, basis.parents, basis.coarse.types) for name in basis.types]
-    ratios = basis.coarse.rna_per_cell.reindex(lineages).to_numpy() / basis.rna_per_cell
-    return ratios.reindex(basis.profiles.columns).fillna(1).to_numpy()

@@ -5,9 +5,11 @@ import numpy as np
 from skdeconv._solvers.robust import LogFit
 from skdeconv.basis import _least_squares, _signal, _verdict
 from skdeconv.basis._basis import Basis
+from skdeconv.basis._evidence import FEWEST_CONTROLS, N_BETRAYING, Examiner
 from skdeconv.basis._known import known_types
-from skdeconv.basis._level import Level, cells_per_rna, split_numbers
+from skdeconv.basis._level import Level
 from skdeconv.basis._markers import markers_needed
+from skdeconv.basis._split import Split
 from skdeconv.basis._tree import cut_levels
 from skdeconv.exceptions import InputError, Remedy
 
@@ -16,7 +18,6 @@ _EVIDENCE = (*FIGURES, "known", "betraying", "elsewhere")
 _BATCH_VALUES = 40_000  # the robust fit's arrays then stay in the processor's cache
 _SLOPES, _POWERS = (0.5, 0.8), (2, 1)  # the power that restores the range of a compressed sample
 _FEWEST_MARKERS = 50  # in all, or half of those of a shorter basis
-_CLEAR_MARKER = 2  # its highest level over its lowest
 
 
 class Mixture:
@@ -67,13 +68,14 @@ class Mixture:
         self.coarse = None
         if basis.coarse is not None:
             self.coarse = Mixture(basis.coarse, method, solver, whole, self.read)
-            self.splits, self.cells_per_rna = split_numbers(basis), cells_per_rna(basis)
+            self.split = Split(basis, basis.coarse)
         cuts = cut_levels(basis.profiles.columns, {} if self.is_open or self.coarse else basis.parents)
         self.levels = [Level(basis, number, cut, genes, solver) for number, cut in enumerate(cuts)]
         self.finest = self.levels[-1]
         self.counted = ~basis.profiles.columns.isin(basis.compartments)
         self.n_markers = self.finest.marks[self.finest.chosen].sum(axis=0)
-        self.examiner = _verdict.Examiner(basis, self.read)
+        self.examiner = Examiner(basis, self.read)
+        self._least_squares = _least_squares.choose(method, has_units=not self.is_pooled)
 
     def dtype(self, depth: str) -> np.dtype:
         """What `fit` tells of each sample, at the depth "shares", "quality" or "errors"."""
@@ -86,7 +88,7 @@ class Mixture:
         ]
         if depth != "shares":
             fields += [(name, float) for name in FIGURES]
-            fields += [("known", float, len(known_types())), ("betraying", int, _verdict.N_BETRAYING)]
+            fields += [("known", float, len(known_types())), ("betraying", int, N_BETRAYING)]
             fields += [("elsewhere", bool)]
         if depth == "errors":
             fields += [("covariance", float, (k, k))]
@@ -115,11 +117,10 @@ class Mixture:
             expressed = (X > 0)[:, self.finest.columns].any(axis=1)
             rows = np.flatnonzero(result["enough"] & expressed)
             size = max(_BATCH_VALUES // self.finest.chosen.sum(), 1)
+            fit_batch = self._fit_subtypes if self.coarse else self._fit_logs
             for start in range(0, len(rows), size):
                 batch = rows[start : start + size]
-                result[batch] = (self._split if self.coarse else self._fit_logs)(
-                    depth, X[batch], result[batch]
-                )
+                result[batch] = fit_batch(depth, X[batch], result[batch])
         return result
 
     def residuals(self, X: np.ndarray) -> np.ndarray:
@@ -147,7 +148,9 @@ class Mixture:
             observed = np.maximum(X - background[:, None], 0) / fit.scale[:, None]
             expected = shares @ self.H.T
             result["residual"] = np.sqrt(fit.variance)
-            self._examine(X, observed, expected, ranked, values, result)
+            markers = np.zeros(X.shape, dtype=bool)
+            markers[:, self.finest.columns[ranked]] = ~np.isnan(values)
+            self.examiner.examine(X, observed, expected, markers, result)
             result["unexplained"] = _signal.least_unexplained(observed[:, self.even], expected[:, self.even])
             if self.is_open:
                 self._allow_for_remainder(observed, shares, result)
@@ -159,18 +162,13 @@ class Mixture:
                 result["unexplained"] += trust * (np.maximum(1 - known, 0) - result["unexplained"])
         return self._finish(depth, shares, fit, result)
 
-    def _split(self, depth: str, X: np.ndarray, result: np.ndarray) -> np.ndarray:
+    def _fit_subtypes(self, depth: str, X: np.ndarray, result: np.ndarray) -> np.ndarray:
         """Take the lineages' totals and the verdict from the coarse basis, and their split from this one."""
         assert self.coarse is not None
         lineages, fit = self.coarse.fit(depth, X), self._fit_types(X)[0]
         for name in _EVIDENCE if depth != "shares" else ():
             result[name] = lineages[name]
-        inside, shares = self.splits < self.coarse.H.shape[1], fit.shares.copy()
-        # It is the lineage's number of cells that is kept, since its markers may miss a subtype's extra RNA.
-        within = shares / ((shares * self.cells_per_rna) @ (self.splits[:, None] == self.splits) + 1e-300)
-        total = shares[:, inside].sum(axis=1, keepdims=True)
-        shares[:, inside] = total * lineages["shares"][:, self.splits[inside]] * within[:, inside]
-        return self._finish(depth, shares, fit, result)
+        return self._finish(depth, self.split(lineages["shares"], fit.shares), fit, result)
 
     def _finish(self, depth: str, shares: np.ndarray, fit: LogFit, result: np.ndarray) -> np.ndarray:
         if depth == "errors":
@@ -204,52 +202,22 @@ class Mixture:
 
     def _background(self, X: np.ndarray, markers: np.ndarray) -> np.ndarray:
         if self.is_open:
-            units = _signal.quantile(X[:, self.even] / self.H[self.even, -1], 0.5, _verdict.FEWEST_CONTROLS)
+            units = _signal.quantile(X[:, self.even] / self.H[self.even, -1], 0.5, FEWEST_CONTROLS)
             expected = np.outer(np.nan_to_num(units), self.H[self.silent, -1])
             return _signal.typical_background(markers, X[:, self.silent] - expected)
         # No mixture has less of an even gene than the lowest type, or more of a silent one than the highest.
         lowest = self.H[self.even].min(axis=1) + 1e-300
-        units = _signal.quantile(X[:, self.even] / lowest, 0.5, _verdict.FEWEST_CONTROLS)
+        units = _signal.quantile(X[:, self.even] / lowest, 0.5, FEWEST_CONTROLS)
         return _signal.background(
             markers, X[:, self.silent], np.outer(units, self.H[self.silent].max(axis=1))
         )
-
-    def _examine(
-        self,
-        X: np.ndarray,
-        observed: np.ndarray,
-        expected: np.ndarray,
-        ranked: np.ndarray,
-        values: np.ndarray,
-        result: np.ndarray,
-    ) -> None:
-        H, columns = self.finest.H[ranked], self.finest.columns[ranked]
-        markers = np.zeros(X.shape, dtype=bool)
-        markers[:, columns] = ~np.isnan(values)
-        telling = np.flatnonzero(markers.any(axis=0) | self.even)
-        seen = np.where((markers | self.even)[:, telling], observed[:, telling], np.nan)
-        result["r"] = _verdict.correlation(seen, expected[:, telling])
-        markers[:, columns] &= H.max(axis=1) > _CLEAR_MARKER * H.min(axis=1)
-
-        result["support"] = result["foreign"] = result["misfit"] = np.nan
-        has_controls = (~np.isnan(X[:, self.even])).sum(axis=1) >= _verdict.FEWEST_CONTROLS
-        for row in np.flatnonzero(has_controls):
-            evidence = self.examiner(X[row], expected[row], markers[row])
-            for name, figure in evidence._asdict().items():
-                result[name][row] = figure
-        result["misfit"][has_controls] = _verdict.misfit(result["support"], result["foreign"])[has_controls]
-        enough = (~np.isnan(seen)).sum(axis=1) >= _verdict.FEWEST_TO_JUDGE
-        rows = ~has_controls & enough & (result["residual"] > _verdict.CLOSE_FIT)
-        if rows.any():
-            pattern = seen[rows], expected[rows][:, telling], self.H[telling].min(axis=1)
-            result["support"][rows] = _verdict.support_without_controls(*pattern)
 
     def _allow_for_remainder(self, observed: np.ndarray, shares: np.ndarray, result: np.ndarray) -> None:
         """No gene or type is foreign to an open remainder, which is the last type. Its absence may be."""
         result["foreign"], result["known"], result["unexplained"] = 0, 0, 0
         result["misfit"] = np.where(np.isnan(result["misfit"]), np.nan, 1 - result["support"])
         levels = observed[:, self.of_remainder] / self.H[self.of_remainder, -1]
-        common = _signal.quantile(levels, 0.5, _verdict.FEWEST_CONTROLS)
+        common = _signal.quantile(levels, 0.5, FEWEST_CONTROLS)
         compartments = shares[:, ~self.counted].sum(axis=1)
         result["elsewhere"] = _verdict.is_elsewhere(common, shares[:, -1], compartments)
 
@@ -269,12 +237,7 @@ class Mixture:
                 rows, values, totals = rows[totals > 0], values[totals > 0], totals[totals > 0]
             if not len(rows):
                 continue
-            H, fit = self.H[np.ix_(columns, self.counted)], _least_squares.fit_log2
-            if self.method == "linear" and self.is_pooled:
-                fit = _least_squares.fit_unitless
-            elif self.method == "linear":
-                fit, result["off_scale"][rows] = (
-                    _least_squares.fit_linear,
-                    _least_squares.is_off_scale(totals, H),
-                )
-            result["shares"][np.ix_(rows, self.counted)] = fit(values, H, self.solver)
+            H = self.H[np.ix_(columns, self.counted)]
+            result["shares"][np.ix_(rows, self.counted)] = self._least_squares(values, H, self.solver)
+            if self._least_squares is _least_squares.fit_linear:
+                result["off_scale"][rows] = _least_squares.is_off_scale(totals, H)

@@ -6,7 +6,7 @@ Each function takes samples x genes, with NaN where a gene was not measured.
 import numpy as np
 
 from skdeconv._solvers.robust import FLOOR, LogFit
-from skdeconv.basis._verdict import FEWEST_CONTROLS
+from skdeconv.basis._evidence import FEWEST_CONTROLS
 
 _LOWEST_MARKERS = 0.05  # quantile of a sample's markers, some of which are off in any sample
 _UNFILTERED = 0.4  # share of the silent genes that a table without a filter on expression has

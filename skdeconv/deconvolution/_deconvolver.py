@@ -12,10 +12,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skdeconv._expression import Expression, ExpressionMixin, align, fitted_columns, remember_genes
+from skdeconv.basis._evidence import FEWEST_CONTROLS
 from skdeconv.basis._markers import why_indistinct
 from skdeconv.basis._mixture import Mixture
 from skdeconv.basis._platform import shifted
-from skdeconv.basis._verdict import FEWEST_CONTROLS, is_explained
+from skdeconv.basis._verdict import is_explained
 from skdeconv.deconvolution import _diagnosis, _samples, _setup
 from skdeconv.deconvolution._calibration import fit_mrna, measured_lineages, to_cells
 from skdeconv.deconvolution._intervals import interval

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from skdeconv import QPDeconvolver
-from skdeconv._expression import current_symbols
 from skdeconv.basis import learn_basis
 from skdeconv.exceptions import MissingTypeWarning, UnexplainedWarning
 
@@ -82,9 +81,8 @@ def test_missing_neutrophils_are_named_with_their_genes_and_a_whole_reference_is
     assert "looks like Neutrophil" in str(told.pop(MissingTypeWarning).message)
     assert (found.diagnostics.missing == "Neutrophil").mean() >= 0.9
     genes = found.diagnostics["betrayed by"].mode()[0].split(", ")
-    current = dict(zip(whole.profiles.index, current_symbols(whole.profiles.index), strict=True))
     assert len(genes) >= 5
-    assert (whole.profiles.rename(current).loc[genes].idxmax(axis=1) == "Neutrophil").all()
+    assert (whole.profiles.loc[genes].idxmax(axis=1) == "Neutrophil").all()
 
 
 def test_missing_rods_are_betrayed_by_their_own_genes(shared):
