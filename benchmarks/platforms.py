@@ -4,17 +4,17 @@ python benchmarks/platforms.py [DATA_FOLDER]
 """
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 from _data import data_from_arguments, show
 from accuracy import by_cohort, load_cohorts
 from build_blood import blood_without
-from trust import other_samples
+from trust import n_passed, other_samples
 
 from skdeconv import QPDeconvolver
-from skdeconv.basis import Basis, learn_basis, load_basis
+from skdeconv.basis import Basis, load_basis
 from skdeconv.exceptions import DataWarning, GeneError
 
 TISSUES = ["cells of solid tissue", "rat liver, brain and lung"]
@@ -82,25 +82,18 @@ def estimate(basis: Basis, X: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(np.nan, X.index, basis.types)
 
 
-def n_with_fractions(tables: Iterable[pd.DataFrame]) -> int:
-    return sum(int(table.notna().all(axis=1).sum()) for table in tables)
-
-
 def main() -> None:
     warnings.simplefilter("ignore", DataWarning)
     data = data_from_arguments(__doc__)
     cohorts, others = load_cohorts(data), other_samples(data)
-    bundled, own = load_basis("blood"), learn_basis(*data.reference("linsley"))
     rows = {}
     for fault in FAULTS:
         bloods = {name: distort(X, fault) for name, (X, _) in cohorts.items()}
         tissues = [distort(others[name], fault) for name in TISSUES]
         found = {name: estimate(blood_without(data, name), X) for name, X in bloods.items()}
         rows[fault] = by_cohort(found, cohorts).mean().to_dict() | {
-            "blood passed": n_with_fractions(found.values()),
-            "tissue passed": n_with_fractions(estimate(bundled, X) for X in tissues),
-            "blood passed, linsley": n_with_fractions(estimate(own, X) for X in bloods.values()),
-            "tissue passed, linsley": n_with_fractions(estimate(own, X) for X in tissues),
+            "blood passed": sum(table.notna().all(axis=1).sum() for table in found.values()),
+            "tissue passed": sum(n_passed(load_basis("blood"), X) for X in tissues),
         }
     title = f"{sum(map(len, bloods.values()))} samples of blood and {sum(map(len, tissues))} of tissue"
     show(title, pd.DataFrame.from_dict(rows, orient="index"))

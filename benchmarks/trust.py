@@ -179,6 +179,7 @@ def own_and_other_tissues(data: Data) -> pd.DataFrame:
     cortices = [gtex.filter(regex=CORTEX, axis=0), zhang[kinds == "whole_cortex"]]
     cases = {
         "blood": (load_basis("blood"), bloods, LEUKOCYTES),
+        "brain": (load_basis("brain"), cortices, NERVOUS),
         "linsley": (learn_basis(*data.reference("linsley")), bloods, LEUKOCYTES),
     }
     for name, own, akin in [
