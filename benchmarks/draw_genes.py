@@ -6,19 +6,21 @@ from _data import data_from_arguments
 from matplotlib.figure import Figure
 
 from skdeconv import CellTypeSpecificDE, plotting
-from skdeconv._expression import current_symbols
-
-GENES = ["CD3E", "IFI27", "CD177"]
 
 if __name__ == "__main__":
     data = data_from_arguments(__doc__)
     bulk, groups = data.expression("patients/covid"), data.table("patients/covid/samples.tsv")["group"]
-    bulk.columns = current_symbols(bulk.columns.astype(str))
     de = CellTypeSpecificDE(basis="blood", control="healthy").fit(bulk, groups)
-    print(de.genes_["verdict"].value_counts(), de.genes_.set_index("gene").loc[GENES].T, sep="\n")
+    calls = de.cell_types_.set_index("cell_type")[["n_up", "n_down"]]
+    print(de.genes_["verdict"].value_counts(), calls, sep="\n")
 
     figure = Figure((11.5, 3.2), layout="constrained")
-    panels = figure.subplots(1, 1 + len(GENES), width_ratios=[1.4] + [1] * len(GENES))
-    plotting.plot_verdicts(de, ax=panels[0])
-    plotting.plot_gene(de, bulk, groups, GENES, ax=list(panels[1:]))
+    verdicts, types = figure.subplots(1, 2)
+    plotting.plot_verdicts(de, ax=verdicts)
+    types.bar_label(types.barh(calls.index, calls["n_up"], color="#D55E00", label="Up"), padding=2)
+    down = types.barh(calls.index, -calls["n_down"], color="#0072B2", label="Down")
+    types.bar_label(down, calls["n_down"], padding=2)
+    types.set(title="Genes placed in each type", xticks=[], xmargin=0.12)
+    types.spines[["top", "right", "bottom"]].set_visible(False)
+    types.legend(frameon=False)
     figure.savefig(Path(__file__).parents[1] / "docs/images/genes.png", dpi=130)
