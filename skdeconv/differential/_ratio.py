@@ -24,6 +24,7 @@ from skdeconv._expression import (
     remember_genes,
 )
 from skdeconv._results import gene_lists, read_results
+from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
 
 
 class RatioScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
@@ -58,6 +59,16 @@ class RatioScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         however many types chose it.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_genes,)
+
+    See Also
+    --------
+    skdeconv.CellTypeSpecificDE : Finds the genes.
+
+    References
+    ----------
+    Shannon et al. (2014). Two-stage, in silico deconvolution of the lymphocyte compartment of the peripheral
+    whole blood transcriptome in the context of acute kidney allograft rejection. PLOS ONE.
+    https://doi.org/10.1371/journal.pone.0095224
 
     Examples
     --------
@@ -104,6 +115,10 @@ class RatioScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
             The groups. Not needed if ``de`` is a table.
         **fit_params
             Passed to ``de.fit``, such as ``proportions``.
+
+        Returns
+        -------
+        self
         """
         check_scalar(self.n_genes, "n_genes", Integral, min_val=1)
         if self.mean not in ("arithmetic", "geometric"):
@@ -134,8 +149,9 @@ class RatioScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
             return results
         wanted = [self.cell_types] if isinstance(self.cell_types, str) else list(self.cell_types)
         tested = list(results["cell_type"].unique())
-        if unknown := [name for name in wanted if name not in tested]:
-            raise ValueError(
+        unknown = [name for name in wanted if name not in tested]
+        if unknown:
+            raise InputError(
                 f"cell_types lists {listing(unknown)}, but those tested are {listing(tested, 30)}."
             )
         return results[results["cell_type"].isin(wanted)]
@@ -158,9 +174,10 @@ class RatioScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         top = called.groupby(["cell_type", "direction"]).head(self.n_genes).reset_index(drop=True)
         if top["direction"].nunique() < 2:
             up, down = (top["gene"][top["direction"] == side].nunique() for side in ("up", "down"))
-            raise ValueError(
+            raise InputError(
                 f"A ratio needs genes in both directions, but {up} are up and {down} down at FDR {self.fdr}"
-                f"{'' if self.panel is None else ' among those on the panel'}. Raise fdr or add cell_types."
+                f"{'' if self.panel is None else ' among those on the panel'}.",
+                Remedy("Raise {}, or add to cell_types.", "fdr"),
             )
         return top
 
@@ -175,9 +192,10 @@ class RatioScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
             if not named:
                 columns = fitted_columns(self, expression)[columns[columns >= 0]]
             if not (columns >= 0).any():
-                raise ValueError(
-                    f"X, with {expression.shape[1]} feature(s), has none of the {direction} genes. For a "
-                    f"small panel, fit with panel=its genes. {no_shared_genes(genes, expression)}"
+                raise GeneError(
+                    f"The samples, with {expression.shape[1]} feature(s), have none of the {direction} "
+                    f"genes. {no_shared_genes(genes, expression).cause}",
+                    Remedy("For a small panel, fit with its genes as {}.", "panel"),
                 )
             sides.append(columns[columns >= 0])
         return sides
@@ -188,6 +206,10 @@ class RatioScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         Scores from different sets of genes are not on one scale. So a sample that lacks a gene which others
         in X have gets NaN and a warning, as does one whose down genes are all zero.
 
+        Parameters
+        ----------
+        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
+
         Returns
         -------
         DataFrame or ndarray of shape (n_samples, 1)
@@ -197,16 +219,27 @@ class RatioScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         sides = (expression.dense(columns) for columns in self._columns(expression))
         up, down = map(partial(_mean, kind=self.mean), sides)
         ratio = np.divide(up, down, out=np.full(up.shape, np.nan), where=down > 0)
-        if (undefined := np.isnan(ratio)).any():
-            warnings.warn(
+        undefined = np.isnan(ratio)
+        if undefined.any():
+            cause = (
                 f"The ratio of {listing(expression.index[undefined])} is NaN: the down genes are all zero, "
-                "or a gene is not measured. Drop such a gene from X to score every sample without it.",
-                stacklevel=2,
+                "or a gene is not measured. Drop such a gene to score every sample without it."
             )
+            warnings.warn(DataWarning(cause), stacklevel=2)
         return expression.wrap(ratio[:, None], self.get_feature_names_out())
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The name of the one output column, ``"ratio"``."""
+        """The name of the one output column, ``"ratio"``.
+
+        Parameters
+        ----------
+        input_features : None
+            It is not used.
+
+        Returns
+        -------
+        ndarray of str
+        """
         check_is_fitted(self)
         return np.array(["ratio"], dtype=object)
 

@@ -64,7 +64,8 @@ def _answers(analysis: Analysis, contrast: str) -> list[str]:
     tissue = f"{len(in_tissue):,} of {counted(len(genes), 'gene')} changed in the tissue ({rate})"
     if len(in_tissue):
         tissue += f", {n_up:,} up and {len(in_tissue) - n_up:,} down"
-        cells += f" Cell numbers can account for {verdicts.get('composition', 0):,} of those genes."
+        n_explained = verdicts.get("composition", 0)
+        cells += f" Differences in cell numbers could account for {n_explained:,} of those genes."
     n_changed = int((genes["fdr"] <= de.fdr).sum())
     if not n_changed:
         within = "No gene changed beyond composition, though changes too small for this study may be missed."
@@ -105,7 +106,10 @@ def _placed(types: pd.DataFrame) -> str:
     end = f" {joined(map(str, untested))} could not be tested." if len(untested) else ""
     if called.empty:
         return f"No change could be placed in a cell type.{end}"
-    counts = (f"{row.n_up:,} up and {row.n_down:,} down in {row.cell_type}" for row in called.itertuples())
+    counts = []
+    for row in called.itertuples():
+        sides = [f"{n:,} {word}" for n, word in [(row.n_up, "up"), (row.n_down, "down")] if n]
+        counts.append(f"{joined(sides)} in {row.cell_type}")
     return f"Placed in a type are {'; '.join(counts)}.{end}"
 
 
