@@ -13,6 +13,7 @@ import numpy as np
 
 _VAGUE = 1e-2  # the precision of a coefficient that the data alone should decide
 _CHANGE_VARIANCE = 1.0  # of one source's change around that of all, while the profile is fitted
+_LEAST_DF = 0.5
 _OUTLIER = 2.0  # standard deviations past which a residual loses weight, as in Huber's loss
 _PRIOR_DF = 4.0  # the weight of the typical variance and correlation against a gene's own
 _TYPICAL_CORRELATION, _GREATEST_CORRELATION = 0.4, 0.98  # between the samples of one subject
@@ -164,6 +165,8 @@ def fit_genes(genes: Genes, samples: Samples, typical_variance: float, n_steps: 
             correlation = subject_correlations(scaled, samples.subjects)
 
     inverse = np.linalg.inv(penalised)
+    hat = inverse @ gram
+    used = 2 * np.trace(hat, axis1=1, axis2=2) - (hat * hat.swapaxes(1, 2)).sum(axis=(1, 2))
     # The common change is the sum of the sources' columns, so it is dropped, and not integrated out.
     rest = np.r_[:n_sources, changes.stop : gram.shape[1]]
     crossed = gram[:, rest, changes]
@@ -179,7 +182,7 @@ def fit_genes(genes: Genes, samples: Samples, typical_variance: float, n_steps: 
         null_residuals=response - _apply(design[:, rest], solved[..., -1]),
         weights=weights,
         squares=squares,
-        df=np.maximum(n_measured - (inverse * gram).sum(axis=(1, 2)), 1),
+        df=np.maximum(n_measured - used, _LEAST_DF),
     )
 
 

@@ -10,7 +10,10 @@ _GENES_FOR_A_TERM, _DEGREE = 50, 3  # of the polynomial that follows the level
 
 
 def shrink_variances(
-    squares: np.ndarray, df: np.ndarray | float, level: np.ndarray | None = None
+    squares: np.ndarray,
+    df: np.ndarray | float,
+    level: np.ndarray | None = None,
+    most_prior_df: float = np.inf,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Posterior variances under an inverse chi-square prior that is fitted to all genes.
 
@@ -22,6 +25,8 @@ def shrink_variances(
         Their degrees of freedom, above 0.
     level : ndarray of shape (n_genes,), optional
         If it is given, the prior's scale follows a smooth function of its ranks.
+    most_prior_df : float, default=inf
+        A bound on the weight of the prior.
 
     Returns
     -------
@@ -41,6 +46,7 @@ def shrink_variances(
         powers = np.vander(rankdata(level) / level.size, min(level.size // _GENES_FOR_A_TERM, _DEGREE) + 1)
     trend = powers @ np.linalg.lstsq(powers, logs)[0]
     excess = np.var(logs - trend, ddof=powers.shape[1]) - polygamma(1, df / 2).mean()
+    excess = max(excess, polygamma(1, most_prior_df / 2))
     if excess <= 1e-9:  # the genes differ no more than chance makes them
         shape = np.exp(trend)
         return shape * np.mean(floored / shape), np.full(df.shape, df.sum())

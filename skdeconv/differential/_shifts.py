@@ -19,7 +19,8 @@ from skdeconv._solvers.moderation import shrink_variances
 from skdeconv.differential._prepare import Prepared
 
 _LEAST_OFFSET = 0.01  # of the pseudo-count: what is added before a log if the values are not rounded
-_FITTED_WEIGHTS = 1.1  # weights that follow the residuals make these look this much smaller than they are
+_FITTED_WEIGHTS = 1.05  # weights that follow the residuals make these look this much smaller than they are
+_MOST_PRIOR_DF = 5.0  # in a small study the fit evens out the genes' residuals, which then look too alike
 _POOLED_SAMPLES = 4.0  # the weight of a gene's overall variance in that of the samples which decide its shift
 _DF_OF_A_SAMPLE, _TAIL_DF = 2.0, 20.0  # real noise has long tails, which few cases do not average away
 # What counts as no change: a log shift of this size, ...
@@ -86,7 +87,7 @@ def tissue_shifts(fitted: np.ndarray, level: np.ndarray, samples: Samples) -> Sh
 def noise_variances(fits: Fits, data: Prepared) -> tuple[np.ndarray, np.ndarray]:
     """The variance by which to judge each gene's change, and its degrees of freedom."""
     samples, pseudocount = data.samples, data.genes.pseudocount
-    variance, df = shrink_variances(fits.squares, fits.df, data.level)
+    variance, df = shrink_variances(fits.squares, fits.df, data.level, _MOST_PRIOR_DF)
     # Rounded or rare counts can look quiet, but counting noise is no less than in the common genes.
     common = np.median(variance[pseudocount <= np.median(pseudocount)])
     variance = np.maximum(variance, common * pseudocount / (1 + pseudocount))
