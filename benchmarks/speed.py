@@ -17,7 +17,7 @@ import decoupler
 import numpy as np
 import pandas as pd
 import scanpy
-from _peers import nu_svr
+from _peers import dwls, nu_svr
 from qpsolvers import solve_qp
 from scipy import sparse
 from sklearn.model_selection import PredefinedSplit
@@ -77,9 +77,9 @@ def bundled(name: str, n_samples: int) -> Iterator[Row]:
     bulk = make_cohort(basis.profiles[basis.types], n_per_group=n_samples // 2).expression
     H, X = basis.profiles.loc[basis.markers, basis.types].to_numpy(), bulk[basis.markers].to_numpy()
     model = QPDeconvolver(basis).fit(bulk)
-    svr = n_samples / 2 * best(lambda: [nu_svr(H, x) for x in X[:2]])
+    peer = best(lambda: [dwls(H, x) for x in X])
     job = f"Fractions with `{name}`, {n_samples:,} samples"
-    yield job, "nu-SVR, from 2 samples", best(lambda: model.predict(bulk)), svr
+    yield job, "DWLS", best(lambda: model.predict(bulk)), peer
 
 
 def numpy_cssam(X: np.ndarray, W: np.ndarray, n_permutations: int = 200) -> None:
