@@ -80,7 +80,8 @@ def _as_pandas(values: Any, what: str) -> Any:
 def _by_name(values: Any, ours: pd.Index, theirs: pd.Index, what: str) -> Any:
     needed = theirs.isin(ours)
     values, theirs = values[needed], theirs[needed]
-    if repeated := [*ours[ours.duplicated()], *theirs[theirs.duplicated()]]:
+    repeated = [*ours[ours.duplicated()], *theirs[theirs.duplicated()]]
+    if repeated:
         raise ValueError(
             f"{what} cannot be matched to the samples by name, because {listing(dict.fromkeys(repeated))} "
             "occur more than once. Give each sample a name of its own."

@@ -89,9 +89,9 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
 
     References
     ----------
-    .. [1] Shannon et al. (2014). Two-stage, in silico deconvolution of the lymphocyte compartment of the
-       peripheral whole blood transcriptome in the context of acute kidney allograft rejection.
-       PLOS ONE 9(4): e95224. https://doi.org/10.1371/journal.pone.0095224
+    Shannon et al. (2014). Two-stage, in silico deconvolution of the lymphocyte compartment of the
+    peripheral whole blood transcriptome in the context of acute kidney allograft rejection.
+    PLOS ONE 9(4): e95224. https://doi.org/10.1371/journal.pone.0095224
 
     Examples
     --------
