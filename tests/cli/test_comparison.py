@@ -96,5 +96,6 @@ def test_gene_sets_are_tested_among_the_unresolved_genes_too(study, skdeconv, re
     expression.loc[study.cohort.groups == "case", genes] *= 2
     expression.T.rename_axis("gene").to_csv("bulk.csv")
     Path("sets.gmt").write_text("\t".join(["everywhere", "", *genes]))
-    assert not skdeconv("run bulk.csv --signature signature.csv --samples samples.csv --gene-sets sets.gmt")
+    # With a basis these genes would be called in each type, and rightly so. Without one, they have no type.
+    assert not skdeconv("run bulk.csv --fractions measured.csv --samples samples.csv --gene-sets sets.gmt")
     assert result("enrichment").set_index(["cell_type", "direction"]).fdr["unresolved", "up"] < 0.01
