@@ -40,7 +40,10 @@ def test_a_users_file_with_the_name_of_a_result_is_kept(study, skdeconv):
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot catch SIGTERM")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_while_writing_leaves_earlier_results(study, skdeconv, monkeypatch, number):
+def test_an_interrupt_while_writing_leaves_earlier_results(study, skdeconv, monkeypatch, number, request):
+    # A shell starts background jobs with SIGINT ignored, and the tests may be one.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     assert not skdeconv(QUICK)
     before = contents()
     monkeypatch.setattr(_output, "analysis_report", lambda *_: signal.raise_signal(number))
