@@ -3,6 +3,7 @@
 Every function takes a block of some samples, dense or CSR, in which NaN means not measured.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ _SHORT_TAIL, _LONGEST_LOG_TAIL = 10, 25
 _STEEPEST_LOG_TAIL = 2.75
 FEWEST_GENES, _GENES_OF_A_DEEP_SAMPLE, _GENES_OF_A_TRANSCRIPTOME = 12, 200, 2000
 _VALUES_TO_JUDGE = 30_000
-_BASES = (2, np.e, 10)
+_BASES = (2, math.e, 10)
 _USUAL_TOTALS = np.array([1e4, 1e6])
 
 _OTHER_MATRIX = Remedy("An h5ad file may hold them in another matrix, to be read with {}.", "layer", "raw")
@@ -160,7 +161,7 @@ def _refuse_logs(block: Any, samples: pd.Index, genes: pd.Index) -> None:
         cause += ", but cells mix on the linear scale."
         if base is None:
             cause += " The base is usually 2, but e after scanpy or Seurat; a wrong one biases the results."
-        name = "numpy.e" if base == np.e else base or 2
+        name = "numpy.e" if base == math.e else base or 2
         raise ScaleError(
             cause,
             Remedy("Read it with {}.", "log_base", base or 2),

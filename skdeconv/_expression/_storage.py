@@ -1,5 +1,6 @@
 """Take the values out of any container, and read them in blocks of rows."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -26,7 +27,7 @@ def unwrap(X: Any) -> tuple[Any, pd.Index | None, pd.Index | None, float | None]
         values = X.X
         if values is None:
             raise InputError('This AnnData has no X. Put the expression there: adata.X = adata.layers["..."]')
-        base = (X.uns["log1p"].get("base") or np.e) if "log1p" in X.uns else None
+        base = (X.uns["log1p"].get("base") or math.e) if "log1p" in X.uns else None
         in_memory = isinstance(values, np.ndarray) or sparse.issparse(values)
         return _checked(values) if in_memory else values, X.obs_names, X.var_names, base
     if isinstance(X, Raw):

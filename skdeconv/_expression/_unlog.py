@@ -1,5 +1,6 @@
 """Undo a log in any container."""
 
+import math
 from copy import deepcopy
 from typing import Any
 
@@ -65,7 +66,7 @@ def _check_base(block: Any, genes: Any, base: float, evident: float | None, note
     if known is not None and not np.isclose(known, base, rtol=1e-3):
         sign = "Only that base gives counts, or one total for all samples." if evident else ""
         raise ScaleError(
-            f"These are logs to base {'e' if known == np.e else known}, not {base:.4g}. "
+            f"These are logs to base {'e' if known == math.e else known}, not {base:.4g}. "
             + (sign or 'uns["log1p"] declares a log to that base, and it is undone unasked.'),
             Remedy("Read them with {}.", "log_base", known),
         )
