@@ -54,7 +54,7 @@ class _Ranked:
         return np.flatnonzero(self.values >= (self._ours[rank] if rank < len(self._ours) else np.inf))
 
 
-class Evidence(NamedTuple):
+class SampleFigures(NamedTuple):
     """What one sample shows."""
 
     support: float  # share of the expected markers that are there
@@ -115,7 +115,7 @@ class Examiner:
             pattern = seen[rows], expected[rows][:, telling], self.lowest[telling]
             result["support"][rows] = _support_without_controls(*pattern)
 
-    def _evidence(self, sample: _Ranked, markers: np.ndarray) -> Evidence:
+    def _evidence(self, sample: _Ranked, markers: np.ndarray) -> SampleFigures:
         even = np.sort(sample.shortfall(self.even & sample.measured))
         scatter = even[int((1 - _SCATTER_QUANTILE) * even.size)]
         expected = sample.shortfall(markers & sample.measured & (sample.fitted > _EXPECTED))
@@ -133,7 +133,7 @@ class Examiner:
         known, known_genes = self._known(sample)
         worst = known_genes if known.max() > LARGE_TYPE else high[is_foreign][np.argsort(-excess[is_foreign])]
         betraying = np.concatenate([worst, np.full(N_BETRAYING, -1)])[:N_BETRAYING]
-        return Evidence(support, foreign, betraying, known)
+        return SampleFigures(support, foreign, betraying, known)
 
     def _known(self, sample: _Ranked) -> tuple[np.ndarray, np.ndarray]:
         """Each known type's share of the RNA beyond the fit, and the largest one's markers that stand out."""

@@ -46,9 +46,8 @@ class Level:
 
     def pick(self, measured: np.ndarray) -> np.ndarray:
         """Samples x ranked genes: the chosen genes that were measured, and the next best for the others."""
-        if (
-            len(measured) > 1 and (measured == measured[0]).all()
-        ):  # as a rule, all samples lack the same genes
+        # As a rule, all samples lack the same genes.
+        if len(measured) > 1 and (measured == measured[0]).all():
             return np.broadcast_to(self.pick(measured[:1]), measured.shape)
         counts = measured.cumsum(axis=1)
         before_group = (counts - measured)[:, self._group_starts]

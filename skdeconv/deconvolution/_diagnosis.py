@@ -9,6 +9,7 @@ import pandas as pd
 from skdeconv._expression import Expression, listing, match_genes
 from skdeconv.basis import Basis, load_basis
 from skdeconv.basis._bundled import bundled_names
+from skdeconv.basis._evidence import N_BETRAYING
 from skdeconv.basis._mixture import FIGURES, Mixture
 from skdeconv.basis._verdict import is_explained, missing_types
 from skdeconv.exceptions import MissingTypeWarning, Remedy, UnexplainedWarning
@@ -55,8 +56,8 @@ def warn_of_missing_type(fits: np.ndarray, samples: pd.Index, genes: pd.Index) -
     cause = (
         f"The samples {listing(worst.index)} hold much of a cell type that the basis lacks"
         f"{'' if name == 'unknown' else f', which looks like {name}'}: none of its types accounts for their "
-        f"{listing(betraying[:8], 8)}. Its RNA is counted as that of the most similar types, whose fractions "
-        "are then too high. Add the type to the reference."
+        f"{listing(betraying[:N_BETRAYING], N_BETRAYING)}. Its RNA is counted as that of the most similar "
+        "types, whose fractions are then too high. Add the type to the reference."
     )
     warnings.warn(MissingTypeWarning(cause), stacklevel=4)
 
