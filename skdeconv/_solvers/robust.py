@@ -11,6 +11,7 @@ _OUTLYING = 4.0  # standard deviations at which a gene's weight is halved
 _LEAST_VARIANCE = 1e-4  # errors of 1%, so that a near-perfect fit does not make outliers of all genes
 _TOLERANCE = 1e-6  # a step in the shares that is far below any digit reported
 _MOST_STEPS = 100  # a guard against a sample that never settles
+_PLAIN_STEPS = 2  # the first steps, where the fit is too rough to leave outliers out of the variance
 _MOST_PRODUCTS = 2**20  # of pairs of columns; more cost more in memory traffic than they save
 _RIDGE = 1e-9  # keeps a step defined where the genes leave it open
 _SWING = -0.6  # a step that undoes more than this share of the last one is a swing
@@ -27,6 +28,13 @@ class LogFit(NamedTuple):
     residuals: np.ndarray  # samples x genes, natural log; 0 where not measured
     variance: np.ndarray  # of the residual of a gene of weight 1
     information: np.ndarray  # samples x types x types; over `variance`, the precision of the shares
+
+    def covariance(self) -> np.ndarray:
+        """Samples x types x types: that of the shares, which move only in ways that keep their sum."""
+        k = self.shares.shape[1]
+        centre = np.eye(k) - 1 / k
+        inverse = np.linalg.inv(centre @ self.information @ centre + 1 / k) - 1 / k
+        return inverse * self.variance[:, None, None]
 
 
 class LogSolver:
@@ -53,7 +61,8 @@ class LogSolver:
         self.top, self.weights, self.solver = H.max(axis=1), weights, solver
         self.H = H = H / self.top[:, None]
         self.U = U = np.column_stack([np.ones(len(H)), directions])
-        self.prior = np.r_[_RIDGE, np.ones(directions.shape[1])]
+        self.prior = np.r_[0, np.ones(directions.shape[1])]  # the precision of z; the units are free
+        self.prior_curvature = np.diag(np.maximum(self.prior, _RIDGE))
         # With these products, the normal equations of all samples take one matrix product each.
         self.HH, self.UU = _Gram(H), _Gram(U)
         self.HU = (H[:, :, None] * U[:, None]).reshape(len(H), -1)
@@ -77,7 +86,10 @@ class LogSolver:
             slope = gain / (gain * (mixed + FLOOR) + base)
             residuals = np.log((observed / gain + FLOOR) * slope)
             squares = weights * residuals**2
-            variance = fit.variance[rows] if step > 1 else squares.sum(axis=1) / counts + _LEAST_VARIANCE
+            if step < _PLAIN_STEPS:
+                variance = squares.sum(axis=1) / counts + _LEAST_VARIANCE
+            else:
+                variance = fit.variance[rows]
             trust = 1 / (1 + (squares / (_OUTLYING**2 * variance[:, None])) ** 2)
             trusted = np.einsum("ng,ng->n", trust, squares) / np.einsum("ng,ng->n", trust, weights > 0)
             fit.variance[rows] = trusted + _LEAST_VARIANCE
@@ -85,9 +97,8 @@ class LogSolver:
             P, dw, dz = self._step(w[rows], z[rows], trust * weights, residuals, slope, mixed, variance)
             move = np.column_stack([dw, dz[:, 0]])
             # A sample that swings back and forth takes shorter steps from then on.
-            swings = np.einsum("ni,ni->n", move, previous) < _SWING * np.einsum(
-                "ni,ni->n", previous, previous
-            )
+            undone = np.einsum("ni,ni->n", move, previous)
+            swings = undone < _SWING * np.einsum("ni,ni->n", previous, previous)
             rate[swings] *= _DAMPING
             w[rows] += rate * dw
             z[rows] += rate * np.clip(dz, -_LONGEST_STEP, _LONGEST_STEP)
@@ -136,11 +147,11 @@ class LogSolver:
         curve *= mixed
         cross = (curve @ self.HU).reshape(n, k, -1)
         curve *= mixed
-        inverse = np.linalg.inv(self.UU(curve) + np.diag(self.prior))
-        pull_z = (pull * mixed) @ self.U - self.prior * z * (self.prior == 1)
+        inverse = np.linalg.inv(self.UU(curve) + self.prior_curvature)
+        pull_z = (pull * mixed) @ self.U - self.prior * z
         reach = cross @ inverse
         P -= np.einsum("niq,njq->nij", reach, cross) if z.shape[1] == 1 else reach @ cross.transpose(0, 2, 1)
-        P.reshape(n, -1)[:, :: k + 1] += _RIDGE
+        P += _RIDGE * np.eye(k)
         q = pull @ self.H - np.einsum("niq,nq->ni", reach, pull_z) + np.einsum("nij,nj->ni", P, w)
         dw = self._move_shares(P, q, w, variance)
         return P, dw, np.einsum("npq,nq->np", inverse, pull_z) - np.einsum("niq,ni->nq", reach, dw)

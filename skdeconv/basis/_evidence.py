@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
+from skdeconv._solvers.guards import NEGLIGIBLE, TINY
+from skdeconv._solvers.ranks import count_below
 from skdeconv.basis._basis import Basis
 from skdeconv.basis._known import find_known, known_markers, known_types
 from skdeconv.basis._markers import robust_total, typical_level
@@ -37,15 +39,17 @@ class _Ranked:
 
     def __init__(self, values: np.ndarray, fitted: np.ndarray) -> None:
         self.values, self.fitted, self.measured = values, fitted, ~np.isnan(values)
-        self._ours, self._theirs = np.sort(values[self.measured]), np.sort(fitted[self.measured])
+        self._ours, self._theirs = values[self.measured], fitted[self.measured]
+        self._ours.sort()
+        self._theirs.sort()
 
     def at_least(self, genes: np.ndarray) -> np.ndarray:
         """Their levels, with ties at the lowest of their ranks."""
-        return self._theirs.take(self._ours.searchsorted(self.values[genes]), mode="clip")
+        return self._theirs[count_below(self._ours, self.values[genes], False)]
 
     def shortfall(self, genes: np.ndarray) -> np.ndarray:
         """How far they are below the fit, in logs. Ties, such as zeros, get the benefit of the doubt."""
-        at_most = self._theirs[self._ours.searchsorted(self.values[genes], "right") - 1]
+        at_most = self._theirs[count_below(self._ours, self.values[genes], True) - 1]
         return np.log((self.fitted[genes] + _FLOOR) / (at_most + _FLOOR))
 
     def above(self, level: float) -> np.ndarray:
@@ -76,7 +80,8 @@ class Examiner:
         positions = find_known(genes) if len(basis.roles) else np.full(len(known_markers()), -1)
         found = known_markers()[positions >= 0]
         self.known_genes, self.known_shares = positions[positions >= 0], found["share"].to_numpy()
-        self.known_groups = [np.flatnonzero(found["cell_type"] == name) for name in known_types()]
+        self.known_numbers = known_types().get_indexer(found["cell_type"])
+        self.known_groups = [np.flatnonzero(self.known_numbers == k) for k in range(len(known_types()))]
         # A known type is watched for only if no type of the basis has its markers at a like level.
         likeness = everything[read][self.known_genes] / (self.known_shares[:, None] * self.total * self.unit)
         for number, group in enumerate(self.known_groups):
@@ -97,12 +102,12 @@ class Examiner:
         the basis, the fitted mixtures, and a mask of the genes that each sample was fitted on.
         """
         telling = np.flatnonzero(markers.any(axis=0) | self.even)
-        seen = np.where((markers | self.even)[:, telling], observed[:, telling], np.nan)
-        result["r"] = _correlation(seen, expected[:, telling])
+        seen = np.where((markers | self.even).take(telling, axis=1), observed.take(telling, axis=1), np.nan)
+        result["r"] = _correlation(seen, expected.take(telling, axis=1))
 
         result["support"] = result["foreign"] = result["misfit"] = np.nan
         clear_markers = markers & (self.top > _CLEAR_MARKER * self.lowest)
-        has_controls = (~np.isnan(X[:, self.even])).sum(axis=1) >= FEWEST_CONTROLS
+        has_controls = (~np.isnan(X) & self.even).sum(axis=1) >= FEWEST_CONTROLS
         for row in np.flatnonzero(has_controls):
             evidence = self._evidence(_Ranked(X[row], expected[row] / self.unit), clear_markers[row])
             for name, figure in evidence._asdict().items():
@@ -116,14 +121,14 @@ class Examiner:
             result["support"][rows] = _support_without_controls(*pattern)
 
     def _evidence(self, sample: _Ranked, markers: np.ndarray) -> SampleFigures:
-        even = np.sort(sample.shortfall(self.even & sample.measured))
+        even = np.sort(sample.shortfall(np.flatnonzero(self.even & sample.measured)))
         scatter = even[int((1 - _SCATTER_QUANTILE) * even.size)]
-        expected = sample.shortfall(markers & sample.measured & (sample.fitted > _EXPECTED))
+        expected = sample.shortfall(np.flatnonzero(markers & (sample.fitted > _EXPECTED)))
         absent = expected > min(_LEAST_GAP + scatter, _WIDEST_GAP)
         support = 1 - absent.mean() if expected.size >= FEWEST_CONTROLS else np.nan
 
         high = sample.above(_HIGH)
-        excess = np.log(sample.at_least(high) / (self.top[high] + _FLOOR) + 1e-12)
+        excess = np.log(sample.at_least(high) / (self.top[high] + _FLOOR) + NEGLIGIBLE)
         is_foreign = excess > _FOREIGN_GAP + _SCATTERS * scatter
         is_foreign &= is_foreign.sum() >= _FEWEST_FOREIGN
         # A platform with many dead probes has others that bind the wrong gene.
@@ -143,7 +148,8 @@ class Examiner:
         if not stands_out.any():
             return shares, genes[:0]
         implied = np.where(stands_out, (seen - fitted) / (self.known_shares * self.total), 0)
-        for number, group in enumerate(self.known_groups):
+        for number in np.unique(self.known_numbers[stands_out]):
+            group = self.known_groups[number]
             found = np.sort(implied[group[measured[group]]])
             if found.size >= _FEWEST_KNOWN:
                 shares[number] = found[found.size // 2]
@@ -154,7 +160,7 @@ class Examiner:
 def _correlation(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """Each sample's Pearson r on the log scale, over its measured genes."""
     measured = ~np.isnan(observed)
-    floor = _FLOOR * np.sqrt(expected).mean(axis=1, where=measured, keepdims=True) ** 2 + 1e-300
+    floor = _FLOOR * np.sqrt(expected).mean(axis=1, where=measured, keepdims=True) ** 2 + TINY
     x, y = (_centred(np.log(values + floor), measured) for values in (observed, expected))
     least = _LEAST_VARIANCE * measured.sum(axis=1)  # so that a flat sample agrees with a flat fit
     xx, yy, xy = (_dot(*pair) + least for pair in ((x, x), (y, y), (x, y)))
@@ -173,9 +179,9 @@ def _support_without_controls(observed: np.ndarray, expected: np.ndarray, baseli
         rankdata(np.where(measured, values, np.inf), axis=1) for values in (observed, expected, baseline)
     )
     x, fit, shared = (_centred(values, measured) for values in ranks)
-    x, fit, shared = (values / np.sqrt(_dot(values, values) + 1e-18)[:, None] for values in (x, fit, shared))
+    x, fit, shared = (values / np.sqrt(_dot(values, values) + TINY)[:, None] for values in (x, fit, shared))
     x, fit = (values - shared * _dot(values, shared)[:, None] for values in (x, fit))
-    size = _dot(fit, fit) + 1e-12
+    size = _dot(fit, fit) + NEGLIGIBLE
     slope = _dot(x, fit) / size
     left = np.maximum(_dot(x, x) - slope**2 * size, 0)
     return np.minimum(slope + 2 * np.sqrt(left / size / measured.sum(axis=1)), 1)

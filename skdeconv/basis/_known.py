@@ -18,6 +18,7 @@ def known_markers() -> pd.DataFrame:
         return pd.read_csv(file, sep="\t", index_col=0)
 
 
+@cache
 def known_types() -> pd.Index:
     return pd.Index(known_markers()["cell_type"].unique())
 

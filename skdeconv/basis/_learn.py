@@ -22,7 +22,7 @@ from skdeconv.basis._markers import (
     rank_markers,
     why_indistinct,
 )
-from skdeconv.basis._mixture import Mixture
+from skdeconv.basis._mixture import make_mixture
 from skdeconv.basis._reference import MOST_TYPES, Reference
 from skdeconv.basis._remainder import merge_remainder, opened
 from skdeconv.basis._studies import Disagreement
@@ -265,6 +265,6 @@ def _as_level(ranked: pd.DataFrame, level: int) -> pd.DataFrame:
 def _with_own_limit(basis: Basis, profiles: np.ndarray) -> Basis:
     """Widen the limit on the misfit where the reference's own samples or pools need it."""
     some = profiles[:: -(-len(profiles) // _OWN_SAMPLES), basis.used]
-    misfit = Mixture(basis).fit("quality", some)["misfit"]
+    misfit = make_mixture(basis).fit(some)["misfit"]
     own = _MARGIN * np.quantile(np.nan_to_num(misfit), _OWN_QUANTILE)
     return replace(basis, misfit_limit=float(max(basis.misfit_limit, own)))

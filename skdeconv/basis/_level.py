@@ -34,6 +34,7 @@ class Level:
         self.chosen = ranking["chosen"].to_numpy()
         self._group_starts = np.searchsorted(self.groups, self.groups)
         self._quotas = np.bincount(self.groups, self.chosen)[self.groups]
+        self._expressed = self.H.any(axis=1)
         self._usual = None
         if basis.coarse is not None and basis.usual is not None:
             self._usual = basis.usual.to_numpy(), Split(basis, basis.coarse).lineages
@@ -55,10 +56,11 @@ class Level:
 
     def values(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The ranked genes that any sample is fitted on, and their values: NaN where a sample is not."""
-        values = X[:, self.columns]
-        picked = self.pick(~np.isnan(values))
-        ranked = np.flatnonzero(picked.any(axis=0) & self.H.any(axis=1))
-        return ranked, np.where(picked[:, ranked], values[:, ranked], np.nan)
+        # `take` keeps each sample's values together in memory, which indexing by columns does not.
+        picked = self.pick(~np.isnan(X).take(self.columns, axis=1))
+        ranked = np.flatnonzero(picked.any(axis=0) & self._expressed)
+        values = X.take(self.columns[ranked], axis=1)
+        return ranked, np.where(picked.take(ranked, axis=1), values, np.nan)
 
     def solve(self, ranked: np.ndarray, values: np.ndarray, background: np.ndarray) -> LogFit:
         """Fit what `values` returned."""

@@ -5,6 +5,7 @@ Each function takes samples x genes, with NaN where a gene was not measured.
 
 import numpy as np
 
+from skdeconv._solvers.guards import NEGLIGIBLE, TINY
 from skdeconv._solvers.robust import FLOOR, LogFit
 from skdeconv.basis._evidence import FEWEST_CONTROLS
 
@@ -13,6 +14,7 @@ _UNFILTERED = 0.4  # share of the silent genes that a table without a filter on 
 _LOWEST_FILTERED = 0.02  # quantile of the markers, which bounds the background of any other table
 _LOW_SILENT = 0.25  # quantile of the silent genes
 _ENVELOPE = 0.1  # quantile of a type's markers, which other cells are taken not to express
+_LOWER_TAIL = 0.05, 0.25  # quantiles of a type's residuals, between which their spread is measured
 _SAME_PLATFORM, _OTHER_PLATFORM = 0.3, 0.6  # spread of the markers' lowest log residuals
 _SPREAD_FROM_CELLS = 0.08  # this much of that spread is put down to other cells, and the rest to noise
 _NOISE_REACH = 1.32  # how far normal noise lowers the envelope, for each unit of spread
@@ -46,9 +48,8 @@ def compression(
     clear = signal / (signal + floor[:, None])
     weights, level = weights * clear * ~np.isnan(X), np.log(signal)
     level -= np.average(level, axis=1, weights=weights * clear, keepdims=True)
-    return 1 + (weights * level * fit.residuals).sum(axis=1) / (
-        (weights * clear * level**2).sum(axis=1) + 1e-12
-    )
+    spread = (weights * clear * level**2).sum(axis=1)
+    return 1 + (weights * level * fit.residuals).sum(axis=1) / (spread + NEGLIGIBLE)
 
 
 def least_unexplained(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -56,7 +57,7 @@ def least_unexplained(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
     It holds across platforms, but runs low, because other cells express some of the markers too.
     """
-    return 1 - 1 / np.maximum(quantile(observed / (expected + 1e-300), 0.5, FEWEST_CONTROLS), 1)
+    return 1 - 1 / np.maximum(quantile(observed / (expected + TINY), 0.5, FEWEST_CONTROLS), 1)
 
 
 def envelope(residuals: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -67,7 +68,7 @@ def envelope(residuals: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.n
     """
     lowest, low, quartile = (
         np.nan_to_num(np.column_stack([quantile(residuals[:, genes], q) for genes in marks.T]))
-        for q in (0.05, _ENVELOPE, 0.25)
+        for q in (_LOWER_TAIL[0], _ENVELOPE, _LOWER_TAIL[1])
     )
     trust = np.interp((quartile - lowest).mean(axis=1), [_SAME_PLATFORM, _OTHER_PLATFORM], [1, 0])
     low += _NOISE_REACH * np.maximum(quartile - lowest - _SPREAD_FROM_CELLS, 0)
@@ -79,4 +80,5 @@ def quantile(values: np.ndarray, q: float, fewest: int = 1) -> np.ndarray:
     if values.shape[1] < fewest:
         return np.full(len(values), np.nan)
     n = (~np.isnan(values)).sum(axis=1)
-    return np.where(n >= fewest, np.sort(values, axis=1)[np.arange(len(values)), (q * n).astype(int)], np.nan)
+    found = np.sort(values, axis=1)[np.arange(len(values)), (q * n).astype(int)]  # NaN is sorted last
+    return np.where(n >= fewest, found, np.nan)

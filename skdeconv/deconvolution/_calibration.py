@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.optimize import least_squares
 
 from skdeconv._expression import listing
+from skdeconv._solvers.guards import NEGLIGIBLE
 from skdeconv.basis import Basis
 from skdeconv.exceptions import InputError, Remedy
 from skdeconv.metrics import Merge, as_fractions, merge_types
@@ -81,7 +82,7 @@ class _Cohort:
         self.measured = self._comparable(values)
 
     def _comparable(self, fractions: np.ndarray) -> np.ndarray:
-        return fractions / np.where(self.relative, fractions.sum(axis=1) + 1e-12, 1)[:, None]
+        return fractions / np.where(self.relative, fractions.sum(axis=1) + NEGLIGIBLE, 1)[:, None]
 
     def errors(self, mrna: np.ndarray) -> np.ndarray:
         estimated = self._comparable(to_cells(self.shares, mrna) @ self.members)

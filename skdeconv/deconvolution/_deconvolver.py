@@ -1,4 +1,4 @@
-"""The estimator of cell fractions."""
+"""The estimator of cell fractions. It reads the samples, and `basis._mixture` makes their fractions."""
 
 import warnings
 from copy import deepcopy
@@ -12,21 +12,19 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skdeconv._expression import Expression, ExpressionMixin, align, fitted_columns, remember_genes
-from skdeconv.basis._evidence import FEWEST_CONTROLS
 from skdeconv.basis._markers import why_indistinct
-from skdeconv.basis._mixture import Mixture
+from skdeconv.basis._mixture import make_mixture
 from skdeconv.basis._platform import shifted
-from skdeconv.basis._verdict import is_explained
-from skdeconv.deconvolution import _diagnosis, _samples, _setup
+from skdeconv.deconvolution import _samples, _setup
 from skdeconv.deconvolution._calibration import fit_mrna, measured_lineages, to_cells
+from skdeconv.deconvolution._diagnosis import Diagnosis
 from skdeconv.deconvolution._intervals import interval
 from skdeconv.deconvolution._result import Deconvolution
+from skdeconv.deconvolution._score import negative_rmse
 from skdeconv.deconvolution._selection import GeneView, is_judged
-from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
-from skdeconv.metrics import Merge, merge_types, rmse
+from skdeconv.exceptions import DataWarning, InputError, Remedy
+from skdeconv.metrics import Merge
 
-UNEXPLAINED = "Unexplained"
-_LEAST_COUNTED = 0.1  # share of the RNA; sorted platelets and red cells seem to hold some percent of others
 _SHARE_NAMES = {"cell": "cell share", "rna": "RNA share", "profile": "profile share"}
 
 
@@ -152,14 +150,15 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
             warnings.warn(DataWarning(problem), stacklevel=2)
 
         self.fitted_basis_, self.markers_, self.offsets_ = basis, basis.markers, None
-        self._mixture = Mixture(basis, self.method, self.solver, whole=self.unexplained)
+        self._mixture = make_mixture(basis, self.method, self.solver, whole=self.unexplained)
         self._set_share(*_setup.find_share(self, basis))
         if places is None:
             self._columns = _samples.locate(basis, self._mixture, expression)
         else:
             self._columns = places[self._mixture.read]
         remember_genes(self, expression)
-        self._check_unexplained()
+        if self.unexplained:
+            _setup.check_unexplained(basis, n_controls=(self._columns[self._mixture.even] >= 0).sum())
         if self.learn_offsets:
             self._learn_offsets(expression)
         return self
@@ -201,7 +200,9 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
             Each row sums to 1, or is NaN if the basis does not explain the sample.
         """
         expression = self._read_fitted(X)
-        return self._fractions(expression, self._judged(expression, "quality")[0])
+        if self._is_as_published():
+            return self._fractions(expression, self._fit_samples(expression, figures=False))
+        return self._fractions(expression, self._judged(expression).fits)
 
     def transform(self, X: Any) -> Any:
         """The same as :meth:`predict`.
@@ -232,19 +233,19 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
         expression, basis = self._read_fitted(X), self.fitted_basis_
-        fits, explained = self._judged(expression, "errors")
-        lower = upper = None
+        diagnosis = self._judged(expression, covariance=self.method == "robust")
+        fits, lower, upper = diagnosis.fits, None, None
         if self.method == "robust":
-            counted, measured_error = self._mixture.counted, basis.agreement["rmse"].to_numpy()
-            shares, covariance = fits["shares"][:, counted], fits["covariance"][:, counted][:, :, counted]
-            ends = interval(shares, covariance, fits["residual"], self._mrna, measured_error, level)
+            ends = interval(
+                fits, self._mixture.counted, self._mrna, basis.agreement["rmse"].to_numpy(), level
+            )
             known = 1 - fits["unexplained"][:, None] if self.unexplained else 1
-            lower, upper = (expression.wrap(end * known, self._names()[: counted.sum()]) for end in ends)
+            lower, upper = (expression.wrap(end * known, self._names()[: len(basis.types)]) for end in ends)
         return Deconvolution(
             self._fractions(expression, fits),
             lower,
             upper,
-            _diagnosis.diagnostics(fits, explained, basis, self._mixture).set_axis(expression.index),
+            diagnosis.table(),
             expression.wrap(fits["shares"].copy(), basis.profiles.columns.rename("RNA share")),
             basis,
         )
@@ -291,10 +292,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
             - ``missing``, ``betrayed by``: a large type that the basis lacks, and its genes.
             - ``coverage <type>``: the share of its markers that were measured or replaced.
         """
-        expression = self._read_fitted(X)
-        fits = self._fit_samples(expression, "quality")
-        table = _diagnosis.diagnostics(fits, self._explained(fits), self.fitted_basis_, self._mixture)
-        return table.set_axis(expression.index)
+        return self._diagnose(self._read_fitted(X)).table()
 
     def calibrate(self, X: Any, measured: pd.DataFrame, *, merge: Merge | None = None) -> Self:
         """Find the RNA per cell that brings the fractions closest to some measured ones.
@@ -315,7 +313,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         if not isinstance(measured, pd.DataFrame):
             raise TypeError("measured must be a DataFrame with a column for each measured cell type.")
         expression, basis = self._read_fitted(X), self.fitted_basis_
-        fits, _ = self._judged(expression, "quality")
+        fits = self._judged(expression).fits
         shares = pd.DataFrame(fits["shares"][:, self._mixture.counted], expression.index, basis.types)
         if len(measured) >= len(shares):
             measured = expression.align(measured, "measured")
@@ -340,20 +338,9 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         float
             The negative RMSE.
         """
-        expression, names = self._read_fitted(X), self._names()
-        estimated = pd.DataFrame(np.asarray(self.predict(X)), columns=names)
-        measured, nodes = expression.align(y).reset_index(drop=True), self.fitted_basis_.parents.values()
-        if measured.ndim == 1 and measured.name in [*names, *nodes] and measured.dtype.kind == "f":
-            measured = measured.to_frame()
-        elif measured.ndim == 1:
-            measured = pd.get_dummies(measured, dtype=float).where(measured.notna(), axis=0)
-            measured = measured.reindex(columns=names.union(measured.columns, sort=False), fill_value=0)
-        elif not isinstance(y, pd.DataFrame):
-            measured = measured.to_numpy()
-        if isinstance(measured, pd.DataFrame):
-            estimated = merge_types(estimated, measured_lineages(self.fitted_basis_, measured))
-        # A sample without an estimate counts as wrong, or a basis could win a search by explaining little.
-        return -rmse(measured, estimated.fillna(0))
+        expression = self._read_fitted(X)
+        estimated = pd.DataFrame(np.asarray(self.predict(X)), columns=self._names())
+        return negative_rmse(estimated, y, expression, self.fitted_basis_)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The columns of the fractions.
@@ -369,30 +356,13 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return self._names().astype(str).to_numpy(dtype=object)
 
-    def _check_unexplained(self) -> None:
-        if not self.unexplained:
-            return
-        if self.fitted_basis_.remainder is not None:
-            raise InputError(
-                f"The basis gives the share of other cells itself, as {self.fitted_basis_.remainder!r}.",
-                Remedy("Leave out {}.", "unexplained", True),
-            )
-        if UNEXPLAINED in list(self.basis_.columns):
-            raise InputError(f"A cell type is named {UNEXPLAINED!r}, like the added column. Rename it.")
-        if (self._mixture.even & (self._columns >= 0)).sum() < FEWEST_CONTROLS:
-            raise GeneError(
-                f"The unexplained share needs at least {FEWEST_CONTROLS} measured genes that all types "
-                "express alike. Give the whole reference or table, and not only its markers."
-            )
-
     def _learn_offsets(self, expression: Expression) -> None:
-        explained = self._explained(self._fit_samples(expression, "quality"))
+        explained = self._diagnose(expression).explained
         residuals = expression.apply(self._mixture.residuals, self._columns)[explained]
         offsets = pd.Series(_setup.mean_offsets(residuals), self.basis_.index[self._mixture.read])
         self.offsets_ = offsets[self.markers_]
-        self._mixture = Mixture(
-            shifted(self.fitted_basis_, offsets), self.method, self.solver, self.unexplained
-        )
+        adapted = shifted(self.fitted_basis_, offsets)
+        self._mixture = make_mixture(adapted, self.method, self.solver, whole=self.unexplained)
 
     def _set_share(self, share: str, mrna: pd.Series | None) -> None:
         types = self.fitted_basis_.types
@@ -401,8 +371,8 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         self.basis_ = self.fitted_basis_.profiles.reindex(columns=types) * self._mrna
 
     def _names(self) -> pd.Index:
-        names = [*self.basis_.columns, *[UNEXPLAINED] * bool(self.unexplained)]
-        return pd.Index(names, name=_SHARE_NAMES[self.share_])
+        added = [_setup.UNEXPLAINED] if self.unexplained else []
+        return pd.Index([*self.basis_.columns, *added], name=_SHARE_NAMES[self.share_])
 
     def _read(self, X: Any, min_samples: int = 1) -> Expression:
         if isinstance(X, GeneView):
@@ -413,7 +383,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return self._read(X)
 
-    def _fit_samples(self, expression: Expression, depth: str) -> np.ndarray:
+    def _fit_samples(self, expression: Expression, **options: Any) -> np.ndarray:
         basis, genes = self.fitted_basis_, expression.genes
         if genes is None or not basis.has_gene_names:
             columns = np.where(self._columns < 0, -1, fitted_columns(self, expression)[self._columns])
@@ -421,32 +391,29 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
             columns = self._columns
         else:
             columns = _samples.locate(basis, self._mixture, expression)
-        fits = expression.apply(partial(self._mixture.fit, depth), columns)
+        fits = expression.apply(partial(self._mixture.fit, **options), columns)
         _samples.check_fitted(fits, basis, self._mixture, expression.index, self.strict)
         return fits
 
-    def _explained(self, fits: np.ndarray) -> np.ndarray:
-        counted = fits["shares"][:, self._mixture.counted].sum(axis=1)
-        return is_explained(fits, self.fitted_basis_, partly=self.unexplained) & (counted > _LEAST_COUNTED)
+    def _is_as_published(self) -> bool:
+        """Whether this is a published method on a bare table, which is left as it was: nothing is blanked."""
+        return self.method != "robust" and self.fitted_basis_.roles.empty
 
-    def _judged(self, expression: Expression, depth: str) -> tuple[np.ndarray, np.ndarray]:
-        """The samples' fits and verdicts. The user is told of doubtful ones, which are blanked if asked."""
-        basis = self.fitted_basis_
-        # The published methods on a bare table are left as published: nothing is blanked.
-        if self.method != "robust" and basis.roles.empty:
-            fits = self._fit_samples(expression, "shares" if depth == "quality" else depth)
-            return fits, self._explained(fits) if depth == "errors" else np.ones(len(fits), dtype=bool)
-        fits = self._fit_samples(expression, depth)
-        explained = self._explained(fits)
-        _samples.warn_of_species(basis, expression)
-        if not self.unexplained:
-            genes = basis.profiles.index[self._mixture.read]
-            _diagnosis.warn_of_missing_type(fits[explained], expression.index[explained], genes)
-        if not explained.all():
-            _diagnosis.warn_of_unexplained(expression, ~explained, basis, self.on_unexplained == "nan")
-            if self.on_unexplained == "nan":
-                fits["shares"][~explained] = np.nan
-        return fits, explained
+    def _diagnose(self, expression: Expression, covariance: bool = False) -> Diagnosis:
+        fits = self._fit_samples(expression, covariance=covariance)
+        return Diagnosis(fits, expression, self.fitted_basis_, self._mixture, partly=self.unexplained)
+
+    def _judged(self, expression: Expression, covariance: bool = False) -> Diagnosis:
+        """Diagnose the samples, tell the user of doubtful ones, and blank their shares if asked."""
+        diagnosis = self._diagnose(expression, covariance)
+        if self._is_as_published():
+            return diagnosis
+        blanked = self.on_unexplained == "nan"
+        _samples.warn_of_species(self.fitted_basis_, expression)
+        diagnosis.warn(blanked)
+        if blanked:
+            diagnosis.fits["shares"][~diagnosis.explained] = np.nan
+        return diagnosis
 
     def _fractions(self, expression: Expression, fits: np.ndarray) -> Any:
         fractions = to_cells(fits["shares"][:, self._mixture.counted], self._mrna)

@@ -10,11 +10,13 @@ from skdeconv._expression import Expression
 from skdeconv.basis import Basis, as_basis
 from skdeconv.basis._bundled import checked_table
 from skdeconv.basis._depth import WHOLE_TRANSCRIPTOME
+from skdeconv.basis._evidence import FEWEST_CONTROLS
 from skdeconv.basis._learn import checked_rna_per_cell, from_reference, from_table
 from skdeconv.basis._reference import Reference
 from skdeconv.deconvolution._selection import fingerprint, handed_basis
 from skdeconv.exceptions import GeneError, InputError, Remedy
 
+UNEXPLAINED = "Unexplained"
 _CHOICES = {
     "method": ("robust", "linear", "log2"),
     "share": (None, "cell", "rna"),
@@ -42,6 +44,22 @@ def check_parameters(model: Any) -> None:
 
         if model.solver not in available_solvers:
             raise ValueError(f"solver must be None or one of {available_solvers}, not {model.solver!r}.")
+
+
+def check_unexplained(basis: Basis, n_controls: int) -> None:
+    """Refuse ``unexplained=True`` where it cannot work. The samples have ``n_controls`` of the even genes."""
+    if basis.remainder is not None:
+        raise InputError(
+            f"The basis gives the share of other cells itself, as {basis.remainder!r}.",
+            Remedy("Leave out {}.", "unexplained", True),
+        )
+    if UNEXPLAINED in list(basis.types):
+        raise InputError(f"A cell type is named {UNEXPLAINED!r}, like the added column. Rename it.")
+    if n_controls < FEWEST_CONTROLS:
+        raise GeneError(
+            f"The unexplained share needs at least {FEWEST_CONTROLS} measured genes that all types "
+            "express alike. Give the whole reference or table, and not only its markers."
+        )
 
 
 def find_basis(
