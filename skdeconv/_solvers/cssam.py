@@ -6,8 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skdeconv._solvers.compilation import compiled
+from skdeconv._solvers.guards import TINY
 
 _TILE = 256  # genes whose intermediate values stay in the fastest cache
+# The rows of one matrix product: few enough to stay in the cache, but each product costs a pass over the
+# residuals, so more where there are many samples.
+_FEWEST_ROWS, _SAMPLES_PER_ROW = 48, 8
 
 
 class GroupFits(NamedTuple):
@@ -50,8 +54,8 @@ class Regressions:
         sizes = halves[0].sum(axis=1)
         scales = inverses.diagonal(axis1=2, axis2=3) * (sizes / (sizes - n_types) / n_samples)[:, None]
         case_squares = case.astype(float) @ self.squares
-        # Few splits at a time stay in the cache, but each step costs a pass over the residuals.
-        step = min(max(48, n_samples // 8) // n_types + 1, len(case))
+        n_rows = max(_FEWEST_ROWS, n_samples // _SAMPLES_PER_ROW)
+        step = min(n_rows // n_types + 1, len(case))
         buffer = np.empty((step * n_types, self.total.size))
         effects, se = np.empty((2, *self.pooled.shape))
         for start in range(0, len(case), step):
@@ -76,7 +80,8 @@ class Regressions:
         steps, scratch = cutoffs[:, 1].copy(), np.empty_like(self.pooled)
         for _, statistics, se in self._fits(case):
             _histogram(statistics, _standardise(statistics, se, scratch), steps, bins)
-        return bins[:, :, :0:-1].cumsum(axis=2)[:, :, ::-1].swapaxes(0, 1)
+        from_the_top = bins[:, :, :0:-1].cumsum(axis=2)  # bin 0 holds those that passed no cut-off
+        return from_the_top[:, :, ::-1].swapaxes(0, 1)
 
 
 def _standardise(effects: np.ndarray, se: np.ndarray, scratch: np.ndarray) -> np.ndarray:
@@ -90,7 +95,9 @@ def _medians(values: np.ndarray) -> np.ndarray:
     """Medians along the last axis, which is reordered. NumPy vectorises a partition at one place only."""
     half, odd = divmod(values.shape[-1], 2)
     values.partition(half)
-    return values[..., half].copy() if odd else (values[..., half] + values[..., :half].max(axis=-1)) / 2
+    if odd:
+        return values[..., half].copy()
+    return (values[..., half] + values[..., :half].max(axis=-1)) / 2
 
 
 @compiled()
@@ -134,7 +141,7 @@ def _effects(
 @compiled()
 def _divide(effects: np.ndarray, se: np.ndarray, offsets: np.ndarray, copy: np.ndarray) -> None:
     for k in range(effects.shape[0]):
-        offset = max(offsets[k], 1e-300)
+        offset = max(offsets[k], TINY)
         for g in range(effects.shape[1]):
             effects[k, g] = copy[k, g] = effects[k, g] / (se[k, g] + offset)
 
@@ -145,7 +152,7 @@ def _histogram(statistics: np.ndarray, centres: np.ndarray, steps: np.ndarray, b
     width = bins.shape[2]
     places = np.empty(statistics.shape[1], dtype=np.uint32)
     for k in range(statistics.shape[0]):
-        centre, scale, counts = centres[k], 1 / max(steps[k], 1e-300), bins[k].reshape(-1)
+        centre, scale, counts = centres[k], 1 / max(steps[k], TINY), bins[k].reshape(-1)
         for g in range(places.size):
             value = statistics[k, g] - centre
             places[g] = np.int32(min(np.ceil(abs(value) * scale), width - 1.0) + width * (value < 0))

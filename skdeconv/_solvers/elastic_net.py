@@ -16,6 +16,7 @@ from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 
 from skdeconv._solvers.compilation import compiled
+from skdeconv._solvers.guards import NEGLIGIBLE
 
 # These are glmnet's defaults.
 _N_LAMBDAS = 100
@@ -28,7 +29,6 @@ _PROBABILITY_FLOOR = 1e-5  # so that one confident mistake cannot outweigh all o
 _SMALLEST_FOLD = 3  # samples, on average; the means of smaller folds are too rough for a standard error
 
 _MOST_PASSES = 10_000  # a guard against a solution that never settles
-_NEGLIGIBLE = 1e-12  # rounding error, beside values near 1
 _FLAT_RIDGE = 1e-6  # of the lasso's penalty, which has no curvature of its own to divide by
 _MOST_STEP = 4  # of a sample's Newton step, in log odds
 # Markers among the bounds on the gradients. No gradient of a standardised feature passes 1.
@@ -60,12 +60,12 @@ def fit_path(X: np.ndarray, y: np.ndarray, alpha: float, tolerance: float = _TOL
     mean = X.mean(axis=0)
     Z = np.subtract(X.T, mean[:, None], order="C")
     sd = np.sqrt(np.einsum("ji,ji->j", Z, Z) / n_samples)
-    inverse_sd = np.divide(1, sd, out=np.zeros(n_features), where=sd > _NEGLIGIBLE * np.abs(mean))
+    inverse_sd = np.divide(1, sd, out=np.zeros(n_features), where=sd > NEGLIGIBLE * np.abs(mean))
     Z *= inverse_sd[:, None]
 
     Y = (y == np.arange(y.max() + 1)[:, None]).astype(float)
     gradient = np.abs(Z @ Y.T) / n_samples
-    largest = max(gradient.max(), _NEGLIGIBLE) / max(alpha, _SMALLEST_ALPHA)
+    largest = max(gradient.max(), NEGLIGIBLE) / max(alpha, _SMALLEST_ALPHA)
     last = _LAST_LAMBDA_WIDE if n_samples < n_features else _LAST_LAMBDA_TALL
     lambdas = largest * np.geomspace(1, last, _N_LAMBDAS)
 
@@ -277,7 +277,7 @@ def _linearise(Y: np.ndarray, odds: np.ndarray, k: int, residual: np.ndarray, we
         probability = odds[k, i] / weight[i]
         residual[i] = Y[k, i] - probability
         # A sample that is confidently wrong has almost no curvature, and would throw the step far out.
-        weight[i] = max(probability * (1 - probability), abs(residual[i]) / _MOST_STEP) + _NEGLIGIBLE
+        weight[i] = max(probability * (1 - probability), abs(residual[i]) / _MOST_STEP) + NEGLIGIBLE
 
 
 @compiled(fastmath=True)
@@ -313,7 +313,7 @@ def _sweep(
             first += Z[j, i] * weight[i]
             second += Z[j, i] * weight[i] * Z[j, i]
         centre = first / total_weight
-        curvature = max(second - first * centre, _NEGLIGIBLE) / n_samples
+        curvature = max(second - first * centre, NEGLIGIBLE) / n_samples
         target = gradient / n_samples + curvature * coef[j]
         new = (max(target - l1, 0.0) + min(target + l1, 0.0)) / (curvature + l2)
         change = new - coef[j]

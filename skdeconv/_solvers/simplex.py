@@ -3,6 +3,7 @@
 import numpy as np
 
 from skdeconv._solvers.compilation import compiled
+from skdeconv._solvers.guards import TINY
 
 _OPTIMAL = 1e-10  # largest duality gap, for a problem whose largest coefficient is 1
 _ON_SIMPLEX = 1e-9  # largest error of the sum, far above what rounding leaves
@@ -12,7 +13,6 @@ _LEAST_PIVOT = 1e-14  # of the matrix's size, so that a singular problem still h
 _TIE = 1e-13  # gradients this close differ by rounding alone, and must not swap types back and forth
 _PATIENCE = 3  # block pivots without progress, before the single pivots that are sure to end
 _MOST_PIVOTS = 20  # for each type; a problem that needs more goes to qpsolvers
-_TINY = 1e-300  # keeps a matrix of zeros from dividing by zero
 
 
 def solve_simplex(
@@ -43,7 +43,8 @@ def solve_simplex(
     """
     P = np.ascontiguousarray(P, dtype=float).reshape(-1, q.shape[1], q.shape[1])
     q = np.ascontiguousarray(q, dtype=float)
-    w, unsolved = np.ones(q.shape) if start is None else np.array(start, dtype=float), np.arange(len(q))
+    w = np.ones(q.shape) if start is None else np.array(start, dtype=float)
+    unsolved = np.arange(len(q))
     if solver is None and start is None and len(P) == 1 and np.linalg.cond(P[0]) < _WELL_CONDITIONED:
         w = _through_the_dual(P[0], q)
         unsolved = np.flatnonzero(~is_optimal(P, q, w))
@@ -112,7 +113,7 @@ def _pivot(
     k = qs.shape[1]
     for row in range(len(qs)):
         P, q, w = Ps[row % len(Ps)], qs[row], ws[row]
-        size = _TINY
+        size = TINY  # a matrix of zeros must not divide by zero
         for i in range(k):
             size = max(size, P[i, i] / k)
         shift = size if summed else 0.0

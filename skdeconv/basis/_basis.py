@@ -114,8 +114,10 @@ class Basis:
     def markers(self) -> pd.Index:
         """The genes that are fitted in a sample that has them all."""
         genes = self.profiles.index
-        own = genes.isin(self.ranking.index[self.ranking["chosen"]])
-        return genes[own if self.coarse is None else own | genes.isin(self.coarse.markers)]
+        chosen = genes.isin(self.ranking.index[self.ranking["chosen"]])
+        if self.coarse is not None:
+            chosen |= genes.isin(self.coarse.markers)
+        return genes[chosen]
 
     @property
     def has_gene_names(self) -> bool:
@@ -163,6 +165,5 @@ class Basis:
         return f"<Basis{name} of {len(self.types)} types, {len(self.markers):,} markers>"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return (
-            self  # scikit-learn copies parameters and pandas copies attrs, and a frozen value needs neither
-        )
+        # scikit-learn copies parameters and pandas copies attrs, and a frozen value needs neither.
+        return self

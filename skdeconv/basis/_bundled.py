@@ -13,6 +13,7 @@ from skdeconv._expression import Expression, listing
 from skdeconv.basis._basis import Basis
 from skdeconv.basis._file import read_basis
 from skdeconv.basis._learn import from_table
+from skdeconv.basis._reference import check_type_names
 from skdeconv.exceptions import InputError, Remedy
 
 FOLDER = Path(__file__).parent / "data"
@@ -108,6 +109,7 @@ def checked_table(basis: Any, check_scale: bool) -> pd.DataFrame:
             f"The basis has {len(table):,} rows and {table.shape[1]:,} columns, but it must be genes x cell "
             "types, with at least two types and as many genes. If the types are in the rows, transpose it."
         )
+    check_type_names(table.columns)
     repeated = table.columns[table.columns.duplicated()].unique()
     if len(repeated):
         raise InputError(

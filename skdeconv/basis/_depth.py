@@ -48,7 +48,7 @@ def counts_molecules(totals: np.ndarray, whole: np.ndarray, codes: np.ndarray, n
     return bool(many and n_genes >= FEWEST_GENES and whole.all() and np.median(totals) <= _MOST_UMIS)
 
 
-def depths(profiles: np.ndarray, means: np.ndarray, codes: np.ndarray) -> np.ndarray:
+def profile_totals(profiles: np.ndarray, means: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Each profile's total over the genes that every type measures; its type's mean fills its gaps."""
     shared = ~np.isnan(means[np.unique(codes)]).any(axis=0)
     profiles, expected = profiles[:, shared], means[:, shared][codes]

@@ -17,8 +17,8 @@ from skdeconv.basis._known import find_known, known_markers, known_types
 from skdeconv.basis._markers import robust_total, typical_level
 from skdeconv.basis._verdict import LARGE_TYPE, misfit
 
-N_BETRAYING = 8
-FEWEST_CONTROLS = 20
+N_BETRAYING = 8  # genes that are named as the sign of a missing type
+FEWEST_CONTROLS = 20  # genes; a figure that rests on fewer is NaN
 _CLEAR_MARKER = 2  # its highest level over its lowest
 _CLOSE_FIT = 0.5  # a residual that needs no support from the markers' pattern, even where they hardly vary
 _FEWEST_FOR_PATTERN = 50  # markers
@@ -26,9 +26,13 @@ _USUALLY_DEAD, _STRAY_PER_DEAD = 0.05, 0.2  # a share of the even genes, and for
 _FOREIGN_GAP, _SCATTERS = 0.5, 1.5  # a foreign gene exceeds every type by this log ratio and so many scatters
 _FEWEST_FOREIGN = 5  # genes; fewer are stray values
 _FEWEST_KNOWN = 6  # markers of a known type
-_FLOOR, _EXPRESSED, _EXPECTED, _HIGH = 0.05, 0.75, 2.0, 2.5  # in units of the typical gene
+# Levels, in units of the typical gene.
+_FLOOR = 0.05  # added before a ratio is taken
+_EXPRESSED = 0.75  # that a known type's marker must reach to stand out
+_EXPECTED = 2.0  # in the fit, for a marker to be missed if the sample lacks it
+_HIGH = 2.5  # in the sample, for a gene to be tried as foreign
 _LEAST_GAP, _WIDEST_GAP = 0.7, 2.5  # log ratios, between which the platform's scatter sets what is absent
-_SCATTER_QUANTILE = 0.05
+_SCATTER_QUANTILE = 0.05  # the scatter is the shortfall that this share of the even genes exceed
 _LEAST_VARIANCE = 0.01  # of log expression
 _REPRESENTED = 0.2  # a type of the basis has a known type's markers at this share of their level, or more
 _KNOWN_RATIO = 3.0  # a known type's markers must stand this far above the fit
@@ -136,7 +140,8 @@ class Examiner:
         foreign = max(is_foreign.mean() - stray, 0) if high.size >= FEWEST_CONTROLS else np.nan
 
         known, known_genes = self._known(sample)
-        worst = known_genes if known.max() > LARGE_TYPE else high[is_foreign][np.argsort(-excess[is_foreign])]
+        most_foreign = high[is_foreign][np.argsort(-excess[is_foreign])]
+        worst = known_genes if known.max() > LARGE_TYPE else most_foreign
         betraying = np.concatenate([worst, np.full(N_BETRAYING, -1)])[:N_BETRAYING]
         return SampleFigures(support, foreign, betraying, known)
 

@@ -1,6 +1,5 @@
 """Markers of well-known human cell types, by which a type that a basis lacks can be named."""
 
-from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
@@ -35,11 +34,10 @@ def watched(genes: pd.Index) -> np.ndarray:
     return np.isin(np.arange(len(genes)), find_known(genes))
 
 
-def checked_names(names: Iterable[str]) -> tuple[str, ...]:
-    names = (names,) if isinstance(names, str) else tuple(names)
+def checked_foreign(names: list[str]) -> tuple[str, ...]:
     unknown = [name for name in names if name not in known_types()]
     if unknown:
         raise InputError(
             f"{listing(unknown)} cannot be foreign, as the well-known types are {listing(known_types(), 40)}."
         )
-    return names
+    return tuple(names)

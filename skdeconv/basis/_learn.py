@@ -23,7 +23,7 @@ from skdeconv.basis._markers import (
     why_indistinct,
 )
 from skdeconv.basis._mixture import make_mixture
-from skdeconv.basis._reference import MOST_TYPES, Reference
+from skdeconv.basis._reference import MOST_TYPES, Reference, as_list
 from skdeconv.basis._remainder import merge_remainder, opened
 from skdeconv.basis._studies import Disagreement
 from skdeconv.basis._tree import checked_parents, cut_levels, find_parents
@@ -31,7 +31,8 @@ from skdeconv.basis._twins import warn_of_twins
 from skdeconv.exceptions import GeneError, InputError, Remedy
 
 _LINEAGE_SHARE = 0.6  # of the markers; the weaker ones of a lineage are those that some subtypes lack
-_OWN_SAMPLES, _OWN_QUANTILE, _MARGIN = 60, 0.9, 1.25
+_OWN_SAMPLES = 60  # profiles of a reference that are fitted to its basis, at most
+_OWN_QUANTILE, _MARGIN = 0.9, 1.25  # the limit on the misfit is at least this quantile of theirs, times this
 
 
 def learn_basis(
@@ -105,7 +106,7 @@ def learn_basis(
     check_scalar(n_markers, "n_markers", Integral, min_val=1)
     expression = Expression(X, check_scale=check_scale)
     reference = Reference(expression, labels, donors=donors, studies=studies, arrays=arrays)
-    examples = [remainder] if isinstance(remainder, str) else list(remainder)
+    examples = as_list(remainder)
     merged = merge_remainder(reference, examples) if examples else reference
     basis = from_reference(merged, parents=parents, compartments=compartments, n_markers=n_markers)
     if examples:
@@ -113,7 +114,7 @@ def learn_basis(
     problem = why_indistinct(basis.profiles.loc[basis.markers].to_numpy(), basis.profiles.columns)
     if problem:
         raise InputError(problem)
-    basis = replace(basis, foreign=_known.checked_names(foreign))
+    basis = replace(basis, foreign=_known.checked_foreign(as_list(foreign)))
     if rna_per_cell is None:
         return basis
     return replace(basis, rna_per_cell=checked_rna_per_cell(rna_per_cell, basis.types), share="cell")
@@ -133,28 +134,28 @@ def from_reference(
     The masks run over the reference's genes. Markers are chosen among the ``allowed`` ones. With ``only``,
     just those genes are fitted, all of them, and there are no lineages or controls: the published methods.
     """
-    uncounted = pd.Index([compartments] if isinstance(compartments, str) else list(compartments)).unique()
-    if not uncounted.isin(reference.types).all() or len(reference.types) - len(uncounted) < 2:
+    not_cells = pd.Index(as_list(compartments)).unique()
+    if not not_cells.isin(reference.types).all() or len(reference.types) - len(not_cells) < 2:
         raise InputError(
-            f"The compartments {listing(uncounted)} must be among the labels "
+            f"The compartments {listing(not_cells)} must be among the labels "
             f"{listing(reference.types, 40)}, and leave at least two cell types."
         )
-    table = reference.table.fillna(dict.fromkeys(uncounted, 0.0))
+    table = reference.table.fillna(dict.fromkeys(not_cells, 0.0))
     kept = _complete_genes(table)
     eligible = reference.well_measured(kept if allowed is None else kept & allowed)[kept]
     profiles = table[kept]
     sure = profiles.to_numpy() * np.nan_to_num(reference.certainty[kept])
-    studies = (
-        Disagreement(reference.means[..., kept], profiles.to_numpy()) if len(reference.means) > 1 else None
-    )
+    studies = None
+    if len(reference.means) > 1:
+        studies = Disagreement(reference.means[..., kept], profiles.to_numpy())
     if only is None:
         warn_of_twins(reference.profiles[:, kept], reference.codes, reference.types)
         basis = _assemble(profiles, sure, eligible, parents, n_markers, studies)
     else:
         basis = _every_gene(profiles, only[kept])
     sizes = reference.rna_per_cell
-    sizes = None if sizes is None else sizes.drop(uncounted)
-    basis = replace(basis, compartments=uncounted, rna_per_cell=sizes)
+    sizes = None if sizes is None else sizes.drop(not_cells)
+    basis = replace(basis, compartments=not_cells, rna_per_cell=sizes)
     return basis if only is not None else _with_own_limit(basis, reference.profiles[:, kept])
 
 
@@ -218,6 +219,7 @@ def _assemble(
     n_markers: int,
     studies: Disagreement | None,
 ) -> Basis:
+    """Choose the tree, each level's markers and the controls. ``sure`` is as in `rank_markers`."""
     H, genes, types = profiles.to_numpy(), profiles.index, profiles.columns
     if parents is None:
         chosen = rank_markers(H[eligible], sure[eligible], n_markers)["chosen"]
@@ -264,7 +266,8 @@ def _as_level(ranked: pd.DataFrame, level: int) -> pd.DataFrame:
 
 def _with_own_limit(basis: Basis, profiles: np.ndarray) -> Basis:
     """Widen the limit on the misfit where the reference's own samples or pools need it."""
-    some = profiles[:: -(-len(profiles) // _OWN_SAMPLES), basis.used]
+    step = math.ceil(len(profiles) / _OWN_SAMPLES)
+    some = profiles[::step, basis.used]
     misfit = make_mixture(basis).fit(some)["misfit"]
     own = _MARGIN * np.quantile(np.nan_to_num(misfit), _OWN_QUANTILE)
     return replace(basis, misfit_limit=float(max(basis.misfit_limit, own)))

@@ -67,7 +67,10 @@ class Level:
         last = self._last_solver  # one batch after another mostly has the same genes
         if last is None or last[0] != ranked.tobytes():
             genes = self.H[ranked], self.weights[ranked], self.directions[ranked]
-            solver = RestrainedSolver(*genes, *self._usual) if self._usual else LogSolver(*genes, self.solver)
+            if self._usual is None:
+                solver = LogSolver(*genes, self.solver)
+            else:  # a refined basis
+                solver = RestrainedSolver(*genes, *self._usual)
             last = self._last_solver = ranked.tobytes(), solver
         return last[1](values, background)
 

@@ -4,29 +4,33 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import listing
+from skdeconv._solvers.guards import TINY
 
 N_MARKERS = 60
 _GROUP_SHARE = 0.4  # a group of types gets this many markers for each that a single type gets
 _SHORT_TABLE = 100  # genes; a basis with no more is used whole
 _FEWEST = 5  # markers that a type keeps, however weak they are
 _FEWEST_RANKED = 60  # and with their reserves
-_LEAST_GAP = 0.3  # natural log
+_LEAST_GAP = 0.3  # natural log; a narrower gap makes no clear marker
 _FLOOR = 0.45  # of the typical gene; it keeps barely expressed genes from showing large ratios
 _WIDEST_GAP, _GAP_POWER = 2.0, 1.25  # a marker's weight grows with its gap, up to this one
-_LEAST_WEIGHT = 0.02
-_ROOT = 1 / 8
-_HIGHEST_GENES = 0.998  # quantile
+_LEAST_WEIGHT = 0.02  # so that a chosen gene without a gap still counts
+_ROOT = 1 / 8  # of the levels; nearly a log, but defined at 0
+_HIGHEST_GENES = 0.998  # quantile at which the genes are capped in a total
 _N_EVEN = 1000
 _WIDEST_EVEN = 2.0  # natural log of its highest level over its lowest
 _EVEN_SHARE = 0.25  # of the well-expressed genes, at most
 _SILENT = 0.25  # of the typical gene
 _LEAST_DISTINCT = 0.02  # singular value of the scaled markers
+_PART_OF_BLEND = 0.15  # of the largest; a type with a smaller part in a blend is not named in the error
+_FEWEST_MEASURED = 3  # markers of a type, so that one wrong gene cannot set its share
+_DIGITS = 9  # scores that agree to this many are tied
 
 
 def typical_level(H: np.ndarray) -> float:
     """The level of a moderately expressed gene. Neither very high genes nor unexpressed ones move it much."""
     roots = H.max(axis=1) ** _ROOT
-    return float((roots @ roots / max(roots.sum(), 1e-300)) ** (1 / _ROOT))
+    return float((roots @ roots / max(roots.sum(), TINY)) ** (1 / _ROOT))
 
 
 def robust_total(H: np.ndarray) -> float:
@@ -35,6 +39,7 @@ def robust_total(H: np.ndarray) -> float:
 
 
 def log_levels(H: np.ndarray) -> np.ndarray:
+    """Logs above a floor, under which differences say little."""
     return np.log(H + _FLOOR * typical_level(H))
 
 
@@ -58,22 +63,22 @@ def rank_markers(H: np.ndarray, sure: np.ndarray, n_markers: int) -> pd.DataFram
     next_below = np.take_along_axis(H, order, axis=1)[:, 1:]
     gaps = np.log((least_above + floor) / (next_below + floor))
 
-    own_place = _place(gaps[:, 0], order[:, 0])
+    own_place = place_in_group(gaps[:, 0], order[:, 0])
     cut = np.where(own_place <= _FEWEST, 0, gaps.argmax(axis=1))
     gap = gaps[genes, cut]
     members = np.packbits(np.argsort(order, axis=1) <= cut[:, None], axis=1)
     single = cut == 0
-    group = np.where(
-        single, order[:, 0], n_types + np.unique(members, axis=0, return_inverse=True)[1].ravel()
-    )
-    place = _place(gap, group)
+    set_of_types = np.unique(members, axis=0, return_inverse=True)[1].ravel()
+    group = np.where(single, order[:, 0], n_types + set_of_types)
+    place = place_in_group(gap, group)
 
     clear = gap > _LEAST_GAP
     shared = ~single & clear & (place <= _GROUP_SHARE * n_markers)
-    shared &= _place(gap, shared) <= n_markers * n_types  # many types make very many groups
+    shared &= place_in_group(gap, shared) <= n_markers * n_types  # many types make very many groups
     chosen = shared | (single & (place <= np.where(clear, n_markers, min(n_markers, _FEWEST))))
-    if chosen.sum() < min(_SHORT_TABLE, n_markers * n_types):  # types that differ little everywhere
-        chosen |= _place(gap, np.zeros(n_genes)) <= min(_SHORT_TABLE, n_markers * n_types)
+    fewest_in_all = min(_SHORT_TABLE, n_markers * n_types)
+    if chosen.sum() < fewest_in_all:  # types that differ little everywhere
+        chosen |= place_in_group(gap, np.zeros(n_genes)) <= fewest_in_all
     chosen = (chosen | (n_genes <= _SHORT_TABLE)) & H.any(axis=1)
 
     stands_in = ~chosen & (own_place <= _FEWEST_RANKED)
@@ -84,7 +89,7 @@ def rank_markers(H: np.ndarray, sure: np.ndarray, n_markers: int) -> pd.DataFram
         {
             "group": group,
             "gap": gap,
-            "place": _place(gap, group),
+            "place": place_in_group(gap, group),
             "weight": weight,
             "chosen": chosen,
             "reserve": reserve,
@@ -92,16 +97,16 @@ def rank_markers(H: np.ndarray, sure: np.ndarray, n_markers: int) -> pd.DataFram
     )
 
 
-def _place(score: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def place_in_group(score: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Each gene's place in its group, from 1 for the best. Ties share one, whatever the gene order."""
-    return pd.Series(-score.round(9)).groupby(groups).rank(method="min").to_numpy()
+    return pd.Series(-score.round(_DIGITS)).groupby(groups).rank(method="min").to_numpy()
 
 
 def choose_even(H: np.ndarray, eligible: np.ndarray) -> np.ndarray:
     """A mask of the well-expressed genes that differ least between the types."""
     expressed = eligible & (H.mean(axis=1) > typical_level(H))
     spread = np.ptp(log_levels(H), axis=1)
-    place = _place(-spread, expressed)
+    place = place_in_group(-spread, expressed)
     return expressed & (spread < _WIDEST_EVEN) & (place <= min(_N_EVEN, _EVEN_SHARE * expressed.sum()))
 
 
@@ -112,7 +117,7 @@ def choose_silent(H: np.ndarray) -> np.ndarray:
 
 def markers_needed(n_markers: np.ndarray) -> np.ndarray:
     """Three of a type's markers or their reserves, or half of them where it has under six."""
-    return np.minimum(np.ceil(n_markers / 2), 3)
+    return np.minimum(np.ceil(n_markers / 2), _FEWEST_MEASURED)
 
 
 def why_indistinct(H: np.ndarray, types: pd.Index) -> str | None:
@@ -133,8 +138,9 @@ def why_indistinct(H: np.ndarray, types: pd.Index) -> str | None:
     if not flat.any():
         return None
     part = np.linalg.norm(blends[flat], axis=0)
+    blended = types[part > _PART_OF_BLEND * part.max()]
     return (
-        f"The cell types {listing(types[part > 0.15 * part.max()])} cannot be told apart: on the genes "
+        f"The cell types {listing(blended)} cannot be told apart: on the genes "
         "of the basis, one is the same as another or as a blend of the others. Merge them into one type, "
         "drop one, or add genes that separate them."
     )

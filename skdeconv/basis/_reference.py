@@ -7,15 +7,21 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import Expression, listing
-from skdeconv.basis._depth import FEWEST_GENES, counts_molecules, depths, needs_common_depth, row_summary
+from skdeconv.basis._depth import (
+    FEWEST_GENES,
+    counts_molecules,
+    needs_common_depth,
+    profile_totals,
+    row_summary,
+)
 from skdeconv.basis._studies import join_studies, warn_of_unlinked
 from skdeconv.exceptions import InputError, Remedy
 
 MOST_TYPES = 200
 _MOST_STUDIES = 200
 _MOST_REPLICATES = 50  # rows of one type in one study, beyond which they are pooled
-_POOLS = 10
-_MOST_DONOR_POOLS = 20
+_POOLS = 10  # for each type; enough to show how sure its mean is
+_MOST_DONOR_POOLS = 20  # further donors share them
 _HALF_WEIGHT_CELLS = 10  # a donor with this many cells counts half as much as one with thousands
 _ARRAY_BACKGROUND = 0.35  # quantile of an array's intensities; about this many genes are off in a cell
 _LEAST_COVERAGE = 2 / 3  # of the studies
@@ -69,9 +75,9 @@ class Reference:
 
         self.pools, weights = _pools(row_codes, row_studies, row_donors)
         pools, first_rows = np.unique(self.pools, return_index=True)
-        self.codes, profile_studies = row_codes[first_rows[pools >= 0]], row_studies[first_rows[pools >= 0]]
+        first_rows = first_rows[pools >= 0]
+        self.codes, profile_studies = row_codes[first_rows], row_studies[first_rows]
         self.profiles = expression.mean_by(self.pools)
-
         self.is_as_given = len(self.profiles) == (self.pools >= 0).sum()
 
         n_types = len(self.types)
@@ -80,13 +86,14 @@ class Reference:
         for study, is_array in enumerate(_which_arrays(arrays, study_names)):
             rows, members = row_studies == study, profile_studies == study
             profiles, codes = self.profiles[members], self.codes[members]
-            summary = totals[rows], whole[rows], row_codes[rows], (~np.isnan(profiles)).any(axis=0).sum()
+            n_genes = (~np.isnan(profiles)).any(axis=0).sum()
+            summary = totals[rows], whole[rows], row_codes[rows], n_genes
             if counts_molecules(*summary):
                 sizes[study] = mean_by_type(totals[rows, None], row_codes[rows], n_types)
             if is_array:
                 profiles = np.maximum(profiles - np.nanquantile(profiles, _ARRAY_BACKGROUND), 0)
             if needs_common_depth(*summary):
-                depth = depths(profiles, mean_by_type(profiles, codes, n_types), codes)
+                depth = profile_totals(profiles, mean_by_type(profiles, codes, n_types), codes)
                 profiles = profiles * (depth.mean() / depth)[:, None]
                 self.is_as_given = False
             self.profiles[members] = profiles
@@ -118,7 +125,7 @@ class Reference:
 def _which_arrays(arrays: Iterable[Any] | bool, studies: pd.Index) -> np.ndarray:
     if isinstance(arrays, bool):
         return np.full(len(studies), arrays)
-    named = pd.Index([arrays] if isinstance(arrays, str) else list(arrays))
+    named = pd.Index(as_list(arrays))
     if not named.isin(studies).all():
         raise InputError(f"The arrays {listing(named)} are not all among the studies {listing(studies, 30)}.")
     return studies.isin(named)
@@ -141,7 +148,25 @@ def mean_by_type(values: np.ndarray, codes: np.ndarray, n_types: int, weights: A
         return members @ np.where(measured, values, 0) / (members @ measured)
 
 
+def as_list(names: Iterable[Any]) -> list[Any]:
+    """One name, or several, as a list."""
+    return [names] if isinstance(names, str) else list(names)
+
+
+def check_type_names(names: pd.Index | pd.Series) -> None:
+    """Refuse names of several parts, such as the tuples of a MultiIndex."""
+    if pd.api.types.infer_dtype(names) != "mixed":
+        return
+    compound = [name for name in names if pd.api.types.is_list_like(name)]
+    if compound:
+        raise InputError(
+            f"A cell type must be named by one text or number, unlike {compound[0]!r}. Join the parts of "
+            "each name into one text."
+        )
+
+
 def label_column(expression: Expression, values: Any, what: str) -> pd.Series:
+    """One label for each row. ``what`` names them in an error."""
     column = expression.align(values, what)
     if column.ndim == 2:
         if column.shape[1] != 1:
@@ -154,8 +179,10 @@ def label_column(expression: Expression, values: Any, what: str) -> pd.Series:
 
 
 def _type_codes(expression: Expression, labels: Any, totals: np.ndarray) -> tuple[np.ndarray, pd.Index]:
+    """The number of each row's type, or -1 for a row without a label or expression, and the types."""
     dtype = getattr(labels, "dtype", None)
     labels = label_column(expression, labels, "y").infer_objects()
+    check_type_names(labels)
     if labels.dtype.kind == "f" and (labels.dropna() % 1 != 0).any():
         raise InputError(
             "Unknown label type: the labels are continuous, but they must name cell types.",
@@ -197,9 +224,8 @@ def _pools(
     types: np.ndarray, studies: np.ndarray, donors: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The profile that each row goes into (-1 for none), and each profile's weight within its type."""
-    rows = pd.DataFrame({"study": studies, "type": types, "donor": 0 if donors is None else donors})[
-        types >= 0
-    ]
+    rows = pd.DataFrame({"study": studies, "type": types, "donor": 0 if donors is None else donors})
+    rows = rows[types >= 0]
     groups = rows.groupby(["study", "type"])["donor"]
     if donors is not None:
         rows["pool"] = (groups.rank(method="dense") - 1) % _MOST_DONOR_POOLS

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import listing, match_genes
+from skdeconv._solvers.guards import NEGLIGIBLE
 from skdeconv.basis._basis import Basis
 from skdeconv.basis._markers import robust_total, typical_level
 from skdeconv.basis._tree import lineage_among
 from skdeconv.exceptions import GeneError, InputError
 
-_N_MARKERS, _N_RANKED = 25, 100
+_N_MARKERS, _N_RANKED = 25, 100  # for each subtype, without and with the reserves
 _FLOOR = 0.2  # of the typical gene
-_LEAST_SHARED = 0.1  # of the genes
+_LEAST_SHARED = 0.1  # of the coarse basis's genes, which the fine one must have
 _BEST = 10  # a type's best markers, whose mean weight is 1
 _OUTSIDE_SHARE = 0.1  # of a lineage's share; the usual share of a type outside them all, if none is given
 
@@ -55,6 +56,7 @@ def refine_basis(coarse: Basis, fine: Basis, *, usual: Mapping[Any, float] | Non
     sizes = coarse.rna_per_cell
     if sizes is not None:
         sizes = lineages[fine.types].map(sizes).astype(float).fillna(sizes.mean()).rename(sizes.name)
+    parents = {name: lineage for name, lineage in lineages.dropna().items() if name != lineage}
     return Basis(
         profiles,
         ranking,
@@ -62,7 +64,7 @@ def refine_basis(coarse: Basis, fine: Basis, *, usual: Mapping[Any, float] | Non
         directions.set_axis(ranking.index),
         coarse.misfit_limit,
         compartments=columns[columns.isin(fine.compartments) | lineages.isin(coarse.compartments)],
-        parents={**coarse.parents, **{k: v for k, v in lineages.dropna().items() if k != v}},
+        parents={**coarse.parents, **parents},
         coarse=replace(coarse, uncounted=pd.DataFrame()),
         usual=shares,
         rna_per_cell=sizes,
@@ -91,9 +93,8 @@ def _over_genes_of(coarse: Basis, fine: Basis, lineages: pd.Series) -> tuple[pd.
 def _lineages(coarse: Basis, fine: Basis) -> pd.Series:
     """For each fine type, the coarse type that it is part of, or None."""
     columns = fine.profiles.columns
-    lineages = pd.Series(
-        [lineage_among(k, fine.parents, coarse.profiles.columns) for k in columns], columns, object
-    )
+    names = [lineage_among(name, fine.parents, coarse.profiles.columns) for name in columns]
+    lineages = pd.Series(names, columns, dtype=object)
     unsplit = coarse.profiles.columns.difference(lineages.dropna())
     if len(unsplit):
         raise InputError(
@@ -123,14 +124,15 @@ def _rank_splitters(profiles: pd.DataFrame, usual: np.ndarray, lineages: pd.Seri
     H = profiles.to_numpy()
     named = lineages.notna().to_numpy()
     siblings = (lineages.to_numpy()[:, None] == lineages.to_numpy()) & named & ~np.eye(len(usual), dtype=bool)
-    blend = siblings * usual[:, None] / np.maximum(usual @ siblings, 1e-12)
+    blend = siblings * usual[:, None] / np.maximum(usual @ siblings, NEGLIGIBLE)
     rise = usual * (H - H @ blend) / (H @ usual + _FLOOR * typical_level(H))[:, None]
-    rise /= np.maximum(np.sort(rise, axis=0)[-_BEST:].mean(axis=0), 1e-12)
+    rise /= np.maximum(np.sort(rise, axis=0)[-_BEST:].mean(axis=0), NEGLIGIBLE)
 
     long = pd.DataFrame(rise, profiles.index).melt(var_name="group", value_name="weight", ignore_index=False)
     long = long[long["weight"] > 0].sort_index().sort_values("weight", ascending=False, kind="stable")
     place = long.groupby("group").cumcount().to_numpy()
     long = long.assign(chosen=place < _N_MARKERS)[place < _N_RANKED]
+    # A gene is listed once: for the subtype that chose it, or else for the one in which it rises most.
     long = long.sort_values("chosen", ascending=False, kind="stable")
     long = long[~long.index.duplicated()].sort_values("group", kind="stable")
     long["weight"] /= long["weight"][long["chosen"]].mean()

@@ -14,7 +14,7 @@ import pandas as pd
 
 from skdeconv._expression import listing
 from skdeconv.basis._basis import Basis
-from skdeconv.basis._markers import choose_even, typical_level
+from skdeconv.basis._markers import choose_even, place_in_group, typical_level
 from skdeconv.basis._reference import Reference, mean_by_type
 from skdeconv.basis._studies import Disagreement
 from skdeconv.exceptions import GeneError, InputError
@@ -26,12 +26,9 @@ _UNSEEN_VARIANCE = 4.0  # a new sample's remainder departs twice as far as the e
 _LEAST_VARIANCE = 0.09  # of a gene's log, on any platform
 _FLOOR = 0.05  # of the typical gene; it keeps barely expressed genes from passing for precise markers
 _LEAST_LEAD = 4  # times the remainder's level, for a marker
-_CLEAN_EXAMPLES = 0.25  # quantile
-_N_COMMON, _FEW_EXAMPLES, _MOST_TYPES = (
-    80,
-    0.15,
-    0.7,
-)  # genes that show the remainder, and their two quantiles
+_CLEAN_EXAMPLES = 0.25  # quantile of the examples that gives the remainder's level of a type's marker
+_N_COMMON = 80  # genes that show that a sample has a remainder at all
+_FEW_EXAMPLES, _MOST_TYPES = 0.15, 0.7  # such a gene's quantile in the examples must pass that in the types
 _SILENT = 0.05  # of the typical gene
 _STEADY_PER_MARKER = 2  # the remainder gets this many steady genes for each marker that a type gets
 _RANKED_PER_CHOSEN = 2  # the others are reserves
@@ -116,8 +113,8 @@ def opened(basis: Basis, reference: Reference, examples: pd.DataFrame, n_markers
 def _common_to(examples: pd.DataFrame, H: np.ndarray, eligible: np.ndarray) -> np.ndarray:
     """A mask of the genes that nearly all examples of the remainder express, and most types do not."""
     in_types = np.quantile(H[:, :-1], _MOST_TYPES, axis=1) + _FLOOR * typical_level(H)
-    lead = (examples.quantile(_FEW_EXAMPLES, axis=1) / in_types).where(eligible).round(9)
-    return ((lead.rank(method="min", ascending=False) <= _N_COMMON) & (lead > 1)).to_numpy()
+    lead = (examples.quantile(_FEW_EXAMPLES, axis=1) / in_types).where(eligible).to_numpy()
+    return (place_in_group(lead, np.zeros(len(lead))) <= _N_COMMON) & (lead > 1)
 
 
 def _rank(
@@ -140,8 +137,8 @@ def _rank(
     information = (H * shares / mixed[:, None]) ** 2 * weight[:, None]
 
     group = np.where(H.max(axis=1) > _LEAST_LEAD * H[:, remainder], H.argmax(axis=1), remainder)
-    score = pd.Series(information[np.arange(len(H)), group]).where(eligible)
-    place = score.round(9).groupby(group).rank(method="min", ascending=False).to_numpy()
+    score = np.where(eligible, information[np.arange(len(H)), group], np.nan)
+    place = place_in_group(score, group)
     quota = np.where(group == remainder, _STEADY_PER_MARKER * n_markers, n_markers)
     table = {"level": 0, "group": group, "weight": weight, "chosen": place <= quota, "place": place}
     ranking = pd.DataFrame(table, profiles.index)[place <= _RANKED_PER_CHOSEN * quota]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from skdeconv._solvers.guards import TINY
 from skdeconv.basis._basis import Basis
 from skdeconv.basis._tree import lineage_among
 
@@ -32,7 +33,7 @@ class Split:
         A lineage keeps its number of cells, since its markers may miss a subtype's extra RNA.
         """
         same_lineage = self.lineages[:, None] == self.lineages
-        within = shares / ((shares * self.cells_per_rna) @ same_lineage + 1e-300)
+        within = shares / ((shares * self.cells_per_rna) @ same_lineage + TINY)
         all_lineages = shares[:, self.inside].sum(axis=1, keepdims=True)
         result = shares.copy()
         result[:, self.inside] = all_lineages * totals[:, self.lineages[self.inside]] * within[:, self.inside]

@@ -15,6 +15,7 @@ from skdeconv.exceptions import DataWarning
 
 _POOLING_FLOOR = 0.02  # share of a study's mean expression that is added before taking logs
 _DISTANCE_FLOOR = 0.005  # the same, where studies are compared with the pool
+_GENE_FLOOR = 0.01  # share of a gene's highest level, under which a type's part in it fades
 _RIDGE = 1e-8  # it leaves at zero the study effects that no shared type fixes
 _LEAST_VARIANCE = 0.15  # of a gene's log level on a new platform, however well the studies agree
 _N_DIRECTIONS = 12
@@ -61,9 +62,8 @@ def _study_effects(logs: np.ndarray, measured: np.ndarray) -> np.ndarray:
     departures = ((logs - type_means) * measured).sum(axis=1)
     patterns = np.packbits(measured.reshape(-1, measured.shape[2]), axis=0).T
     offsets = np.empty_like(departures)
-    for genes in (
-        pd.Series(range(len(patterns))).groupby([row.tobytes() for row in patterns]).indices.values()
-    ):
+    by_pattern = pd.Series(range(len(patterns))).groupby([row.tobytes() for row in patterns])
+    for genes in by_pattern.indices.values():
         has = measured[:, :, genes[0]].astype(float)
         n_types = np.maximum(has.sum(axis=1), 1)
         equations = np.diag(n_types * (1 + _RIDGE)) - has / np.maximum(has.sum(axis=0), 1) @ has.T
@@ -96,7 +96,8 @@ class Disagreement:
         self.reliability = 1 / (self.variance + _LEAST_VARIANCE)
 
         # A type's departure shifts a mixture by as much as that type gives of the gene.
-        part = H / (H.sum(axis=1) + H.shape[1] * (0.01 * H.max(axis=1) + _POOLING_FLOOR))[:, None]
+        floor = _GENE_FLOOR * H.max(axis=1) + _POOLING_FLOOR
+        part = H / (H.sum(axis=1) + H.shape[1] * floor)[:, None]
         overall = _LEVEL_SHARE * (level - level.mean(axis=0)).filled(0)
         self._shifts = np.vstack([*(particular * part.T), overall]) / np.sqrt(len(means))
 

@@ -67,9 +67,8 @@ def cut_levels(types: pd.Index, parents: Mapping[Any, Any]) -> list[np.ndarray]:
     paths = [ancestors(name, parents) for name in types]
     levels: list[np.ndarray] = []
     for depth in range(max(map(len, paths))):
-        branches = pd.factorize(pd.Series([path[min(depth, len(path) - 1)] for path in paths], dtype=object))[
-            0
-        ]
+        nodes = [path[min(depth, len(path) - 1)] for path in paths]
+        branches, _ = pd.factorize(pd.Series(nodes, dtype=object))
         if branches.max() > (levels[-1].max() if levels else 0):
             levels.append(branches)
     return levels

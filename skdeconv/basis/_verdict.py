@@ -9,7 +9,7 @@ from skdeconv.basis._known import known_types
 # The limits lie between what a tissue's own samples and other tissues give; docs/accuracy.md has the margins.
 MISFIT_LIMIT = 0.37
 FOREIGN_WEIGHT, MOST_FOREIGN = 6.0, 0.035  # a tissue's own samples can pass that too, if a type is missing
-LEAST_R = 0.2
+LEAST_R = 0.2  # of observed with fitted log expression
 LEAST_SUPPORT = 0.3  # where there are no control genes
 MOST_UNEXPLAINED = 0.6  # share of the RNA
 MOST_FOREIGN_CELLS = 0.03  # share of the RNA from types that the tissue never holds

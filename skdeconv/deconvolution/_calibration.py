@@ -48,7 +48,8 @@ def fit_mrna(
     # The first fit shows how noisy the measurements are; the second trusts them accordingly.
     free = least_squares(errors, np.zeros(len(types)), args=(_LEAST_RESTRAINT,))
     noise = np.sqrt(2 * free.cost / sum(len(part.shares) for part in parts))
-    return start * np.exp(least_squares(errors, free.x, args=(_LEAST_RESTRAINT + noise / _LIKELY_CHANGE,)).x)
+    restraint = _LEAST_RESTRAINT + noise / _LIKELY_CHANGE
+    return start * np.exp(least_squares(errors, free.x, args=(restraint,)).x)
 
 
 class _Cohort:
@@ -75,11 +76,11 @@ class _Cohort:
         rows = (np.nansum(values, axis=1) > 0) & ~np.isnan(shares).any(axis=1)
         if not rows.any():
             raise InputError("No sample has both measured fractions and an estimate to calibrate.")
-        self.shares, self.known, values = shares[rows], ~np.isnan(values[rows]), np.nan_to_num(values[rows])
+        self.shares, self.known = shares[rows], ~np.isnan(values[rows])
         counted = (to_cells(self.shares, start.to_numpy()) @ self.members * self.known).sum(axis=1)
         complete = self.known.all(axis=1) & (self.known.shape[1] > 1)
         self.relative = complete & (complete.any() and counted[complete].mean() > 1 - _MINOR)
-        self.measured = self._comparable(values)
+        self.measured = self._comparable(np.nan_to_num(values[rows]))
 
     def _comparable(self, fractions: np.ndarray) -> np.ndarray:
         return fractions / np.where(self.relative, fractions.sum(axis=1) + NEGLIGIBLE, 1)[:, None]

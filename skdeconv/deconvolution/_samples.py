@@ -34,16 +34,18 @@ def locate(basis: Basis, mixture: Mixture, expression: Expression) -> np.ndarray
 
 def warn_of_species(basis: Basis, expression: Expression) -> None:
     """Mouse symbols match human ones through their letter case, which works well enough to go unnoticed."""
-    if expression.genes is not None and looks_like_mouse(expression.genes):
-        genes = basis.profiles.index
-        by_case = (match_genes(genes, expression.genes) >= 0) & ~genes.isin(expression.genes)
-        if by_case.sum() > genes.isin(expression.genes).sum() and not looks_like_mouse(genes):
-            cause = (
-                "The genes are spelled like those of a mouse or rat, and match the human ones of the basis "
-                "through letter case alone. Many markers differ between species, so the fractions are a "
-                "rough guide at best. Learn a basis from a reference of the same species."
-            )
-            warnings.warn(DataWarning(cause), stacklevel=4)
+    if expression.genes is None or not looks_like_mouse(expression.genes):
+        return
+    genes = basis.profiles.index
+    exact = genes.isin(expression.genes)
+    by_case = (match_genes(genes, expression.genes) >= 0) & ~exact
+    if by_case.sum() > exact.sum() and not looks_like_mouse(genes):
+        cause = (
+            "The genes are spelled like those of a mouse or rat, and match the human ones of the basis "
+            "through letter case alone. Many markers differ between species, so the fractions are a "
+            "rough guide at best. Learn a basis from a reference of the same species."
+        )
+        warnings.warn(DataWarning(cause), stacklevel=4)
 
 
 def check_fitted(fits: np.ndarray, basis: Basis, mixture: Mixture, samples: pd.Index, strict: bool) -> None:
@@ -56,7 +58,8 @@ def check_fitted(fits: np.ndarray, basis: Basis, mixture: Mixture, samples: pd.I
         )
         warnings.warn(DataWarning(cause, Remedy("Or use {}.", "method", "robust")), stacklevel=4)
     if not failed.any():
-        return _warn_of_filtering(fits, basis, mixture)
+        _warn_of_filtering(fits, basis, mixture)
+        return
     short = ~fits["enough"]
     if short.any():
         problem = (

@@ -186,7 +186,8 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
             )
             finest = basis.ranking[basis.ranking["level"] == basis.ranking["level"].max()]
             best = finest.groupby("group").cumcount() < _CANDIDATES_PER_MARKER * self.n_markers
-            candidates = finest.index[finest["chosen"] | (best & (finest["group"] < len(reference.types)))]
+            of_one_type = finest["group"] < len(reference.types)
+            candidates = finest.index[finest["chosen"] | (best & of_one_type)]
             selected = self._select(logs, codes, names.isin(candidates))
             self.fitted_basis_ = with_markers(basis, names[selected])
         else:
@@ -340,7 +341,8 @@ def _allowed(expression: Expression, reference: Reference, values: np.ndarray, g
         keep = match_genes(expression.genes, as_names(genes).unique()) >= 0
         if not keep.any():
             raise no_shared_genes(genes, expression)
-    keep &= ~reference.table.isna().any(axis=1).to_numpy() & (np.fmax.reduce(values) > np.fmin.reduce(values))
+    keep &= reference.table.notna().all(axis=1).to_numpy()
+    keep &= np.fmax.reduce(values) > np.fmin.reduce(values)
     if not keep.any():
         raise InputError("No gene is measured in every cell type and differs between samples.")
     return reference.well_measured(keep)

@@ -22,7 +22,7 @@ _CHOICES = {
     "share": (None, "cell", "rna"),
     "on_unexplained": ("nan", "warn"),
 }
-_EQUAL_TOTALS = 1.1  # largest over smallest
+_EQUAL_TOTALS = 1.1  # a table's largest column total over its smallest, up to which they count as equal
 _FEWEST_FOR_OFFSETS = 5  # samples
 _HALF_TRUST = 4  # samples at which a gene's mean residual counts for half
 
@@ -91,7 +91,7 @@ def find_basis(
         return replace(learned, rna_per_cell=basis.rna_per_cell if is_own else None), places
     if basis.has_gene_names and expression.genes is not None:
         return basis, None
-    return basis, np.where(basis.used, basis.used.cumsum() - 1, -1)
+    return basis, np.where(basis.used, basis.used.cumsum() - 1, -1)  # X holds the used genes, in order
 
 
 def _learned_basis(

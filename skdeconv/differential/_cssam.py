@@ -8,8 +8,8 @@ from skdeconv._solvers.cssam import Regressions
 from skdeconv._solvers.permutations import fdr_at_cutoffs, sum_over_permutations, tail_counts
 from skdeconv.differential._findings import ALTERNATIVES, Findings
 
-_N_CUTOFFS = 100
-_BATCH_SIZE = 25
+_N_CUTOFFS = 100  # evenly spaced, from 0 to a type's largest statistic
+_BATCH_SIZE = 25  # permutations that share a random stream, so a change here changes what a seed gives
 
 
 def find_by_cssam(
@@ -36,7 +36,7 @@ def find_by_cssam(
         n_jobs=n_jobs,
     )
     observed = np.stack(list(map(tail_counts, np.sort(statistic), cutoffs)), axis=1)
-    permuted, observed = (np.stack([up + down, up, down]) for up, down in (permuted, observed))
+    permuted, observed = _by_alternative(*permuted), _by_alternative(*observed)
     curves = fdr_at_cutoffs(permuted / n_permutations, observed)
 
     chosen = ALTERNATIVES.index(alternative)
@@ -47,7 +47,11 @@ def find_by_cssam(
     ]
     # csSAM's se is a mean of the two groups' errors; that of their difference is larger by root 2.
     level = (control + treated) / 2
-    rise = np.divide(
-        errors_to_detect * np.sqrt(2) * se, level, out=np.full(se.shape, np.inf), where=level > 0
-    )
+    detectable = errors_to_detect * np.sqrt(2) * se
+    rise = np.divide(detectable, level, out=np.full(se.shape, np.inf), where=level > 0)
     return Findings(control, treated, se, statistic, np.array(fdr), curves, observed, 1 + rise)
+
+
+def _by_alternative(up: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """The counts of calls, in the order of `ALTERNATIVES`."""
+    return np.stack([up + down, up, down])

@@ -96,7 +96,9 @@ def derive_by_fold_change(
             Remedy("Join their names with states, or lower min_datasets."),
         )
     modules = {}
-    for name in (name for name in margins if name not in rare):
+    for name in margins:
+        if name in rare:
+            continue
         margin = pd.concat(margins[name], axis=1)
         passed = (margin >= np.log2(fold) - _ROUNDING).sum(axis=1) >= min_datasets
         modules[name] = _highest_first(margin[passed].sum(axis=1))[:max_genes]

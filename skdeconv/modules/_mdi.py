@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import stats
 
 _BATCH_VALUES = 2**22  # bootstrap weights that are held at once
+_UPPER_END = 0.975  # quantile, of a 95% interval
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Dataset:
         return cls(names, groups, counts, _ratio(sums, counts))
 
 
-class Contrast:
+class TargetContrast:
     """Each module's target against the other labels of one dataset.
 
     ``is_target``, labels x modules, marks the labels that count as the target. Results are
@@ -58,7 +59,8 @@ class Contrast:
             means = np.where(np.isnan(means), np.nan_to_num(self.dataset.means[label]), means)
             target += self._own[label] * means
             other += self._others[label] * means
-        return np.where(self.usable, np.where(target > 0, 1 - _ratio(other, target), -np.inf), np.nan)
+        mdi = np.where(target > 0, 1 - _ratio(other, target), -np.inf)
+        return np.where(self.usable, mdi, np.nan)
 
     def variance_terms(self) -> tuple[np.ndarray, np.ndarray]:
         """Labels x modules: each label's part in the variance of MDI, and its degrees of freedom."""
@@ -70,13 +72,13 @@ class Contrast:
         return np.nan_to_num(slopes**2 * _ratio(np.array(squares), freedom * data.counts)), freedom
 
 
-def average(contrasts: list[Contrast], values: list[np.ndarray]) -> np.ndarray:
+def average(contrasts: list[TargetContrast], values: list[np.ndarray]) -> np.ndarray:
     """The mean of some values, one array for each contrast, over the contrasts usable for each module."""
     total = sum(np.where(c.usable, v, 0) for c, v in zip(contrasts, values, strict=True))
     return _ratio(total, sum(c.usable for c in contrasts))
 
 
-def half_width(contrasts: list[Contrast], draws: np.ndarray) -> np.ndarray:
+def half_width(contrasts: list[TargetContrast], draws: np.ndarray) -> np.ndarray:
     """Half the width of a 95% interval: the bootstrap's standard error times Student's t.
 
     The percentiles of the draws would be far too close together with the two to five replicates that
@@ -86,7 +88,7 @@ def half_width(contrasts: list[Contrast], draws: np.ndarray) -> np.ndarray:
     pooled = _ratio(terms.sum(axis=0) ** 2, (terms**2 / np.maximum(freedom, 1)).sum(axis=0))
     bounded = np.isfinite(draws).all(axis=0)
     error = np.where(bounded, np.where(bounded, draws, 0).std(axis=0, ddof=1), np.inf)
-    return error * stats.t.ppf(0.975, np.nan_to_num(pooled, nan=1))
+    return error * stats.t.ppf(_UPPER_END, np.nan_to_num(pooled, nan=1))
 
 
 def _resampled_means(scores: np.ndarray, n_draws: int, rng: np.random.Generator) -> np.ndarray:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from skdeconv.modules._cell_types import (
     warn_of_unknown_states,
 )
 from skdeconv.modules._gene_sets import as_modules
-from skdeconv.modules._mdi import Contrast, Dataset, average
+from skdeconv.modules._mdi import Dataset, TargetContrast, average
 from skdeconv.modules._ranking import per_dataset_table, ranking_table
 from skdeconv.modules._scorer import ModuleScorer
 from skdeconv.modules._targets import best_targets, check_targets, contrast_each, given_targets
@@ -100,9 +100,6 @@ class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
     off     <NA>  0.3125      -1.0
     """
 
-    # With routing on, Pipeline.score hands on sample_weight=None, and fails unless a step knows the name.
-    __metadata_request__score: ClassVar[dict[str, None]] = {"sample_weight": None}
-
     def __init__(
         self,
         targets: Any = None,
@@ -138,9 +135,8 @@ class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
         if self.n_bootstraps != 0:
             check_scalar(self.n_bootstraps, "n_bootstraps", Integral, min_val=_FEWEST_DRAWS)
         scores, states = _as_scores(X, min_samples=2), as_states(self.states)
-        modules = pd.Index(
-            np.arange(scores.shape[1]) if scores.genes is None else scores.genes, name="module"
-        )
+        names = np.arange(scores.shape[1]) if scores.genes is None else scores.genes
+        modules = pd.Index(names, name="module")
         studies = _split(scores, None, y, datasets)
         labels = sorted({label for study in studies.values() for label in study.labels})
         warn_of_unknown_states(labels, states)
@@ -162,13 +158,11 @@ class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
         self.ranking_ = table.sort_values(["cell_type", "rank", "mdi"], ascending=[True, True, False])
         self.best_modules_ = self.ranking_.cell_type[self.ranking_["rank"].le(self.n_best).fillna(False)]
         self.per_dataset_ = per_dataset_table(contrasts, targets)
-        self.profiles_ = pd.concat(
-            {
-                name: pd.DataFrame(s.means[:, : len(modules)], s.labels, modules)
-                for name, s in studies.items()
-            },
-            names=["dataset", "cell_type"],
-        )
+        means = {
+            name: pd.DataFrame(study.means[:, : len(modules)], study.labels, modules)
+            for name, study in studies.items()
+        }
+        self.profiles_ = pd.concat(means, names=["dataset", "cell_type"])
         self._best_columns = modules.get_indexer(self.best_modules_.index)
         return self
 
@@ -255,10 +249,11 @@ class MDIRanker(ExpressionMixin, TransformerMixin, BaseEstimator):
             )
         return columns[self._best_columns]
 
-    def _bootstrap(self, contrasts: list[Contrast]) -> np.ndarray | None:
+    def _bootstrap(self, contrasts: list[TargetContrast]) -> np.ndarray | None:
         if not self.n_bootstraps or not any(contrast.replicated.any() for contrast in contrasts):
             return None
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        seed = check_random_state(self.random_state).randint(np.iinfo(np.int32).max)
+        rng = np.random.default_rng(seed)
         return average(contrasts, [contrast.resample(self.n_bootstraps, rng) for contrast in contrasts])
 
 

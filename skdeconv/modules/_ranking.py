@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import listing
-from skdeconv.modules._mdi import Contrast, average, half_width
+from skdeconv.modules._mdi import TargetContrast, average, half_width
 
 FEWEST_COMPARATORS = 4  # other cell types that Pollara et al. ask of a dataset
 _DIGITS = 12  # closer values are tied
 
 
-def per_dataset_table(contrasts: dict[str, Contrast], targets: pd.Series) -> pd.DataFrame:
+def per_dataset_table(contrasts: dict[str, TargetContrast], targets: pd.Series) -> pd.DataFrame:
     """A row for each module in each dataset where its target can be compared with another type."""
     tables = [
         pd.DataFrame(
@@ -32,7 +32,7 @@ def per_dataset_table(contrasts: dict[str, Contrast], targets: pd.Series) -> pd.
 
 
 def ranking_table(
-    contrasts: dict[str, Contrast], targets: pd.Series, draws: np.ndarray | None
+    contrasts: dict[str, TargetContrast], targets: pd.Series, draws: np.ndarray | None
 ) -> pd.DataFrame:
     """A row for each module, in the order of ``targets``. ``draws`` holds bootstrap draws of MDI."""
     each = list(contrasts.values())
@@ -64,7 +64,7 @@ def _ranks(mdi: np.ndarray) -> np.ndarray:
     return np.argsort(-mdi.round(_DIGITS), kind="stable").argsort() + 1
 
 
-def _why_excluded(contrasts: dict[str, Contrast], module: int, target: str, max_diff: float) -> str:
+def _why_excluded(contrasts: dict[str, TargetContrast], module: int, target: str, max_diff: float) -> str:
     used = {name: contrast for name, contrast in contrasts.items() if contrast.usable[module]}
     if not any(contrast.dataset.counts[:, module].any() for contrast in contrasts.values()):
         return "not scored in any dataset"
@@ -83,7 +83,7 @@ def _why_excluded(contrasts: dict[str, Contrast], module: int, target: str, max_
     return ""
 
 
-def _note(contrasts: dict[str, Contrast], module: int) -> str:
+def _note(contrasts: dict[str, TargetContrast], module: int) -> str:
     used = {name: contrast for name, contrast in contrasts.items() if contrast.usable[module]}
     if not used:
         return ""

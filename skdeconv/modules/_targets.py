@@ -10,18 +10,18 @@ import pandas as pd
 from skdeconv._expression import as_names, listing
 from skdeconv.exceptions import DataWarning, InputError, Remedy
 from skdeconv.modules._cell_types import States
-from skdeconv.modules._mdi import Contrast, Dataset, average
+from skdeconv.modules._mdi import Dataset, TargetContrast, average
 
 _USE_STATES = Remedy("Say which labels count as a target with {}.", "states")
 
 
-def contrast_each(studies: dict[str, Dataset], targets: Any, states: States) -> dict[str, Contrast]:
+def contrast_each(studies: dict[str, Dataset], targets: Any, states: States) -> dict[str, TargetContrast]:
     """Each module's target against the other labels, in each study."""
     codes, types = pd.factorize(np.asarray(targets, dtype=object))
     contrasts = {}
     for name, study in studies.items():
         is_target = np.column_stack([study.labels.isin(states.get(kind, [kind])) for kind in types])
-        contrasts[name] = Contrast(study, is_target[:, codes])
+        contrasts[name] = TargetContrast(study, is_target[:, codes])
     return contrasts
 
 
@@ -50,9 +50,8 @@ def given_targets(targets: Any, modules: pd.Index) -> pd.Series:
             f"targets must be a dict or Series from module to cell type, or one type, not {type(targets)}."
         )
     if isinstance(targets, pd.Series) and not targets.index.is_unique:
-        targets = (
-            targets.groupby(level=0, sort=False).unique().map(lambda t: t[0] if len(t) == 1 else list(t))
-        )
+        distinct = targets.groupby(level=0, sort=False).unique()
+        targets = distinct.map(lambda types: types[0] if len(types) == 1 else list(types))
     given = dict(zip(as_names(targets.keys()), (target for _, target in targets.items()), strict=True))
     several = [name for name, target in given.items() if pd.api.types.is_list_like(target)]
     if several:
@@ -70,7 +69,9 @@ def given_targets(targets: Any, modules: pd.Index) -> pd.Series:
     return pd.Series(as_names(given.get(name) for name in [*names, *unscored]), index)
 
 
-def check_targets(contrasts: list[Contrast], targets: pd.Series, labels: list[str], states: States) -> None:
+def check_targets(
+    contrasts: list[TargetContrast], targets: pd.Series, labels: list[str], states: States
+) -> None:
     """Warn of targets that no dataset has, and refuse to go on if no module can be judged."""
     absent = [name for name in targets.unique() if name and not set(states.get(name, [name])) & set(labels)]
     cause = f"No dataset has the target cell types {listing(absent)}; the labels are {listing(labels, 10)}."

@@ -89,9 +89,8 @@ def validate_mdi(
     if (cell_numbers is None) == (groups is None):
         raise InputError("Give either cell_numbers or groups, and not both.")
     ranking = ranker.ranking_
-    table = ranking.loc[
-        ranking.mdi.notna() if include_excluded else ranking.excluded == "", ["cell_type", "mdi"]
-    ]
+    wanted = ranking.mdi.notna() if include_excluded else ranking.excluded == ""
+    table = ranking.loc[wanted, ["cell_type", "mdi"]]
     names = as_names(table.index)
     if not names.isin(as_names(scores.columns)).any():
         raise InputError(
@@ -168,4 +167,6 @@ def _p_value(mdi: pd.Series, response: pd.Series) -> float:
     if len(mdi) > _MOST_FOR_EXACT:
         return max(stats.spearmanr(mdi, response).pvalue, 2 / special.factorial(len(mdi)))
     x, y = (values.rank().to_numpy() - (len(mdi) + 1) / 2 for values in (mdi, response))
-    return float(np.mean(np.abs(np.array(list(permutations(x))) @ y) >= abs(x @ y) - 1e-9))
+    # Ranks are multiples of a half, so these sums are exact and ties are counted.
+    permuted = np.array(list(permutations(x))) @ y
+    return float(np.mean(np.abs(permuted) >= abs(x @ y)))

@@ -179,6 +179,15 @@ def test_clones_share_a_basis_and_pickles_copy_it():
     pd.testing.assert_frame_equal(fractions(pickle.loads(pickle.dumps(BASIS))), fractions(BASIS))
 
 
+def test_names_of_several_parts_are_refused():
+    table = PROFILES.set_axis(pd.MultiIndex.from_product([["blood"], PROFILES.columns]), axis=1)
+    with pytest.raises(InputError, match=r"unlike \('blood', 'a'\)"):
+        as_basis(table)
+    for kind in (tuple, list):
+        with pytest.raises(InputError, match="one text or number"):
+            learn_basis(X, pd.Series([kind(["blood", label]) for label in LABELS], X.index))
+
+
 def test_the_list_of_bases_has_each_type_of_each():
     table = list_bases()
     for name in table.index.unique("basis"):
