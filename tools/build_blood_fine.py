@@ -55,9 +55,8 @@ def with_calibrated_splits(basis: Basis, data: Data, cohorts: Collection[str]) -
                 logs = np.log(estimated[subtypes].mean() / measured[subtypes].mean())
                 excess.append(logs - np.average(logs, weights=measured[subtypes].mean()))
     # Cohorts disagree about the splits, so equal RNA per cell counts as one more of them.
-    factors = np.exp(pd.concat(excess).groupby(level=0).sum() / (len(cohorts) + 1)).reindex(
-        basis.types, fill_value=1
-    )
+    mean_excess = pd.concat(excess).groupby(level=0).sum() / (len(cohorts) + 1)
+    factors = np.exp(mean_excess).reindex(basis.types, fill_value=1)
     return replace(basis, rna_per_cell=(basis.rna_per_cell * factors).round(2).rename("mrna_per_cell"))
 
 

@@ -17,6 +17,7 @@ N_MARKERS = 25
 FLOOR = 15  # per million; a marker must stand out from the background of arrays too
 LEAST_LEAD = 2.7  # times the next type
 LEAST_STUDIES = 0.6  # share of all that must measure a gene
+LOW_STUDIES = 0.25  # quantile of a type's studies in which a marker must still have that lead
 # These follow the donor or the protocol, or have no lasting name.
 UNSTEADY = r"IG[HKL][VJD]|TR[ABGD][VJ]|MT-|MTRNR|RP[LS]\d|HLA-|RP\d+-|A[CLP]\d{6}|LINC"
 
@@ -53,12 +54,8 @@ STUDIES = {
 }
 # Types that share most markers. Each is set against all types but its kin.
 KIN = [["Monocyte", "Macrophage"], ["Fibroblast", "Mural"]]
-NEVER_LARGE = [
-    "Plasma",
-    "Mast",
-    "Macrophage",
-    "Red cell",
-]  # they only keep their genes from marking other types
+# These only keep their genes from marking other types.
+NEVER_LARGE = ["Plasma", "Mast", "Macrophage", "Red cell"]
 
 # Types that one study alone has. They are set against its other samples and against the types above.
 ORGANS = {
@@ -80,7 +77,7 @@ def known_markers(data: Data) -> pd.DataFrame:
     means = pd.concat({folder: study.reindex(columns=genes).copy() for folder, study in studies.items()})
     measured = means.notna().groupby(level=0).any().mean() >= LEAST_STUDIES
     by_type = means.fillna(0).groupby(level=1)
-    levels, lowest, tables = by_type.median().T, by_type.quantile(0.25).T, []
+    levels, lowest, tables = by_type.median().T, by_type.quantile(LOW_STUDIES).T, []
     for name in levels.columns.drop(NEVER_LARGE):
         kin = next((group for group in KIN if name in group), [name])
         own = measured & (levels.idxmax(axis=1) == name)

@@ -1,19 +1,15 @@
 """Derive the bundled blood modules from seven studies of sorted cells.
 
-python tools/build_modules.py [data folder]
+python tools/build_modules.py [DATA_FOLDER]
 """
 
-import argparse
-import sys
 from pathlib import Path
 
 import pandas as pd
+from public_data import STUDIES, Data, data_from_arguments
 
 import skdeconv.modules
 from skdeconv.modules import derive_by_fold_change
-
-sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
-from _data import DEFAULT_FOLDER, STUDIES, Data
 
 References = dict[str, tuple[pd.DataFrame, pd.Series]]
 
@@ -51,9 +47,7 @@ def derive(references: References, settings: dict = SETTINGS) -> dict[str, list[
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, default=DEFAULT_FOLDER)
-    modules = derive(load_references(Data(parser.parse_args().data)))
+    modules = derive(load_references(data_from_arguments(__doc__)))
     lines = ("\t".join([name, "derived by skdeconv", *genes]) + "\n" for name, genes in modules.items())
     path = Path(skdeconv.modules.__file__).parent / "data" / "blood.gmt"
     path.write_text("".join(lines), encoding="utf-8")

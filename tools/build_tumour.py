@@ -12,7 +12,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-from pooling import mean_agreement, save, stacked
+from pooling import PER_MILLION, mean_agreement, save, stacked
 from public_data import Data, data_from_arguments
 from scipy.optimize import least_squares
 
@@ -145,7 +145,6 @@ OTHER_STUDIES = {
 }
 # These follow the clone or the protocol, and some studies dropped them.
 UNSTEADY = r"IG[HKL][VJCGAMDE]|MT-|MTRNR|RP[LS]\d"
-PER_MILLION = 1e6
 N_MARKERS = 100  # the types are rare in a tumour, so each marker is noisy
 
 COHORTS = ["tcga_colon", "racle", "hippen"]

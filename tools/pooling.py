@@ -1,5 +1,6 @@
 """What the scripts that build bundled bases share: joining studies, and finishing a basis."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,7 @@ from skdeconv._expression import current_symbols
 from skdeconv.basis import Basis
 from skdeconv.basis._bundled import FOLDER
 
+PER_MILLION = 1e6
 _NOT_GENES = r"no_feature|ambiguous|alignment_not_unique|\d+/\d+/\d+|\d+-[A-Z][a-z]{2}"  # totals, and dates
 _MANTISSA_BITS = 8  # an error of 0.2% at most, for a file a fifth of the size
 
@@ -19,7 +21,8 @@ _MANTISSA_BITS = 8  # an error of 0.2% at most, for a file a fifth of the size
 def study_means(data: Data, folder: str, types: Mapping[str, str]) -> pd.DataFrame:
     """Types x genes: a study's mean profiles at one depth, under current gene symbols.
 
-    ``types`` gives each of our types a pattern for the publishers' labels, which makes it model-labelled.
+    ``types`` gives each of our types a regular expression that the publishers' whole labels must match. A
+    type that no label matches is left out, so that one mapping can serve all studies.
     """
     values, labels = data.labelled(folder)
     values = values.loc[:, ~values.columns.str.fullmatch(_NOT_GENES)]
@@ -28,12 +31,20 @@ def study_means(data: Data, folder: str, types: Mapping[str, str]) -> pd.DataFra
     members = {name: labels.index[labels.str.fullmatch(pattern)] for name, pattern in types.items()}
     means = pd.DataFrame({name: values.loc[rows].mean() for name, rows in members.items() if len(rows)}).T
     if not data.is_array(folder):
-        means = means.div(means.sum(axis=1), axis=0) * 1e6
+        means = means.div(means.sum(axis=1), axis=0) * PER_MILLION
     return pd.DataFrame(means.to_numpy(dtype=float), means.index, current_symbols(means.columns))
 
 
 def stacked(studies: Mapping[str, pd.DataFrame], order: list[str], least_studies: int = 1) -> dict[str, Any]:
-    """The arguments X, labels and studies of ``learn_basis``, with the types in ``order``."""
+    """The arguments X, labels and studies of ``learn_basis``, with the types in ``order``.
+
+    A gene is kept if ``least_studies`` measure it.
+    """
+    absent = [name for name in order if not any(name in study.index for study in studies.values())]
+    if absent:
+        warnings.warn(
+            f"No study has {absent}, so the basis will lack them. Check their patterns.", stacklevel=2
+        )
     counts = pd.concat([study.columns.to_series() for study in studies.values()]).value_counts()
     genes = counts.index[counts >= least_studies].sort_values()
     rows = pd.MultiIndex.from_tuples(
@@ -59,7 +70,9 @@ def mean_agreement(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 
 def save(basis: Basis) -> None:
     """Write a basis into the package, as shares of a million and with no more digits than it deserves."""
-    _tidied(basis, 1e6 / basis.profiles.sum().mean()).write(FOLDER / f"{basis.name}.h5ad")
+    if not (basis.name and basis.description and basis.sources):
+        raise ValueError("A bundled basis needs a name, a description and its sources.")
+    _tidied(basis, PER_MILLION / basis.profiles.sum().mean()).write(FOLDER / f"{basis.name}.h5ad")
 
 
 def _tidied(basis: Basis, unit: float) -> Basis:
