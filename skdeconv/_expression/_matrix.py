@@ -102,6 +102,16 @@ class Expression:
             values[rows] = block
         return values
 
+    def dense_rows(self, positions: Any) -> np.ndarray:
+        """All genes of a few samples, without reading the other samples."""
+        values = np.empty((len(positions), self.shape[1]))
+        sample = copy(self)
+        sample.shape = (1, self.shape[1])
+        for row, position in enumerate(positions):
+            sample._values = take_rows(self._values, slice(position, position + 1))
+            values[row] = sample.dense()[0]
+        return values
+
     def measured(self, columns: Any) -> np.ndarray:
         """Whether each gene has a value in any sample. The first sample settles nearly all of them."""
         columns = np.asarray(columns, dtype=int)

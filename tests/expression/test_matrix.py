@@ -25,6 +25,7 @@ def test_every_container_gives_the_same_genes_and_nan_for_absent_ones(frame, con
     expression = Expression(contain(frame))
     assert_allclose(expression.dense(), frame)
     assert_allclose(expression.dense([4, -1, 0]), frame.reindex(columns=["g4", "absent", "g0"]))
+    assert_allclose(expression.dense_rows([17, 3]), frame.iloc[[17, 3]])
     assert list(expression.samples) == list(frame.index)
 
 
