@@ -161,8 +161,8 @@ def _pivot(
                 slack = w[i]
                 if slack == 0:
                     slack = -q[i] - level
-                    for j in range(k):
-                        slack += P[i, j] * w[j]
+                    for j in range(m):
+                        slack += P[i, free[j]] * w[free[j]]
                 z[0, i] = slack
                 if slack < 0:
                     wrong, last = wrong + 1, i

@@ -1,8 +1,7 @@
 """Judge fitted samples, and put the verdict into a table and into words."""
 
 import warnings
-from functools import cached_property, partial
-from itertools import chain
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -98,7 +97,7 @@ class Diagnosis:
         """Of the other bundled bases, the first that explains most of some unexplained samples."""
         if self.basis.name not in bundled_names() or self.expression.genes is None:
             return None
-        values = _read_rows(self.expression, np.flatnonzero(~self.explained)[:_SAMPLES_TO_TRY])
+        values = self.expression.dense_rows(np.flatnonzero(~self.explained)[:_SAMPLES_TO_TRY])
         for other in (load_basis(name) for name in bundled_names() if name != self.basis.name):
             mixture = make_mixture(other)
             columns = match_genes(other.profiles.index, self.expression.genes)[mixture.read]
@@ -106,14 +105,3 @@ class Diagnosis:
             if is_explained(fits, other, partly=False).mean() > 0.5:
                 return other
         return None
-
-
-def _read_rows(expression: Expression, positions: np.ndarray) -> np.ndarray:
-    """Some samples, without reading on past the last of them."""
-    wanted = np.isin(np.arange(expression.shape[0]), positions)
-    rows = chain.from_iterable(expression.map_blocks(partial(_some_rows, wanted)))
-    return np.array([next(rows) for _ in positions])
-
-
-def _some_rows(wanted: np.ndarray, block: np.ndarray, rows: slice) -> np.ndarray:
-    return block[wanted[rows]]
