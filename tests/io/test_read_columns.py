@@ -1,11 +1,15 @@
 """Only samples are read as samples, and the rows of one gene become one."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from skdeconv.exceptions import DataWarning, FileFormatError
 from skdeconv.io import read_anndata, read_expression, read_signature
+from skdeconv.io._columns import only_samples
+from skdeconv.io._table import Table
 
 rng = np.random.default_rng(0)
 SAMPLES = ["ctl_1", "ctl_2", "ctl_3", "SD_1", "FC_2", "FDR_3"]
@@ -47,10 +51,13 @@ def test_statistics_are_known_by_their_names(save, names):
         COUNTS.iloc[:, 3:].mean(axis=1).round(2),
         COUNTS.iloc[:, :3].sum(axis=1),
         COUNTS.iloc[:, :2].mean(axis=1),
+        COUNTS.iloc[:, ::2].median(axis=1),
+        COUNTS.iloc[:, 2:].median(axis=1),
         rng.uniform(size=600),
         rng.normal(size=600),
+        rng.f(1, 8, size=600),
     ],
-    ids=["mean", "sum", "mean of two", "p-value", "fold change"],
+    ids=["mean", "sum", "mean of two", "median of three", "median of four", "p-value", "fold change", "F"],
 )
 @pytest.mark.parametrize("transpose", [False, True])
 def test_statistics_under_other_names_are_known_by_their_values(save, values, transpose):
@@ -79,10 +86,28 @@ def test_the_mean_of_all_samples_does_not_hide_those_of_the_groups(save):
         COUNTS.add_suffix(".AVG_Signal"),
         COUNTS.assign(mix=COUNTS.iloc[:, :2].mean(axis=1)),
         np.log2(TPM + 0.01),
+        COUNTS.assign(twin=COUNTS["ctl_1"]),
+        COUNTS.assign(mislabelled=rng.permutation(COUNTS["ctl_1"])),
+        COUNTS.assign(failed=rng.poisson(0.2, 600)),
     ],
 )
 def test_samples_that_resemble_statistics_stay(save, table):
     assert_read(save(table.to_csv()), table)
+
+
+def test_real_samples_stay_and_their_medians_and_statistics_go(shared):
+    table = Table(Path("real.tsv"), "\t", [], [])
+    for folder in shared.table("index.tsv").index:
+        if folder.endswith(".h5ad"):
+            continue
+        values = shared.expression(folder).iloc[:, ::5].reset_index(drop=True).rename(index="s{}".format)
+        assert only_samples(values, table) is values, folder
+        if folder.startswith(("patients", "cohorts")):
+            first, second = values[::2], values[1::2]
+            gap = (np.log2(first + 1).mean() - np.log2(second + 1).mean()) ** 2
+            added = pd.DataFrame({"A": first.median(), "B": second.median(), "score": gap}).T
+            with pytest.warns(DataWarning, match="'A', 'B', 'score' were left out"):
+                assert only_samples(pd.concat([values, added]), table).equals(values), folder
 
 
 def test_a_signature_may_be_all_means(save):
