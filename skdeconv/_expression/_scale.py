@@ -11,24 +11,32 @@ import pandas as pd
 from scipy import sparse
 
 from skdeconv._expression._blocks import like, stored, to_dense
-from skdeconv._expression._names import listing
+from skdeconv._expression._human import ALIAS, identify
+from skdeconv._expression._names import as_names, listing
 from skdeconv._expression._storage import some_rows
 from skdeconv.exceptions import Remedy, ScaleError
 
-# No log2 of an expression value passes 32, and values that all stay under 1.5 are shares.
-LARGEST_LOG = 32
-_LARGEST_SHARE = 1.5
-# Columns that are no genes, such as age or weight, may pass 32 in a logged table. They are few.
-_STRAY_COLUMNS, _MANY_STRAYS = 0.02, 20
-# The largest value over the mean of the expressed genes: under 10 for logs of bulk samples, under 25 for
-# logs of pooled cells, and over 40 for linear transcriptomes.
-_SHORT_TAIL, _LONGEST_LOG_TAIL = 10, 25
-# The 99.8th percentile over the 98th, which is at least 2.8 in linear transcriptomes of any unit.
-_STEEPEST_LOG_TAIL = 2.75
-FEWEST_GENES, _GENES_OF_A_DEEP_SAMPLE, _GENES_OF_A_TRANSCRIPTOME = 12, 200, 2000
+LARGEST_LOG = 32  # no log2 of an expression value is larger
+FEWEST_GENES = 12  # fewer are not judged
+_LARGEST_SHARE = 1.5  # values that all stay below this are shares of the sample
+
+# A logged table may have a few columns that are no genes, such as age or weight. Most of them pass
+# LARGEST_LOG and are set aside: up to this share of the columns, or ten that are a tenth of them at most.
+_STRAY_SHARE, _SOME_STRAYS = 0.02, 10
+_UNSEEN_STRAYS = 2  # those that stay below it, as a child's age does, must not pass for the highest gene
+# A tail is the highest gene over the mean of the expressed ones.
+_PLAIN_LOG_TAIL = 10  # no linear sample has so short a one
+_BULK_LOG_TAIL = 25  # logs of counts, TPM and intensities stay below it
+_LONGEST_LOG_TAIL = 120  # per 10,000, most genes are too low for log(x + 1) to shrink, and tails reach 100
+_WIDEST_LOG_RANGE = 20  # in log2: no gene is a million times higher than the typical one
+_NEAR_THE_LIMIT = 0.75 * LARGEST_LOG
+
+_GENES_OF_A_DEEP_SAMPLE = 200
+_SAMPLES_FOR_A_SPREAD = 4
 _VALUES_TO_JUDGE = 30_000
 _BASES = (2, math.e, 10)
-_USUAL_TOTALS = np.array([1e4, 1e6])
+_USUAL_TOTALS = (1e4, 1e6)
+_FILTERED_SHARE = 0.022  # of such a total, which the removal of rare genes may have cost
 
 _OTHER_MATRIX = Remedy("An h5ad file may hold them in another matrix, to be read with {}.", "layer", "raw")
 _OVERRULE = Remedy("If the values really are as they should be, use {}.", "check_scale", False)
@@ -42,7 +50,9 @@ def judge_scale(block: Any, samples: pd.Index, genes: pd.Index, note: float | No
     and infinite values are refused.
     """
     check_values(block)
-    base = None if note is None or _is_plainly_linear(block) else evident_base(block) or note
+    base = None
+    if note is not None and not _is_plainly_linear(block):
+        base = evident_base(block) or note
     if check and block.shape[1] >= FEWEST_GENES:
         if _looks_scaled(block):
             raise ScaleError(
@@ -89,23 +99,24 @@ def check_values(block: Any) -> None:
         raise ScaleError("The expression holds infinite values. Set them to NaN, which means not measured.")
 
 
-def looks_logged(block: Any, plainly: bool = False) -> bool:
-    """Whether values are small, fractional and short-tailed, a few stray columns apart."""
+def looks_logged(block: Any, longest_tail: float = _LONGEST_LOG_TAIL) -> bool:
+    """Whether values could be logs, a few stray columns apart.
+
+    Linear expression is seldom so small, and a log that passes unseen gives wrong results. Small values are
+    therefore taken for logs unless they show that they are none.
+    """
     stray = stray_columns(block)
     if not _are_few(stray.size, block):
         return False
-    values = stored(_without(block, stray))
-    expressed = values[values > 0]
-    if _top(expressed) < _LARGEST_SHARE or _are_counts(block):
+    genes = _without(block, stray)
+    if _top(genes) < _LARGEST_SHARE or _are_counts(block) or _are_percentages(block):
         return False
-    if stray.size >= _MANY_STRAYS and _crowds_the_limit(expressed):  # the top of a compressed linear range
+    values = stored(genes)
+    typical = values[values > 0].mean()
+    highest = np.sort(_column_tops(genes))[-1 - _UNSEEN_STRAYS :][0]
+    if stray.size > _SOME_STRAYS and highest > _NEAR_THE_LIMIT:  # the strays are only the highest genes
         return False
-    if expressed.max() < (_SHORT_TAIL if plainly or stray.size else _LONGEST_LOG_TAIL) * expressed.mean():
-        return True
-    if plainly or expressed.size < _GENES_OF_A_TRANSCRIPTOME * block.shape[0]:
-        return False
-    high, higher = np.quantile(expressed, [0.98, 0.998])
-    return bool(higher < _STEEPEST_LOG_TAIL * high and not _crowds_the_limit(expressed))
+    return bool(highest < longest_tail * typical and highest - typical < _WIDEST_LOG_RANGE)
 
 
 def _is_plainly_linear(block: Any) -> bool:
@@ -119,7 +130,8 @@ def is_whole(block: Any) -> bool:
     """Whether nearly all values above zero are whole numbers."""
     values = stored(_thinned(block, _VALUES_TO_JUDGE))
     expressed = values[values > 0]
-    return bool(expressed.size and np.mean(abs(expressed - np.maximum(expressed.round(), 1)) < 0.002) > 0.95)
+    gaps = abs(expressed - np.maximum(expressed.round(), 1))
+    return bool(expressed.size and np.mean(gaps < 0.002) > 0.95)  # counts that were logged come back rounded
 
 
 def evident_base(block: Any) -> float | None:
@@ -155,7 +167,7 @@ def _refuse_logs(block: Any, samples: pd.Index, genes: pd.Index) -> None:
     stray = stray_columns(block)
     is_low = _are_few(stray.size, block)
     base = evident_base(_without(block, stray)) if is_low else None
-    if base or (is_low and looks_logged(block)):
+    if base or (is_low and looks_logged(block, _tail_to_allow(block, genes))):
         cause = f"The expression looks logged (its largest value is about {_top(_without(block, stray)):.3g}"
         cause += f", apart from {listing(genes[stray])}, which should be removed)" if stray.size else ")"
         cause += ", but cells mix on the linear scale."
@@ -176,6 +188,14 @@ def _refuse_logs(block: Any, samples: pd.Index, genes: pd.Index) -> None:
             "log of each study before joining them.",
             _OVERRULE,
         )
+
+
+def _tail_to_allow(block: Any, genes: pd.Index) -> float:
+    """Only logs per 10,000 have a long tail. A known gene that is too high for those rules them out."""
+    too_high = as_names(genes[stray_columns(block, math.log2(1e4 + 1))]).tolist()
+    if too_high and (identify(too_high)[1] < ALIAS).any():
+        return _BULK_LOG_TAIL
+    return _LONGEST_LOG_TAIL
 
 
 def _refuse_other_logs(block: Any, genes: pd.Index, base: float) -> None:
@@ -200,35 +220,42 @@ def _logged_rows(block: Any) -> list[int]:
     """The samples that look logged on their own. Mostly empty rows are single cells, too shallow to judge."""
     low = np.flatnonzero(_are_few((block >= LARGEST_LOG).sum(axis=1), block))
     deep = low[(block[low] > 0).sum(axis=1) >= max(_GENES_OF_A_DEEP_SAMPLE, 0.3 * block.shape[1])]
-    return [int(row) for row in deep if looks_logged(block[[row]], plainly=True)]
+    return [int(row) for row in deep if looks_logged(block[[row]], _PLAIN_LOG_TAIL)]
 
 
 def _looks_scaled(block: Any) -> bool:
     """Whether each gene was divided by its standard deviation, or its root mean square, without centring."""
-    if block.shape[0] < 4 or block.shape[1] < _GENES_OF_A_DEEP_SAMPLE:
+    if block.shape[0] < _SAMPLES_FOR_A_SPREAD or block.shape[1] < _GENES_OF_A_DEEP_SAMPLE:
         return False
     values = to_dense(_thinned(block, _VALUES_TO_JUDGE))
     if np.isnan(values).any():  # joined studies, in which a gene that few measure is not a rare one
         return False
-    top = values.max()
-    if top < LARGEST_LOG and top % 1 == 0 and (values == top).any(axis=0).mean() > 0.1 and (values % 1).any():
-        return True  # cut off at scanpy's max_value
+    if _are_cut_off(values):
+        return True
     if _are_counts(values):
         return False
     seen = (values > 0).mean(axis=0)
-    common, rare = values[:, seen > 0.5], values[:, (seen > 0) & (seen < 0.1)]
+    common = values[:, seen > 0.5]
+    rare = values[:, (seen > 0) & (seen < 0.1)]
     if rare.shape[1] > common.shape[1] >= FEWEST_GENES:
         # In cells, a gene that is seldom seen has low values. Scaling gives it the highest of all.
         return bool(np.median(rare[rare > 0]) > 1.5 * np.median(common[common > 0]))
     if common.shape[1] < _GENES_OF_A_DEEP_SAMPLE:
         return False
     spreads = common.std(axis=0, ddof=1), np.sqrt((common**2).mean(axis=0))
-    if any((abs(np.quantile(spread, [0.25, 0.75]) - 1) < 0.15).all() for spread in spreads):
+    quartiles = np.quantile(spreads, [0.25, 0.75], axis=1)
+    if (abs(quartiles - 1) < 0.15).all(axis=0).any():
         return True
     # Some rows of skewed values show a gene's spread only roughly, but linear genes differ far more.
-    return any(spread.max() < 3 and 0.7 < spread.mean() < 1.2 for spread in spreads) and not looks_logged(
-        block
-    )
+    is_near_one = any(spread.max() < 3 and 0.7 < spread.mean() < 1.2 for spread in spreads)
+    return is_near_one and not looks_logged(block, _PLAIN_LOG_TAIL)
+
+
+def _are_cut_off(values: np.ndarray) -> bool:
+    """Whether fractional values stop at one whole number in many genes, as at scanpy's ``max_value``."""
+    top = values.max()
+    is_shared = (values == top).any(axis=0).mean() > 0.1
+    return bool(top < LARGEST_LOG and top % 1 == 0 and is_shared and (values % 1).any())
 
 
 def _are_counts(block: Any) -> bool:
@@ -257,16 +284,17 @@ def _have_one_total(linear: Any) -> bool:
         # Samples that were given the same quantiles have the same top, and the same total for any base.
         tops = [_top(linear[[row]]) for row in range(totals.size)]
         return bool(np.ptp(tops) > 0.01 * max(tops))
-    return off_round_totals(linear) < 0.022
+    return off_round_totals(linear) < _FILTERED_SHARE
 
 
-def _crowds_the_limit(expressed: np.ndarray) -> bool:
-    """Whether values run right up to 32, as linear ones do once the columns above it are left out."""
-    return expressed.max() > 0.75 * LARGEST_LOG
+def _are_percentages(block: Any) -> bool:
+    return bool(np.allclose(_totals(block), 100, rtol=0.005))
 
 
 def _are_few(n_columns: Any, block: Any) -> Any:
-    return n_columns <= max(1, _STRAY_COLUMNS * block.shape[1])
+    """Whether so many columns could be strays."""
+    width = block.shape[1]
+    return n_columns <= max(1, _STRAY_SHARE * width, min(_SOME_STRAYS, width / 10))
 
 
 def _thinned(block: Any, n_values: int) -> Any:
@@ -281,6 +309,10 @@ def _totals(block: Any) -> np.ndarray:
 
 def _top(block: Any) -> float:
     return np.fmax.reduce(stored(block), axis=None, initial=0)
+
+
+def _column_tops(block: Any) -> np.ndarray:
+    return to_dense(like(block, np.nan_to_num(stored(block))).max(axis=0)).ravel()
 
 
 def _without(block: Any, columns: np.ndarray) -> Any:

@@ -1,3 +1,5 @@
+from functools import cache
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -141,6 +143,34 @@ def test_every_real_data_set_is_told_from_its_log(shared):
             for logged in (np.log2(values + 1), np.log1p(shares * 1e4), np.log2(values + 1).assign(age=50)):
                 with pytest.raises(ValueError, match="looks logged"):
                     Expression(logged)
+
+
+@pytest.mark.parametrize("folder", ["cohorts/newman", "references/blueprint", "tissues/islets"])
+@pytest.mark.parametrize("step", [1, 2, 60])
+@pytest.mark.parametrize(
+    "others", [{}, {"age": 50}, {"age": 12}, {"age": 50, "BMI": 27, "weight": 80, "height": 170, "RIN": 8}]
+)
+def test_real_logs_are_refused_with_few_genes_and_clinical_columns(real_shares, folder, step, others):
+    with pytest.raises(ValueError, match="looks logged"):
+        Expression(np.log1p(1e4 * real_shares(folder).iloc[:, ::step]).assign(**others))
+
+
+@pytest.fixture(scope="module")
+def real_shares(shared):
+    @cache
+    def shares(folder):
+        values = shared.expression(folder)[:12]
+        return values.div(values.sum(axis=1), axis=0)
+
+    return shares
+
+
+def test_a_high_known_gene_is_no_stray_column():
+    values = pd.DataFrame(np.random.default_rng(0).lognormal(-2.5, 1.6, (6, 300)).clip(max=12))
+    values = values.add_prefix("g")
+    Expression(values.assign(MALAT1=90.5))
+    with pytest.raises(ValueError, match="looks logged"):
+        Expression(values.assign(age=90.5))
 
 
 @pytest.mark.parametrize("name", ["hao", "kang", "zheng"])
