@@ -22,7 +22,7 @@ _ENSEMBL_ID = re.compile(r"ENSG\d{11}")
 _SEPARATOR = re.compile(r"\s*[|()]\s*")
 
 
-class _Table(NamedTuple):
+class _NameTable(NamedTuple):
     """Every name of every gene. The last entry of each array stands for an unknown name."""
 
     entry_of: dict[str, int]  # by the name in capitals
@@ -31,7 +31,7 @@ class _Table(NamedTuple):
 
 
 @cache
-def _table() -> _Table:
+def _name_table() -> _NameTable:
     with (files(__package__) / "data/human_genes.tsv.gz").open("rb") as file:
         genes = pd.read_csv(file, sep="\t", compression="gzip", dtype=object, na_filter=False)
     names, symbols, kinds = [], [], []
@@ -42,7 +42,7 @@ def _table() -> _Table:
         symbols.append(np.repeat(genes["symbol"].to_numpy(), counts))
         kinds.append(np.full(sum(counts), kind))
     entry_of = dict(zip(names, range(len(names)), strict=True))
-    return _Table(entry_of, np.concatenate([*symbols, [None]]), np.concatenate([*kinds, [UNKNOWN]]))
+    return _NameTable(entry_of, np.concatenate([*symbols, [None]]), np.concatenate([*kinds, [UNKNOWN]]))
 
 
 def identify(names: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -50,7 +50,7 @@ def identify(names: list[str]) -> tuple[np.ndarray, np.ndarray]:
 
     The list is judged as a whole, because a number is an Entrez id only in the company of others.
     """
-    table = _table()
+    table = _name_table()
     entries = np.array([table.entry_of.get(name, -1) for name in names], dtype=int)
     numbers = [name for name in names if is_number(name)]
     compounds = {}
@@ -89,7 +89,7 @@ def are_entrez_ids(numbers: list[str]) -> bool:
     values = {int(number) for number in numbers}
     if not values or (len(values) > 1 and max(values) <= len(values)):
         return False
-    known = _table().entry_of
+    known = _name_table().entry_of
     unknown = sum(str(value) not in known for value in values) / len(values)
     if len(values) < ENOUGH_NAMES:
         return unknown <= 0.5
@@ -104,7 +104,7 @@ def too_many_aliases(kinds: np.ndarray) -> bool:
     return bool(mostly_unknown and (known == ALIAS).sum() > _MOST_ALIASES * len(known))
 
 
-def _look_up(name: str, table: _Table) -> int:
+def _look_up(name: str, table: _NameTable) -> int:
     """The table's entry for one name, however it is spelled, or -1."""
     key = name.upper()
     if "ENSG" in key:
@@ -122,7 +122,7 @@ def _look_up(name: str, table: _Table) -> int:
     return entry
 
 
-def _deciding_entry(entries: list[int], trusted: list[int], table: _Table) -> int:
+def _deciding_entry(entries: list[int], trusted: list[int], table: _NameTable) -> int:
     """Of a compound name's entries, that of the most trusted kind, or -1 if two such name different genes."""
     for kind in trusted:
         by_gene = {table.symbols[entry]: entry for entry in entries if table.kinds[entry] == kind}

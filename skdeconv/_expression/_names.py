@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skdeconv.exceptions import InputError, Remedy
+
 
 def listing(names: Iterable[Any], limit: int = 5) -> str:
     """The first few names, for an error message."""
@@ -37,7 +39,7 @@ def align(values: Any, samples: pd.Index, what: str = "y") -> Any:
     Entries are matched by name where both sides have names, and extra entries are dropped.
     """
     if values is None:
-        raise ValueError(f"This estimator requires {what} to be passed, but the target {what} is None.")
+        raise InputError(f"This estimator requires {what} to be passed, but the target {what} is None.")
     if isinstance(values, str):
         raise TypeError(
             f"{what} is the text {values!r}, but one value for each sample is needed. "
@@ -54,14 +56,15 @@ def align(values: Any, samples: pd.Index, what: str = "y") -> Any:
         if absent.empty and not all(numbered):
             values = _by_name(values, ours, theirs, what)
         elif not any(numbered):
-            raise ValueError(
+            raise InputError(
                 f"{what} has no entry for the samples {listing(absent)}; its own are named "
                 f"{listing(theirs, 3)}. Give them entries under the same names, or drop them."
             )
     if len(values) != len(samples):
-        raise ValueError(
+        raise InputError(
             f"Found inconsistent numbers of samples: {what} has {len(values)} entries for {len(samples)} "
-            "samples. Give one for each sample; expression must be samples x genes (transpose with .T)."
+            "samples. Give one for each sample.",
+            Remedy("Expression must be samples x genes (transpose with .T)."),
         )
     return values.set_axis(samples)
 
@@ -73,7 +76,7 @@ def _as_pandas(values: Any, what: str) -> Any:
     if array.dtype.kind == "U":  # numpy would spell a missing label "nan"
         array = np.asarray(values, dtype=object)
     if array.ndim not in (1, 2):
-        raise ValueError(f"{what} must have one entry or one row for each sample, not shape {array.shape}.")
+        raise InputError(f"{what} must have one entry or one row for each sample, not shape {array.shape}.")
     return pd.Series(array) if array.ndim == 1 else pd.DataFrame(array)
 
 
@@ -82,7 +85,7 @@ def _by_name(values: Any, ours: pd.Index, theirs: pd.Index, what: str) -> Any:
     values, theirs = values[needed], theirs[needed]
     repeated = [*ours[ours.duplicated()], *theirs[theirs.duplicated()]]
     if repeated:
-        raise ValueError(
+        raise InputError(
             f"{what} cannot be matched to the samples by name, because {listing(dict.fromkeys(repeated))} "
             "occur more than once. Give each sample a name of its own."
         )

@@ -42,24 +42,24 @@ class Picker:
         self.copies = np.concatenate(runs) if runs else np.empty(0, dtype=int)
         self.run_starts = np.cumsum(copies[self.repeated]) - copies[self.repeated]
 
-    def __call__(self, stored: Any) -> Any:
-        if sparse.issparse(stored):
-            stored = stored.tocsr()
-        block = as_floats(stored if self.as_stored else stored[:, self.first])
+    def __call__(self, rows: Any) -> Any:
+        if sparse.issparse(rows):
+            rows = rows.tocsr()
+        block = as_floats(rows if self.as_stored else rows[:, self.first])
         if not self.keep_sparse:
             block = to_dense(block)
         block = self._linear(block)
-        return self._patched(block, stored) if self.absent.size or self.repeated.size else block
+        return self._patched(block, rows) if self.absent.size or self.repeated.size else block
 
     def _linear(self, block: Any) -> Any:
         check_values(block)
         return block if self.log_base is None else undo_log1p(block, self.log_base)
 
-    def _patched(self, block: Any, stored: Any) -> Any:
+    def _patched(self, block: Any, rows: Any) -> Any:
         where = np.concatenate([self.repeated, self.absent])
         patch = np.full((block.shape[0], where.size), np.nan)
         if self.repeated.size:
-            copies = self._linear(as_floats(to_dense(stored[:, self.copies])))
+            copies = self._linear(as_floats(to_dense(rows[:, self.copies])))
             merged = np.fmax.reduceat(copies, self.run_starts, axis=1)
             if self.adds_up:
                 sums = np.add.reduceat(np.nan_to_num(copies), self.run_starts, axis=1)

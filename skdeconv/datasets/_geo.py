@@ -14,7 +14,7 @@ from skdeconv.io import read_anndata
 
 MAX_DOWNLOAD_BYTES = 4 * 2**30
 _RETRIES = 3  # pooch waits 1, 2 and 3 seconds before them
-_TIMEOUT = 60
+_TIMEOUT = 60  # seconds
 
 
 # Pooch tries again after a ValueError or an error of requests, and these two are neither.
@@ -89,13 +89,12 @@ def fetch_geo(
 
 
 def _checked(accession: str, prefix: str, kind: str) -> str:
-    if not isinstance(accession, str) or not re.fullmatch(
-        rf"{prefix}[1-9][0-9]{{0,8}}", accession.strip().upper()
-    ):
+    cleaned = accession.strip().upper() if isinstance(accession, str) else ""
+    if not re.fullmatch(rf"{prefix}[1-9][0-9]{{0,8}}", cleaned):
         raise InputError(
             f"{accession!r} is not the accession of {kind}. Give {prefix} and a number, as GEO shows it."
         )
-    return accession.strip().upper()
+    return cleaned
 
 
 def _download(url: str, target: str, cache: Any) -> None:
@@ -103,9 +102,8 @@ def _download(url: str, target: str, cache: Any) -> None:
     import pooch
     import requests
 
-    pooch.HTTPDownloader(timeout=_TIMEOUT, chunk_size=2**20, hooks={"response": _check_response})(
-        url, target, cache
-    )
+    download = pooch.HTTPDownloader(timeout=_TIMEOUT, chunk_size=2**20, hooks={"response": _check_response})
+    download(url, target, cache)
     try:
         with gzip.open(target) as file:
             is_matrix = file.read(8) == b"!Series_"

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import listing
+from skdeconv.exceptions import InputError
 
 # Usual shares of the white cells in adult blood.
 _BLOOD = {"Neutrophil": 0.52, "CD4 T": 0.17, "Monocyte": 0.09, "CD8 T": 0.09, "B": 0.07, "NK": 0.06}
@@ -149,17 +150,18 @@ def make_cohort(
     changed = [usual.idxmax()] if changed is None else changed
     unknown = [name for name in changed if name not in types]
     if unknown:
-        raise ValueError(f"changed lists {listing(unknown)}, but the cell types are {listing(types, 30)}.")
+        raise InputError(f"changed lists {listing(unknown)}, but the cell types are {listing(types, 30)}.")
 
     shifted = usual * np.exp(shift * (types == usual.idxmax()))
-    spread = max(25, 2 * len(types))
-    fractions = np.vstack([rng.dirichlet(spread * c / c.sum(), n_per_group) for c in (usual, shifted)])
+    concentration = max(25, 2 * len(types))  # at 25, a share of a half has an SD of 0.1 between samples
+    centres = [concentration * shares / shares.sum() for shares in (usual, shifted)]
+    fractions = np.vstack([rng.dirichlet(centre, n_per_group) for centre in centres])
 
     log2_folds = pd.DataFrame(0.0, profiles.index, types)
     for name in changed:
         expressed = profiles.index[profiles[name] >= profiles.mean(axis=1)]
         if len(expressed) < n_changed:
-            raise ValueError(f"{name!r} expresses only {len(expressed)} genes well. Lower n_changed.")
+            raise InputError(f"{name!r} expresses only {len(expressed)} genes well. Lower n_changed.")
         genes = rng.choice(expressed, n_changed, replace=False)
         log2_folds.loc[genes, name] = np.resize([1, -1], n_changed) * np.log2(fold_change)
 

@@ -9,11 +9,11 @@ import pandas as pd
 
 from skdeconv._expression import as_names, listing
 from skdeconv.exceptions import InputError, Remedy
+from skdeconv.io._annotations import by_sample
 from skdeconv.io._columns import LIST_THEM
 from skdeconv.io._header import find_header
 from skdeconv.io._labels import sample_column
 from skdeconv.io._matrix import Matrix
-from skdeconv.io._samples import by_sample
 from skdeconv.io._table import StrPath, Table, read_table
 from skdeconv.io._words import annotations, names_samples, squeeze
 
@@ -22,7 +22,7 @@ _CELL_TYPE = re.compile(
 )
 _PERCENT_HEADER = re.compile(r"^%[ _]?|[ _]?[(\[]?(?:%|\bpercent|_percent|_pct)[)\]]?$", re.I)
 _BLOOD_COUNT = re.compile(r"(?:total[ _.])?(?:wbc|hb|hgb|hct|mcv|mchc?|rdw)(?![a-z0-9])", re.I)
-_ROUNDING = 1.05
+_ROUNDING = 1.05  # the most that rounded fractions add up to
 
 
 def read_fractions(
@@ -113,10 +113,15 @@ def _share_of_types(names: pd.Index) -> float:
     return found / len(names) if found >= min(2, len(names)) else 0  # one "B" may be a sample
 
 
+def _mostly_one(totals: pd.Series) -> bool:
+    return bool(np.mean(abs(totals - 1) < 0.03) >= 0.8)
+
+
 def _sample_axis(values: pd.DataFrame, corner: str, table: Table) -> str:
+    """Where the samples are, by the first sign that tells: the sums, the names of types, the first header."""
     beside, above = map(_share_of_types, values.axes)
     whole = 100 if values.max(axis=None) > _ROUNDING else 1
-    across, down = (np.mean(abs(values.sum(axis=axis) / whole - 1) < 0.03) >= 0.8 for axis in (1, 0))
+    across, down = (_mostly_one(values.sum(axis=axis) / whole) for axis in (1, 0))
     for in_rows, in_columns in (
         (across and above >= beside, down and beside >= above),
         (above > beside + 0.25, beside > above + 0.25),

@@ -8,8 +8,9 @@ from typing import Any
 
 from skdeconv._expression import listing
 from skdeconv.exceptions import FileFormatError
+from skdeconv.io._dates import undo_dates
 from skdeconv.io._folder import tables_in
-from skdeconv.io._genes import count_genes, undo_dates
+from skdeconv.io._genes import count_genes
 from skdeconv.io._header import with_header
 from skdeconv.io._numbers import is_missing, is_nameless, parse
 from skdeconv.io._table import StrPath, Table, existing, read_table

@@ -68,12 +68,7 @@ def gene_names(
     if column is not None:
         return ["" if is_nameless(c) else c for c in text.iloc[:, find_column(text, column, path)]], finest
     header = list(text.columns)
-    usable = [
-        j
-        for j, cells in columns.items()
-        if not header[j] or names_ids(header[j]) or count_genes(cells) or 2 * len(set(cells)) > len(cells)
-        if names_ids(header[j]) or not header[j] or not all(cell.isdigit() for cell in cells)
-    ]
+    usable = [j for j, cells in columns.items() if _may_name_genes(header[j], cells)]
     if not usable:
         raise FileFormatError(f"{path} has no column of gene names. Add one, with the header 'gene'.")
     symbols = {j: count_symbols(set(columns[j])) for j in usable}
@@ -90,6 +85,15 @@ def gene_names(
     pairs = zip(columns[chosen], columns[ids], strict=True)
     genes = [next((cell for cell in pair if not is_nameless(cell)), "") for pair in pairs]
     return [_GENCODE.sub(r"\1", gene) if "|" in gene else gene for gene in genes], finest
+
+
+def _may_name_genes(header: str, cells: list[str]) -> bool:
+    """Whether a column is headed like ids, or else holds words that are genes or mostly differ."""
+    if not header or names_ids(header):
+        return True
+    if all(cell.isdigit() for cell in cells):
+        return False
+    return count_genes(cells) > 0 or 2 * len(set(cells)) > len(cells)
 
 
 def sample_column(

@@ -7,10 +7,11 @@ import pandas as pd
 
 from skdeconv._expression import as_names, listing
 from skdeconv.exceptions import Remedy
-from skdeconv.io._genes import count_symbols, undo_dates
+from skdeconv.io._annotations import sheet_cells
+from skdeconv.io._dates import undo_dates
+from skdeconv.io._genes import count_symbols
 from skdeconv.io._labels import count_shared, find_column, is_row_numbers
 from skdeconv.io._numbers import is_nameless
-from skdeconv.io._samples import sheet_cells
 from skdeconv.io._table import StrPath, read_table
 from skdeconv.io._words import squeeze
 

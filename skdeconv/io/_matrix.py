@@ -20,7 +20,8 @@ MAX_VALUES = 10**9
 MAX_COLUMNS = 500_000
 
 _BLOCK_VALUES = 2**18  # small enough for the processor's cache
-_SAMPLED_CELLS = 10_000
+_FEWEST_BLOCK_ROWS = 200  # each call of the parser has a cost for each column
+_SAMPLED_CELLS = 10_000  # by which the columns are judged, in 5 to 500 rows
 _PLAINLY_NO_SAMPLE = re.compile("len|chr|start|end|id|entrez|gene|samples?$|pval|correlation|rmse|detection")
 
 
@@ -78,7 +79,7 @@ class Matrix:
         decimal = decimal or decimal_mark(self.body, sampled)
         others = sorted(set(range(len(self.header))) - set(columns))
         values, notes = np.empty((len(self.body), len(columns))), []
-        step = max(200, _BLOCK_VALUES // len(self.header))
+        step = max(_FEWEST_BLOCK_ROWS, _BLOCK_VALUES // len(self.header))
         for start in range(0, len(self.body), step):
             block = self._parse(self.body.rows[start : start + step], others, decimal)
             notes += [list(map(clean, cells)) for cells in block[others].to_numpy(dtype=object).tolist()]

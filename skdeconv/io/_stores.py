@@ -13,7 +13,7 @@ from anndata.io import read_elem, sparse_dataset
 
 from skdeconv._expression import as_names, listing, note_describes
 from skdeconv.exceptions import FileFormatError, Remedy
-from skdeconv.io._genes import undo_dates
+from skdeconv.io._dates import undo_dates
 from skdeconv.io._labels import gene_names
 from skdeconv.io._text import damaged
 

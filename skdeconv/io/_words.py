@@ -89,10 +89,17 @@ def statistics(header: list[str]) -> set[int]:
     spaced = [re.sub(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])", " ", name).lower().strip() for name in header]
     tests, means, short = ({j for j, n in enumerate(spaced) if p.search(n)} for p in (_TEST, _MEAN, _SHORT))
     if tests:
-        letters = {*"btpqz", *("" if {*"ACD"} <= {*header} else "FPWZ"), *("B" if "t" in header else "")}
+        letters = set("btpqz")
+        if not {"A", "C", "D"} <= set(header):  # or else samples are lettered
+            letters |= set("FPWZ")
+        if "t" in header:  # limma's log odds
+            letters.add("B")
         return tests | means | short | {j for j, name in enumerate(header) if name in letters}
+    if not means:
+        return set()
     others = [j for j, name in enumerate(header) if j and name and not names_ids(name)]
-    return (means | short if set(others) - means - short else short) if means else set()
+    has_samples = set(others) - means - short
+    return means | short if has_samples else short
 
 
 def annotations_among_genes(header: list[str]) -> set[int]:

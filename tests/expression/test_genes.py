@@ -150,7 +150,7 @@ def test_current_symbols():
 
 
 def test_exact_matches_do_not_load_the_table(monkeypatch):
-    monkeypatch.setattr(_human, "_table", None)
+    monkeypatch.setattr(_human, "_name_table", None)
     assert match_genes(["CD4", "Cd19"], ["CD19", "CD4", "IGJ"]).tolist() == [1, 0]
 
 
