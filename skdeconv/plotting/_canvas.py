@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from skdeconv.exceptions import InputError
 from skdeconv.plotting._text import SMALL
 
 Target = Axes | Figure | Sequence[Axes] | np.ndarray | None
@@ -24,7 +25,7 @@ def panels(
 ) -> list[Axes]:
     """``n`` Axes in ``ax``. A figure of our own gives each ``size`` inches, plus ``margin`` for a legend."""
     if n > _MOST_PANELS:
-        raise ValueError(f"This would be {n:,} panels, and a figure holds {_MOST_PANELS}. Plot a subset.")
+        raise InputError(f"This would be {n:,} panels, and a figure holds {_MOST_PANELS}. Plot a subset.")
     n_columns = n_columns or grid_columns(n)
     shape = (ceil(n / n_columns), n_columns)
     if ax is None:
@@ -34,7 +35,7 @@ def panels(
     place = ax.get_subplotspec() if isinstance(ax, Axes) else None
     if isinstance(ax, Figure):
         if ax.axes:
-            raise ValueError("A Figure passed as ax must be empty. Pass some of its Axes instead.")
+            raise InputError("A Figure passed as ax must be empty. Pass some of its Axes instead.")
         ax.set_size_inches(shape[1] * size[0] + margin, shape[0] * size[1])
         ax.set_layout_engine("constrained")
         grid = ax.add_gridspec(*shape)
@@ -48,7 +49,7 @@ def panels(
         if not all(isinstance(each, Axes) for each in axes):
             raise TypeError(f"ax must be Axes, a list of Axes or an empty Figure, not {type(ax).__name__}.")
         if len(axes) < n:
-            raise ValueError(f"This plot has {n} panels, but ax holds {len(axes)}. Pass {n} Axes, or none.")
+            raise InputError(f"This plot has {n} panels, but ax holds {len(axes)}. Pass {n} Axes, or none.")
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)
         each.tick_params(labelsize=SMALL)

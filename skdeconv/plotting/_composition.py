@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from skdeconv.differential import compare_composition
+from skdeconv.exceptions import InputError
 from skdeconv.metrics import as_fractions
 from skdeconv.plotting._canvas import Target, grid_columns, label_panels, nothing_to_show, panels
 from skdeconv.plotting._groups import by_lineage, group_codes, group_labels
@@ -102,7 +103,7 @@ def _boxes(table: pd.DataFrame, groups: Any, tests: pd.DataFrame | None, ax: Tar
     tests = _default_tests(table, groups) if tests is None else tests
     codes, names = group_codes(groups, table, tests["control"].unique())
     if tests.duplicated(["cell_type", "case"]).any():
-        raise ValueError("tests holds several time points. Pass one, or use plot_composition_over_time.")
+        raise InputError("tests holds several time points. Pass one, or use plot_composition_over_time.")
     labels = shortened(names, 20)
     width = max(1.9, 0.6 * len(names) + 0.5)
     room = (width - 0.5) / len(names)
@@ -181,7 +182,7 @@ def plot_composition_over_time(tests: Any, *, ax: Target = None) -> list[Axes]:
     """
     tests = getattr(tests, "composition_", tests)
     if not {"time", "mean_case"} <= set(getattr(tests, "columns", ())):
-        raise ValueError("Pass the table from compare_composition(..., time=...), or a TimeCourse.")
+        raise InputError("Pass the table from compare_composition(..., time=...), or a TimeCourse.")
     if tests.empty:
         return [nothing_to_show(ax, "No fractions")]
     times = pd.factorize(tests["time"], sort=True)[1].tolist()
@@ -203,15 +204,9 @@ def plot_composition_over_time(tests: Any, *, ax: Target = None) -> list[Axes]:
             mean, low, high = (scale * own[f"{figure}_{side}"] for figure in ("mean", "low", "high"))
             each.vlines(x, low, high, color=colour(number), linewidth=1)
             handles += each.plot(x, mean, color=colour(number), marker=marker(number), markersize=4, lw=1.2)
-            for place, fdr in zip(x, own["fdr"] if number else [], strict=False):
-                style: dict[str, Any] = {
-                    "color": colour(number) if len(groups) > 2 else "black",
-                    "ha": "center",
-                    "va": "top",
-                }
-                each.text(
-                    place, 1.06 - 0.06 * number, stars(fdr), transform=each.get_xaxis_transform(), **style
-                )
+            if side == "case":
+                shade = colour(number) if len(groups) > 2 else "black"
+                _add_stars(each, x, own["fdr"], 1.06 - 0.06 * number, shade)
         leave_headroom(each, 0.04 + 0.07 * (len(groups) - 1))
         each.set_xlim(-0.4, len(times) - 0.6)
         set_names(each.xaxis, labels, room=room)
@@ -219,3 +214,11 @@ def plot_composition_over_time(tests: Any, *, ax: Target = None) -> list[Axes]:
     add_legend(axes[grid_columns(len(axes)) - 1], handles, groups, STARS_KEY.replace("   ", "\n"))
     label_panels(axes, y="Mean share (%)")
     return axes
+
+
+def _add_stars(ax: Axes, places: np.ndarray, fdrs: pd.Series, height: float, shade: str) -> None:
+    """``height`` is a share of the panel's."""
+    for place, fdr in zip(places, fdrs, strict=True):
+        ax.text(
+            place, height, stars(fdr), transform=ax.get_xaxis_transform(), color=shade, ha="center", va="top"
+        )

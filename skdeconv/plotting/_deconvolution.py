@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skdeconv.basis import Basis
+from skdeconv.exceptions import InputError
 from skdeconv.metrics import Merge, agreement, paired_fractions
 from skdeconv.plotting._canvas import Target, label_panels, panels
 from skdeconv.plotting._marks import colour, heat_map, scatter_with_line
@@ -144,7 +145,7 @@ def plot_alpha_curve(search: Any, X: Any, y: Any = None, *, ax: Target = None) -
     best, results = search.best_params_, pd.DataFrame(search.cv_results_)
     keys = [key for key in best if key.split("__")[-1] == "alpha"]
     if len(keys) != 1:
-        raise ValueError(f"The search must be over one parameter called alpha, but is over {list(best)}.")
+        raise InputError(f"The search must be over one parameter called alpha, but is over {list(best)}.")
     alpha = keys[0]
     results = results[[params | {alpha: best[alpha]} == best for params in results["params"]]]
     results = results.dropna(subset="mean_test_score").sort_values(f"param_{alpha}")

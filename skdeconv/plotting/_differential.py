@@ -15,7 +15,8 @@ from skdeconv.plotting._marks import DOWN, GREY, UP, thinned
 from skdeconv.plotting._text import PLAIN, SMALL, add_legend, inches, set_title, shortened, telling_columns
 
 _SIDES = ((1, "greater", "Up", UP, "-"), (-1, "less", "Down", DOWN, "--"))
-_VOLCANO = (2.7, 2.7)
+_VOLCANO = (2.7, 2.7)  # inches
+_HIGHEST_STRENGTH = 20  # in -log10 FDR; a few surer genes would flatten all the others
 
 
 def plot_fdr_curves(de: Any, *, fdr: float | None = None, ax: Target = None) -> list[Axes]:
@@ -105,36 +106,22 @@ def plot_volcano(de: Any, *, fdr: float | None = None, n_labels: int = 6, ax: Ta
     with np.errstate(divide="ignore"):
         strength = -np.log10(table["fdr"])
     highest = strength.replace(np.inf, 0).max()
-    ceiling = max(min(highest, 20), -np.log10(fdr)) + 0.3
+    ceiling = max(min(highest, _HIGHEST_STRENGTH), -np.log10(fdr)) + 0.3
     table = table.assign(y=strength.clip(upper=ceiling), beyond=strength > ceiling)
     drawn, n_columns = _titled_panels(table, ax, _VOLCANO, margin=1.2)
     for axes, rows in drawn:
         side = np.sign(rows["statistic"]) * (rows["fdr"] <= fdr)
-        for sign, colour in ((0, GREY), (1, UP), (-1, DOWN)):
-            for beyond, points in rows[side == sign].groupby("beyond"):
-                style: dict[str, Any] = {
-                    "marker": "^" if beyond else "o",
-                    "linewidths": 0,
-                    "rasterized": True,
-                }
-                size = 14 if beyond else 7 if sign else 4
-                shown = points[["log2_fold_change", "y"]].to_numpy(dtype=float)
-                x, y = (shown if sign else thinned(shown)).T
-                axes.scatter(x, y, size, colour, **style)
+        _draw_points(axes, rows, side)
         axes.axhline(-np.log10(fdr), color="black", linestyle=":", linewidth=0.9)
         reach = 1.1 * max(rows["log2_fold_change"].abs().max(), 1)
         axes.set(xlim=(-reach, reach), ylim=(-0.03 * ceiling, 1.25 * ceiling))
         for sign, alternative, word, _, _ in _SIDES:
-            if _setting(de, "alternative", "two-sided") not in ("two-sided", alternative):
-                continue
-            place: dict[str, Any] = {
-                "ha": "right" if sign > 0 else "left",
-                "va": "top",
-                "transform": axes.transAxes,
-            }
-            axes.text(
-                0.5 + 0.47 * sign, 0.99, f"{(side == sign).sum():,} {word.lower()}", size=SMALL, **place
-            )
+            if _setting(de, "alternative", "two-sided") in ("two-sided", alternative):
+                count = f"{(side == sign).sum():,} {word.lower()}"
+                corner = "right" if sign > 0 else "left"
+                axes.text(
+                    0.5 + 0.47 * sign, 0.99, count, size=SMALL, ha=corner, va="top", transform=axes.transAxes
+                )
         _name_genes(axes, rows[side != 0], n_labels)
     all_axes = [axes for axes, _ in drawn]
     handles = [Line2D([], [], color=colour, marker="o", markersize=4, ls="") for colour in (UP, DOWN, GREY)]
@@ -146,6 +133,16 @@ def plot_volcano(de: Any, *, fdr: float | None = None, n_labels: int = 6, ax: Ta
     add_legend(all_axes[n_columns - 1], handles, names)
     label_panels(all_axes, "log2 fold change", "-log10 FDR", n_columns)
     return all_axes
+
+
+def _draw_points(ax: Axes, rows: pd.DataFrame, side: pd.Series) -> None:
+    """``side`` is 1 for a gene that is called up, -1 for one that is called down, and else 0."""
+    for sign, colour in ((0, GREY), (1, UP), (-1, DOWN)):
+        for beyond, points in rows[side == sign].groupby("beyond"):
+            shown = points[["log2_fold_change", "y"]].to_numpy(dtype=float)
+            x, y = (shown if sign else thinned(shown)).T
+            shape, size = ("^", 14) if beyond else ("o", 7 if sign else 4)
+            ax.scatter(x, y, size, colour, marker=shape, linewidths=0, rasterized=True)
 
 
 def _setting(de: Any, name: str, default: Any) -> Any:
@@ -176,11 +173,12 @@ def _titled_panels(
 
 
 def _name_genes(ax: Axes, called: pd.DataFrame, n_labels: int) -> None:
-    strongest = (
-        called.assign(size=-called["statistic"].abs()).sort_values(["fdr", "size"]).head(10 * n_labels)
-    )
+    """Name the surest calls, each above or below its point, wherever no other name stands yet."""
+    ranked = called.assign(size=-called["statistic"].abs()).sort_values(["fdr", "size"])
+    strongest = ranked.head(10 * n_labels)
     places = ax.transLimits.transform(strongest[["log2_fold_change", "y"]].to_numpy(dtype=float))
     halo = withStroke(linewidth=2, foreground="white")
+    style = {"ha": "center", "va": "center", "size": SMALL - 1.5, "path_effects": [halo], **PLAIN}
     taken: list[tuple[float, float, float]] = []
     for name, (x, y) in zip(shortened(strongest["gene"], 18), places, strict=True):
         half = inches([name]) / (_VOLCANO[0] - 0.5) / 2
@@ -188,16 +186,6 @@ def _name_genes(ax: Axes, called: pd.DataFrame, n_labels: int) -> None:
         for height in (y + 0.04, y - 0.045):
             free = all(abs(centre - a) > half + w or abs(height - b) > 0.06 for a, b, w in taken)
             if free and len(taken) < n_labels:
-                ax.text(
-                    centre,
-                    height,
-                    name,
-                    transform=ax.transAxes,
-                    ha="center",
-                    va="center",
-                    size=SMALL - 1.5,
-                    path_effects=[halo],
-                    **PLAIN,
-                )
+                ax.text(centre, height, name, transform=ax.transAxes, **style)
                 taken.append((centre, height, half))
                 break

@@ -6,9 +6,12 @@ from matplotlib.axes import Axes
 
 from skdeconv._expression import listing
 from skdeconv._results import key_columns
+from skdeconv.exceptions import InputError
 from skdeconv.plotting._canvas import Target, nothing_to_show
 from skdeconv.plotting._marks import heat_map
 from skdeconv.plotting._text import SMALL, STARS_KEY, stars, telling_columns
+
+_MOST_COUNTED_LISTS = 40  # past it, the cells are too small for their counts
 
 
 def plot_enrichment(table: pd.DataFrame, *, n_sets: int = 30, ax: Target = None) -> Axes:
@@ -37,12 +40,12 @@ def plot_enrichment(table: pd.DataFrame, *, n_sets: int = 30, ax: Target = None)
     """
     kinds = [name for name in ("fold_enrichment", "nes", "median_enrichment") if name in table.columns]
     if not kinds:
-        raise ValueError(
+        raise InputError(
             "plot_enrichment takes a table from over_representation, preranked_gsea or median_enrichment, "
             f"not one with the columns {listing(table.columns)}."
         )
     if n_sets < 1:
-        raise ValueError(f"n_sets must be at least 1, not {n_sets!r}.")
+        raise InputError(f"n_sets must be at least 1, not {n_sets!r}.")
     if table.empty:
         return nothing_to_show(ax, "No gene list to test for enrichment")
     kind, keys = kinds[0], key_columns(table)
@@ -115,7 +118,7 @@ def plot_overlap(table: pd.DataFrame, *, ax: Target = None) -> Axes:
     >>> ax = plot_overlap(list_overlap(results), ax=Figure())
     """
     if "cell_type_a" not in table.columns:
-        raise ValueError("plot_overlap takes the table that skdeconv.enrichment.list_overlap returns.")
+        raise InputError("plot_overlap takes the table that skdeconv.enrichment.list_overlap returns.")
     if table.empty:
         return nothing_to_show(ax, "No two gene lists to compare")
     ends = pd.concat(
@@ -131,7 +134,7 @@ def plot_overlap(table: pd.DataFrame, *, ax: Target = None) -> Axes:
     jaccard[a, b] = jaccard[b, a] = table["jaccard"]
     notes[a, b] = notes[b, a] = [f"{n}{stars(q)}" for n, q in zip(table["overlap"], enriched, strict=True)]
     values = pd.DataFrame(jaccard, [f"{name} ({size})" for name, size in sizes.items()], sizes.index)
-    legible = pd.DataFrame(notes) if len(sizes) <= 40 else None
+    legible = pd.DataFrame(notes) if len(sizes) <= _MOST_COUNTED_LISTS else None
     top = max(table["jaccard"].max(), 0.1)
     axes = heat_map(ax, values, "Jaccard index", limits=(0, top), notes=legible, cell=0.42)
     if legible is not None:

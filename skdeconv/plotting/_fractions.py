@@ -11,13 +11,14 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
+from skdeconv.exceptions import InputError
 from skdeconv.metrics import as_fractions
 from skdeconv.plotting._canvas import Target, label_panels, nothing_to_show, panel
 from skdeconv.plotting._groups import by_lineage, group_codes
 from skdeconv.plotting._marks import colour, hatch
 from skdeconv.plotting._text import PLAIN, SMALL, add_legend, inches, set_names, shortened
 
-_MOST_NAMED_SAMPLES, _MOST_TYPES = 80, 200
+_MOST_NAMED_SAMPLES, _MOST_STACKED_TYPES, _MOST_TYPES = 80, 24, 200
 
 
 def plot_fractions(
@@ -52,7 +53,7 @@ def plot_fractions(
     if table.empty:
         return nothing_to_show(ax, "No fractions")
     if n_types > _MOST_TYPES:
-        raise ValueError(
+        raise InputError(
             f"proportions has {n_types:,} types, and a plot holds {_MOST_TYPES}. Is it transposed?"
         )
     codes, names = (np.zeros(n_samples, int), []) if groups is None else group_codes(groups, table)
@@ -60,9 +61,10 @@ def plot_fractions(
     order = np.lexsort((-table.iloc[:, table.mean().argmax()].to_numpy(), codes))
     table, codes = table.iloc[order, layers], codes[order]
     named, hatched = n_samples <= _MOST_NAMED_SAMPLES, bool(hatch(n_types - 1))
-    in_lanes = n_types > 24 or (hatched and not named)
+    in_lanes = n_types > _MOST_STACKED_TYPES or (hatched and not named)
 
-    x = np.arange(n_samples) + codes * max(0.6, n_samples / 80)
+    gap = max(0.6, n_samples / _MOST_NAMED_SAMPLES)  # between groups, in bars
+    x = np.arange(n_samples) + codes * gap
     width = max(0.14 * x[-1], 2.5) if named else 9
     rooms = width * (np.bincount(codes) + 0.6) / (x[-1] + 1)
     titles = [_fitted(name, room) for name, room in zip(names, rooms, strict=False)]

@@ -120,13 +120,10 @@ def plot_gene(
     if not expression.index.equals(de.proportions_.index):
         raise InputError("The samples are not those of the fit. Give the same expression, in the same order.")
     usable = de.proportions_.notna().all(axis=1).to_numpy()
-    columns = match_genes(
-        shown["gene"].unique(),
-        np.arange(expression.shape[1]) if expression.genes is None else expression.genes,
-    )
-    values = pd.DataFrame(expression.dense(columns)[usable], columns=shown["gene"].unique()).div(
-        de.depths_.to_numpy(), axis=0
-    )
+    wanted = shown["gene"].unique()
+    available = np.arange(expression.shape[1]) if expression.genes is None else expression.genes
+    values = pd.DataFrame(expression.dense(match_genes(wanted, available))[usable], columns=wanted)
+    values = values.div(de.depths_.to_numpy(), axis=0)
     labels = pd.DataFrame(expression.align(y)).iloc[usable, 0]
     title = None
     if de.outcome_ == "continuous":
@@ -190,7 +187,8 @@ def _draw_group(ax: Axes, x: np.ndarray, level: np.ndarray, own: np.ndarray, num
 def _log_axis(ax: Axes, level: np.ndarray) -> None:
     """A log scale with a few round ticks, whether the values span a doubling or many powers of ten."""
     ax.set_yscale("log")
-    ticks = [float(f"{tick:.2g}") for tick in np.geomspace(np.nanmin(level), np.nanmax(level), 4)]
-    ax.set_yticks(np.unique(ticks))
+    low, high = np.nanmin(level), np.nanmax(level)
+    digits = 1 if high > 5 * low else 2
+    ax.set_yticks(np.unique([float(f"{tick:.{digits}g}") for tick in np.geomspace(low, high, 4)]))
     ax.yaxis.set_minor_locator(NullLocator())
     ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))

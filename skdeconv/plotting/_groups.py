@@ -8,6 +8,7 @@ import pandas as pd
 
 from skdeconv._expression import align
 from skdeconv.basis._tree import ancestors
+from skdeconv.exceptions import InputError
 
 _MOST_GROUPS = 30
 
@@ -26,10 +27,10 @@ def by_lineage(table: pd.DataFrame, parents: Mapping[Any, Any] | None) -> np.nda
 def group_labels(groups: Any, table: pd.DataFrame) -> pd.Series:
     labels = pd.DataFrame(align(groups, table.index, "groups"))
     if labels.shape[1] != 1:
-        raise ValueError(f"groups must hold one label for each sample, not {labels.shape[1]} columns.")
+        raise InputError(f"groups must hold one label for each sample, not {labels.shape[1]} columns.")
     n_groups = labels.nunique().item()
     if n_groups > _MOST_GROUPS:
-        raise ValueError(f"groups has {n_groups:,} values, and a plot holds {_MOST_GROUPS}. Merge some.")
+        raise InputError(f"groups has {n_groups:,} values, and a plot holds {_MOST_GROUPS}. Merge some.")
     return labels.iloc[:, 0]
 
 
@@ -39,4 +40,6 @@ def group_codes(groups: Any, table: pd.DataFrame, first: Any = ()) -> tuple[np.n
     found = pd.factorize(labels, sort=True)[1].tolist()
     names = list(dict.fromkeys([*(name for name in first if name in found), *found]))
     codes = pd.Index(names, dtype=object).get_indexer(labels.astype(object))
-    return (codes, names) if codes.min() >= 0 else (codes % (len(names) + 1), [*names, "no group"])
+    if codes.min() >= 0:
+        return codes, names
+    return np.where(codes < 0, len(names), codes), [*names, "no group"]

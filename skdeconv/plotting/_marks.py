@@ -17,8 +17,10 @@ _HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "++")
 _MARKERS = "os^DvPX"
 UP, DOWN, GREY = "#D55E00", "#0072B2", "#B8B8B8"
 
-_CELL, _MOST_NAMES = 0.17, 160
-_CELLS_ACROSS = 400
+_CELL, _SMALL_CELL = 0.17, 0.12  # inches for a row of a heat map
+_MANY_NAMES, _MOST_NAMES = 60, 160  # past these, names are set smaller, and then left out
+_CELLS_ACROSS = 400  # of the grid by which points are thinned
+_BRIGHTNESS = (0.3, 0.6, 0.1)  # of red, green and blue to the eye
 
 
 def colour(number: int) -> str:
@@ -58,8 +60,8 @@ def heat_map(
     """
     n_rows, n_columns = values.shape
     named_rows, named_columns = n_rows <= _MOST_NAMES, n_columns <= _MOST_NAMES and size is None
-    if 60 < n_rows <= _MOST_NAMES and size is None:
-        cell = 0.12
+    if _MANY_NAMES < n_rows <= _MOST_NAMES and size is None:
+        cell = _SMALL_CELL
     width = n_columns * max(cell, min(0.5, 4 / n_columns)) if named_columns else 8
     height = max(1.6, n_rows * cell) if named_rows else 6
     fitting = (
@@ -77,20 +79,31 @@ def heat_map(
     axes.tick_params(length=0, labelsize=SMALL if cell >= _CELL else SMALL - 1.5)
     axes.spines[:].set(visible=True, linewidth=0.5)
     axes.grid(False)
-    below, above = (grid < limits[0]).any(), (grid > limits[1]).any()
-    extend = "both" if below and above else "min" if below else "max" if above else "neither"
-    bar = axes.figure.colorbar(
-        image, ax=axes, shrink=min(1, 2.2 / height), aspect=14, extend=extend, anchor=(0, 1), pad=0.15 / width
+    _add_colour_bar(axes, image, label, (width, height))
+    if notes is not None:
+        _write_in_cells(axes, image, notes)
+    return axes
+
+
+def _add_colour_bar(ax: Axes, image: Any, label: str, size: tuple[float, float]) -> None:
+    """A bar of one size whatever the map's, with an arrow at each end that some values pass."""
+    values, (low, high) = image.get_array().compressed(), image.get_clim()
+    ends = {(False, False): "neither", (True, False): "min", (False, True): "max", (True, True): "both"}
+    extend = ends[(values < low).any(), (values > high).any()]
+    width, height = size
+    bar = ax.figure.colorbar(
+        image, ax=ax, shrink=min(1, 2.2 / height), aspect=14, extend=extend, anchor=(0, 1), pad=0.15 / width
     )
     bar.set_label(label, fontsize=SMALL)
     bar.ax.tick_params(labelsize=SMALL)
-    if notes is not None:
-        for (row, column), note in np.ndenumerate(notes.fillna("").to_numpy()):
-            if note:
-                dark = np.dot(colours(image.norm(grid[row, column]))[:3], (0.3, 0.6, 0.1)) < 0.5
-                style = {"ha": "center", "va": "center", "fontsize": SMALL - 1, **PLAIN}
-                axes.text(column, row, note, color="white" if dark else "black", **style)
-    return axes
+
+
+def _write_in_cells(ax: Axes, image: Any, notes: pd.DataFrame) -> None:
+    is_dark = image.to_rgba(image.get_array())[..., :3] @ _BRIGHTNESS < 0.5
+    style = {"ha": "center", "va": "center", "fontsize": SMALL - 1, **PLAIN}
+    for (row, column), note in np.ndenumerate(notes.fillna("").to_numpy()):
+        if note:
+            ax.text(column, row, note, color="white" if is_dark[row, column] else "black", **style)
 
 
 def scatter_with_line(ax: Axes, x: Any, y: Any) -> None:

@@ -10,6 +10,7 @@ from matplotlib.axis import Axis, XAxis
 from sklearn.utils.validation import check_is_fitted
 
 from skdeconv._expression import align, as_names, listing
+from skdeconv.exceptions import InputError
 from skdeconv.modules import MDIRanker, Validation, jaccard
 from skdeconv.plotting._canvas import Target, label_panels, nothing_to_show, panels
 from skdeconv.plotting._marks import GREY, colour, heat_map, leave_headroom, scatter_with_line
@@ -89,7 +90,7 @@ def plot_module_types(ranker: MDIRanker, *, dataset: Any = None, ax: Target = No
     if dataset is None and len(datasets) == 1:
         dataset = datasets[0]
     if dataset not in datasets:
-        raise ValueError(f"Choose one of the ranker's datasets, {listing(datasets, 20)}, with dataset=.")
+        raise InputError(f"Choose one of the ranker's datasets, {listing(datasets, 20)}, with dataset=.")
     ranking = ranker.ranking_
     table = ranker.profiles_.loc[dataset].T.reindex(ranking.index)
     draw = partial(heat_map, ax, label="Mean module score", limits=(table.min().min(), table.max().max()))
@@ -127,7 +128,7 @@ def plot_mdi(ranker: MDIRanker, *, n_modules: int = 40, ax: Target = None) -> li
     """
     check_is_fitted(ranker, "ranking_")
     if n_modules < 1:
-        raise ValueError(f"n_modules must be at least 1, not {n_modules!r}.")
+        raise InputError(f"n_modules must be at least 1, not {n_modules!r}.")
     ranking = ranker.ranking_.dropna(subset="mdi")
     if ranking.empty:
         return [nothing_to_show(ax, "No module has an MDI")]
@@ -218,7 +219,7 @@ def plot_scores_against_cells(scores: pd.DataFrame, cell_numbers: Any, *, ax: Ta
     scores = pd.DataFrame(scores).astype(float)
     numbers = pd.DataFrame(align(cell_numbers, scores.index, "cell_numbers")).astype(float)
     if numbers.shape[1] != 1:
-        raise ValueError(f"cell_numbers must be those of one type, not of {listing(numbers.columns)}.")
+        raise InputError(f"cell_numbers must be those of one type, not of {listing(numbers.columns)}.")
     if scores.empty:
         return [nothing_to_show(ax, "No scores")]
     axes = panels(ax, scores.shape[1], (2.5, 2.6))
