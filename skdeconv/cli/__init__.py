@@ -1,6 +1,7 @@
 """The ``skdeconv`` command."""
 
 import errno
+import gc
 import signal
 import sys
 from argparse import Namespace
@@ -35,7 +36,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too cleans up
     try:
         # Imported late, so that --help does not wait for the numerical libraries.
-        import_module(f"skdeconv.cli._{options.command.replace('-', '_')}").main(options)
+        command = import_module(f"skdeconv.cli._{options.command.replace('-', '_')}")
+        if arguments is None:  # the process is ours, so the collector need not search their objects again
+            gc.freeze()
+        command.main(options)
     except KeyboardInterrupt:
         print("skdeconv: interrupted. Earlier results are as they were.", file=sys.stderr)
         return 130

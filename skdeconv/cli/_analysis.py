@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 from anndata import AnnData
 
+from skdeconv.cli._bulk import some_samples
 from skdeconv.cli._console import step
-from skdeconv.cli._inputs import some_samples
 from skdeconv.deconvolution import QPDeconvolver, deconvolve
 from skdeconv.differential import compare_composition
 from skdeconv.enrichment import over_representation

@@ -1,9 +1,6 @@
-"""Read the files that the options name."""
+"""Read the bulk expression that the options name, and judge its scale."""
 
-import re
 from argparse import Namespace
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,15 +8,14 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from skdeconv._expression import Expression, align, as_names, listing, stored
-from skdeconv.cli._parser import READING
+from skdeconv._expression import Expression, listing, stored
+from skdeconv.cli._parser import READING, flag_of
 from skdeconv.cli._wording import about
-from skdeconv.enrichment import check_gene_sets
-from skdeconv.exceptions import FileFormatError, InputError, Remedy, ScaleError
-from skdeconv.io import read_anndata, read_gene_sets, read_mapping, read_samples
+from skdeconv.exceptions import FileFormatError, Remedy, ScaleError
+from skdeconv.io import read_anndata, read_mapping
 from skdeconv.preprocessing import collapse_probes
 
-_BULK_FLAGS = {name: f"--{name.replace('_', '-')}" for name in (*READING, "clip_negative")}
+_BULK_FLAGS = {name: flag_of(name) for name in (*READING, "clip_negative")}
 # The sum of the values below 0 over that of those above. It is about 1 for z-scores and log ratios.
 _MOST_BACKGROUND = 0.2
 _SAMPLES_TO_JUDGE_BACKGROUND = 64
@@ -74,62 +70,9 @@ def _depth_below_zero(block: Any) -> float:
     return below / max(above, below, np.finfo(float).tiny)
 
 
-def skipped(options: Namespace, types: Iterable[str]) -> list[str]:
-    """The types to leave out, which must be among ``types``."""
-    unknown = [name for name in options.skip_types if name not in set(types)]
-    if unknown:
-        raise InputError(f"--skip-types names {listing(unknown)}, but the types are {listing(types, 30)}.")
-    return options.skip_types
-
-
-def read_annotations(path: Path | None, expression: AnnData) -> pd.DataFrame:
-    """What is known of each sample: from a sheet, or else from the file of the expression."""
-    if path is None:
-        return expression.obs
-    with about(path):
-        sheet = read_samples(path, samples=expression.obs_names)
-        return align(sheet, expression.obs_names, str(path))
-
-
-def read_all_gene_sets(paths: list[Path], genes: pd.Index) -> dict[str, list[str]]:
-    """The sets of several files, each of which must have some of ``genes``.
-
-    A set whose name another set has already is told apart by the number and name of its file.
-    """
-    sets: dict[str, list[str]] = {}
-    for number, path in enumerate(paths, start=1):
-        with about(path):
-            own = read_gene_sets(path)
-            check_gene_sets(own, genes)
-        for name, members in own.items():
-            is_free = sets.get(name, members) == members
-            sets[name if is_free else f"{name} (file {number}, {path.name})"] = members
-    return sets
-
-
-def pick_column(table: pd.DataFrame, name: str | None, flag: str, usual: str = "") -> pd.Series:
-    """The column that is named, in any letter case; else the only one, or the one with a usual name."""
-    if name in table.columns:
-        return table[name]
-    pattern = usual if name is None else re.escape(name)
-    found = [column for column in table.columns if re.fullmatch(pattern, str(column), re.IGNORECASE)]
-    if name is None and table.shape[1] == 1:
-        found = list(table.columns)
-    if len(found) != 1:
-        cause = "It is not clear which column to use" if name is None else f"There is no column {name!r}"
-        raise InputError(f"{cause}; the columns are {listing(table.columns, 20) or 'none'}. Use {flag}.")
-    return table[found[0]]
-
-
 def some_samples(adata: AnnData, wanted: pd.Series, check_scale: bool) -> Any:
     """The wanted samples, read into memory only if others must be left out."""
     if wanted.all():
         return adata
     expression = Expression(adata, check_scale=check_scale)
     return expression.select(np.arange(expression.shape[1]))[wanted.to_numpy()]
-
-
-def text_labels(column: pd.Series) -> pd.Series:
-    """Labels as text, as they are typed in options, with NaN for blanks."""
-    labels = pd.Series(as_names(column), column.index, dtype=object, name=column.name)
-    return labels.mask(labels == "")

@@ -2,16 +2,19 @@
 
 import warnings
 from argparse import Namespace
+from pathlib import Path
 
 import pandas as pd
 from anndata import AnnData
 
 from skdeconv._expression import listing
-from skdeconv.cli._inputs import pick_column, read_all_gene_sets, read_annotations, text_labels
+from skdeconv.cli._sheets import pick_column, read_annotations, text_labels
 from skdeconv.cli._wording import about
 from skdeconv.differential import CellTypeSpecificDE
 from skdeconv.differential._design import is_continuous
+from skdeconv.enrichment import check_gene_sets
 from skdeconv.exceptions import DataWarning, DesignError
+from skdeconv.io import read_gene_sets
 from skdeconv.report import Design
 
 _PEOPLE = r"(?i)^(donor|subject|patient|participant|individual)(.?id)?$"
@@ -44,7 +47,7 @@ def read_design(options: Namespace, bulk: AnnData) -> Design:
     )
     table = pd.concat(covariates, axis=1) if covariates else None
     de.check_design(groups.dropna(), covariates=table, subjects=subjects)
-    gene_sets = read_all_gene_sets(options.gene_sets, bulk.var_names)
+    gene_sets = _read_all_gene_sets(options.gene_sets, bulk.var_names)
     return Design(de, groups, table, subjects, gene_sets, options.merge)
 
 
@@ -76,3 +79,19 @@ def _evident_subjects(sheet: pd.DataFrame, compared: pd.Series, method: str) -> 
         warnings.warn(DataWarning(cause), stacklevel=1)
         return people
     return None
+
+
+def _read_all_gene_sets(paths: list[Path], genes: pd.Index) -> dict[str, list[str]]:
+    """The sets of several files, each of which must have some of ``genes``.
+
+    A set whose name another set has already is told apart by the number and name of its file.
+    """
+    sets: dict[str, list[str]] = {}
+    for number, path in enumerate(paths, start=1):
+        with about(path):
+            own = read_gene_sets(path)
+            check_gene_sets(own, genes)
+        for name, members in own.items():
+            is_free = sets.get(name, members) == members
+            sets[name if is_free else f"{name} (file {number}, {path.name})"] = members
+    return sets

@@ -138,8 +138,7 @@ def _clear_dead_stages(out: Path) -> None:
 def _is_stage(path: Path) -> bool:
     if path.is_symlink() or not path.is_dir() or not os.access(path, os.R_OK):
         return False
-    others = {entry.name for entry in path.iterdir()} - {*RESULT_NAMES, _LOCK, _ASIDE}
-    return all(name.startswith("tmp") for name in others)  # version 0.1.0 built its workbook from such files
+    return {entry.name for entry in path.iterdir()} <= {*RESULT_NAMES, _LOCK, _ASIDE}
 
 
 @contextmanager

@@ -41,9 +41,8 @@ def _check_target(options: Namespace) -> None:
 
 
 def _print_summary(basis: Basis) -> None:
-    print(
-        f"\n- {len(basis.types)} types, told apart by {len(basis.markers):,} markers: {_commas(basis.types)}."
-    )
+    markers = f"{len(basis.markers):,} markers"
+    print(f"\n- {len(basis.types)} types, told apart by {markers}: {_commas(basis.types)}.")
     for lineage in dict.fromkeys(basis.parents.values()):
         print(f"- The lineage {lineage} holds {_commas(basis.members(lineage))}.")
     if len(basis.compartments):

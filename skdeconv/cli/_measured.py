@@ -11,7 +11,7 @@ from anndata import AnnData
 from skdeconv._expression import align, listing
 from skdeconv.basis import Basis, load_basis
 from skdeconv.basis._bundled import bundled_names
-from skdeconv.cli._inputs import skipped
+from skdeconv.cli._sheets import skipped
 from skdeconv.cli._wording import about
 from skdeconv.deconvolution import QPDeconvolver
 from skdeconv.differential._fractions import apply_merge, refuse_overlap

@@ -27,7 +27,7 @@ TRUTH_FILES = ("recovery.tsv", "true_fractions.tsv", "true_genes.tsv")
 
 def save(analysis: Analysis, bulk: AnnData, messages: list[str], options: Namespace) -> None:
     with step("Writing tables and the report"), staged(options) as folder:
-        tables = _tables(analysis)
+        tables = _result_tables(analysis)
         write_tables(tables, folder, None if analysis.de is None else analysis.de.fdr)
         write_h5ad(_annotated(analysis, bulk, tables), folder / "results.h5ad")
         if analysis.deconvolver is not None:
@@ -43,7 +43,7 @@ def _basis_as_used(deconvolver: QPDeconvolver) -> Basis:
     return replace(deconvolver.fitted_basis_, share="rna")
 
 
-def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
+def _result_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
     tables = {"fractions": analysis.fractions.rename_axis("sample")}
     if analysis.deconvolver is not None:
         lower, upper = analysis.intervals
@@ -57,8 +57,8 @@ def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
     if analysis.design is not None:
         tables["composition"] = analysis.composition
         if analysis.de.genes_ is not None:
-            tables["verdicts"] = analysis.ranked_verdicts()
-        tables["genes"] = analysis.ranked_genes()
+            tables["verdicts"] = _with_symbols(analysis.ranked_verdicts(), analysis.symbols)
+        tables["genes"] = _with_symbols(analysis.ranked_genes(), analysis.symbols)
         tables["cell_types"] = analysis.de.cell_types_
     if analysis.enrichment is not None:
         tables["enrichment"] = analysis.enrichment
@@ -67,6 +67,13 @@ def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
         tables["true_fractions"] = analysis.truth.fractions.rename_axis("sample")
         tables["true_genes"] = analysis.truth.changes
     return tables
+
+
+def _with_symbols(table: pd.DataFrame, symbols: dict[str, str]) -> pd.DataFrame:
+    """Where genes are named by ids, a last column has the symbols under which the report shows them."""
+    if all(gene == symbol for gene, symbol in symbols.items()):
+        return table
+    return table.assign(symbol=table["gene"].map(symbols))
 
 
 def _annotated(analysis: Analysis, bulk: AnnData, tables: dict[str, pd.DataFrame]) -> AnnData:

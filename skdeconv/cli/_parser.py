@@ -22,22 +22,27 @@ READING = (
 
 
 def make_parser() -> argparse.ArgumentParser:
+    """The parser of all commands. Each is run by the ``main`` of the module that is named after it."""
     parser = argparse.ArgumentParser(
         prog="skdeconv", description="Which cells are in each bulk sample, and in which cells a gene changed."
     )
     parser.add_argument("--version", action="version", version=f"skdeconv {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for name, summary, add_options in [
-        ("run", "estimate cell fractions and, given groups, find each cell type's changed genes", _run),
-        ("learn-basis", "learn a basis from sorted samples or single cells, and save it", _learn_basis),
-        ("list-bases", "list the bundled bases, with each type's measured agreement", _traceback),
-        ("rank-modules", "rank gene modules by how well they mark their cell type (MDI)", _rank_modules),
-        ("demo", "analyse a simulated blood cohort, and compare the results with the truth", _results),
-    ]:
-        add_options(
-            commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        )
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+
+    _add_run(command("run", "estimate cell fractions and, given groups, find each cell type's changed genes"))
+    _add_learn_basis(command("learn-basis", "learn a basis from sorted samples or single cells, and save it"))
+    _add_traceback(command("list-bases", "list the bundled bases, with each type's measured agreement"))
+    _add_rank_modules(command("rank-modules", "rank gene modules by how well they mark their type (MDI)"))
+    _add_results(command("demo", "analyse a simulated blood cohort, and compare the results with the truth"))
     return parser
+
+
+def flag_of(name: str) -> str:
+    """The flag that sets an attribute of the options."""
+    return "--reference" if name == "references" else f"--{name.replace('_', '-')}"
 
 
 def input_paths(options: argparse.Namespace) -> list[Path]:
@@ -47,13 +52,20 @@ def input_paths(options: argparse.Namespace) -> list[Path]:
     return [value for value in [*given, *getattr(options, "gene_sets", [])] if isinstance(value, Path)]
 
 
-def _run(parser: argparse.ArgumentParser) -> None:
+def _add_run(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s bulk [options]"
     about = "expression: text, xlsx, GCT, series matrix, h5ad, zarr, or a folder with a file for each sample"
     parser.add_argument("bulk", type=Path, help=about)
+    _add_reading(parser)
+    _add_fractions(parser)
+    _add_comparison(parser)
+    _add_results(parser)
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading the bulk file").add_argument
     add("--log-base", type=_log_base, metavar="BASE", help="2, 10 or e, if the values are logs")
-    add("--log-offset", type=float, metavar="N", help="what was added before the log, if not 0 or 1")
+    add("--log-offset", type=float, metavar="N", help="what was added before the log (default: found)")
     add("--genes-in", choices=["rows", "columns"], help="where the genes are, if their names do not tell")
     add("--gene-column", metavar="NAME", help="the column that names the genes")
     add("--columns", nargs="+", metavar="NAME", help="the only columns to read values from")
@@ -64,6 +76,8 @@ def _run(parser: argparse.ArgumentParser) -> None:
     add("--clip-negative", action="store_true", help="read background-subtracted values below 0 as 0")
     add("--probes", type=Path, metavar="FILE", help="a table of probes or other ids, and their genes")
 
+
+def _add_fractions(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("cell fractions (by default from the bundled basis of human blood)")
     source, add = group.add_mutually_exclusive_group(), group.add_argument
     about = "a name from list-bases, or a file from learn-basis or an earlier run"
@@ -71,19 +85,18 @@ def _run(parser: argparse.ArgumentParser) -> None:
     source.add_argument("--signature", type=Path, metavar="FILE", help="genes x types, as for CIBERSORT")
     add("--signature-log-base", type=_log_base, metavar="BASE", help="if the signature holds logs")
     add("--fractions", type=Path, metavar="FILE", help="measured fractions, used as they are")
-    add(
-        "--share",
-        choices=["cell", "rna"],
-        help="what the fractions are shares of (default: as the basis says)",
-    )
-    _rna_per_cell(add)
+    about = "what the fractions are shares of (default: as the basis says)"
+    add("--share", choices=["cell", "rna"], help=about)
+    _add_rna_per_cell(add)
     add("--calibrate", type=Path, metavar="FILE", help="measured fractions that teach the RNA per cell")
     add("--unexplained-share", action="store_true", help="add a column for what comes from none of the types")
     add("--keep-unexplained", action="store_true", help="give fractions even where the basis does not fit")
     group = parser.add_argument_group("learning a basis from --reference")
-    _references(source, group)
-    _learning(group)
+    _add_references(source, group)
+    _add_learning(group)
 
+
+def _add_comparison(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("comparing groups").add_argument
     add("--samples", type=Path, metavar="FILE", help="a sample sheet or CLS file")
     add("--group", metavar="COLUMN", help="the column of groups, in the sheet or else in the bulk file")
@@ -93,69 +106,63 @@ def _run(parser: argparse.ArgumentParser) -> None:
     add("--case", nargs="+", metavar="GROUP", help="the groups to compare with it (default: all others)")
     add("--covariates", nargs="+", default=[], metavar="COLUMN", help="columns such as age, sex and batch")
     add("--subjects", metavar="COLUMN", help="the column of people, if samples are paired or repeated")
-    _coarser(add, "--merge", "types to compare as one, as in --merge T 'CD4 T' 'CD8 T'")
+    _add_members(add, "--merge", "types to compare as one, as in --merge T 'CD4 T' 'CD8 T'")
     add("--no-basis", action="store_true", help="test genes without a basis's profiles")
     add("--independent", action="store_true", help="do not pair samples by a column such as 'patient'")
     add("--gene-sets", type=Path, nargs="+", default=[], metavar="FILE", help="GMT files, for enrichment")
-    add("--method", choices=["bayes", "cssam"], default="bayes", help="default: %(default)s")
-    add("--alternative", choices=["two-sided", "greater", "less"], default="two-sided", help="of the test")
-    add("--fdr", type=_bounded(float, 1e-12, 1), default=0.1, metavar="RATE", help="default: %(default)s")
+    add("--method", choices=["bayes", "cssam"], default="bayes", help="the test (default: %(default)s)")
+    about = "greater or less looks only for genes that go up, or down"
+    add("--alternative", choices=["two-sided", "greater", "less"], default="two-sided", help=about)
+    about = "the false discovery rate at which genes are called (default: %(default)s)"
+    add("--fdr", type=_bounded(float, 1e-12, 1), default=0.1, metavar="RATE", help=about)
     add("--permutations", type=_bounded(int, 1, 10**6), default=1000, metavar="N", help="csSAM's (1000)")
-    _results(parser)
 
 
-def _learn_basis(parser: argparse.ArgumentParser) -> None:
+def _add_learn_basis(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the reference")
-    _references(group, group, required=True)
-    _learning(group)
-    _rna_per_cell(group.add_argument)
-    _output(parser, "basis.h5ad", "FILE", "replace an earlier basis there")
+    _add_references(group, group, required=True)
+    _add_learning(group)
+    _add_rna_per_cell(group.add_argument)
+    _add_output(parser, "basis.h5ad", "FILE", "replace an earlier basis there")
 
 
-def _rank_modules(parser: argparse.ArgumentParser) -> None:
+def _add_rank_modules(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("modules", type=Path, help="a GMT file, long table or folder of one-column files")
     group = parser.add_argument_group("sorted samples")
-    _references(group, group, required=True)
+    _add_references(group, group, required=True)
     add = parser.add_argument_group("ranking").add_argument
     add("--targets", type=Path, metavar="FILE", help="each module's cell type (default: what it marks best)")
     add("--target-column", metavar="COLUMN", help="the column of cell types in that table")
-    _coarser(add, "--states", "labels that count as one type, as in --states T 'CD4 T' 'CD8 T'")
+    _add_members(add, "--states", "labels that count as one type, as in --states T 'CD4 T' 'CD8 T'")
     add("--method", choices=["mean", "geometric"], default="mean", help="default: %(default)s")
     add("--min-genes", type=_bounded(int, 1, 10**6), metavar="N", help="genes that a module needs")
-    _results(parser)
+    _add_results(parser)
 
 
-def _learning(group: Any) -> None:
+def _add_learning(group: Any) -> None:
     add = group.add_argument
     about = "the reference named before it is from microarrays"
-    add(
-        "--reference-array",
-        const="array",
-        nargs=0,
-        action=_PerReference,
-        dest="references",
-        default=[],
-        help=about,
-    )
+    add("--reference-array", const="array", nargs=0, help=about, **_of_a_reference())
     add("--donor", metavar="COLUMN", help="the column of the reference's donors")
     add("--study", metavar="COLUMN", help="the column of studies, if one file holds several")
     add("--skip-types", nargs="+", default=[], metavar="TYPE", help="types to leave out of your file")
-    _coarser(add, "--lineage", "a lineage and its types, as in --lineage B 'Naive B' 'Memory B'")
-    add(
-        "--compartments", nargs="+", default=[], metavar="TYPE", help="types to fit but not to count as cells"
-    )
+    _add_members(add, "--lineage", "a lineage and its types, as in --lineage B 'Naive B' 'Memory B'")
+    about = "types to fit but not to count as cells"
+    add("--compartments", nargs="+", default=[], metavar="TYPE", help=about)
+    about = "bulk samples of some of the reference's donors, to correct the basis for their platform"
+    add("--paired-bulk", type=Path, metavar="FILE", help=about)
 
 
-def _rna_per_cell(add: Any) -> None:
+def _add_rna_per_cell(add: Any) -> None:
     add("--rna-per-cell", type=Path, metavar="FILE", help="a table of types and the RNA in one cell of each")
 
 
-def _coarser(add: Any, flag: str, about: str) -> None:
+def _add_members(add: Any, flag: str, about: str) -> None:
     add(flag, nargs="+", action=_Members, default={}, metavar=("TYPE", "MEMBER"), help=f"{about}; repeatable")
 
 
-def _references(source: Any, group: Any, required: bool = False) -> None:
-    shared: dict[str, Any] = {"action": _PerReference, "dest": "references", "default": []}
+def _add_references(source: Any, group: Any, required: bool = False) -> None:
+    shared = _of_a_reference()
     files: dict[str, Any] = {"type": Path, "metavar": "FILE", **shared}
     about = "sorted samples or single cells; repeat for several studies"
     source.add_argument("--reference", const="expression", required=required, help=about, **files)
@@ -168,22 +175,27 @@ def _references(source: Any, group: Any, required: bool = False) -> None:
     add("--cell-type", metavar="COLUMN", help="the column of cell types in the references' sheets")
 
 
-def _results(parser: argparse.ArgumentParser) -> None:
-    add = _output(parser, "results", "FOLDER", "replace earlier results in that folder").add_argument
+def _of_a_reference() -> dict[str, Any]:
+    """The settings of an option that describes one reference. Its ``const`` is its key in that one's dict."""
+    return {"action": _PerReference, "dest": "references", "default": []}
+
+
+def _add_results(parser: argparse.ArgumentParser) -> None:
+    add = _add_output(parser, "results", "FOLDER", "replace earlier results in that folder").add_argument
     add("--seed", type=_bounded(int, 0, 2**32 - 1), default=0, metavar="N", help="default: %(default)s")
 
 
-def _output(parser: argparse.ArgumentParser, default: str, kind: str, overwriting: str) -> Any:
+def _add_output(parser: argparse.ArgumentParser, default: str, kind: str, overwriting: str) -> Any:
     group = parser.add_argument_group("output and running")
     add = group.add_argument
     add("--out", type=Path, default=Path(default), metavar=kind, help="default: %(default)s")
     add("--overwrite", action="store_true", help=overwriting)
     add("--no-check-scale", dest="check_scale", action="store_false", help="accept values that look logged")
-    _traceback(group)
+    _add_traceback(group)
     return group
 
 
-def _traceback(group: Any) -> None:
+def _add_traceback(group: Any) -> None:
     group.add_argument("--traceback", action="store_true", help="show where an error came from")
 
 

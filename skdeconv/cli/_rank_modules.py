@@ -5,9 +5,9 @@ from argparse import Namespace
 import pandas as pd
 from anndata import AnnData
 
+from skdeconv.cli._bulk import some_samples
 from skdeconv.cli._console import collected_warnings, conclude, step
 from skdeconv.cli._folder import check_folder, staged
-from skdeconv.cli._inputs import some_samples
 from skdeconv.cli._references import read_references
 from skdeconv.cli._tables import storable, write_h5ad, write_tables
 from skdeconv.cli._wording import about

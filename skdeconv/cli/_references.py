@@ -13,8 +13,9 @@ import pandas as pd
 from anndata import AnnData
 
 from skdeconv._expression import Expression, as_names, listing, match_genes
-from skdeconv.basis import Basis, learn_basis
-from skdeconv.cli._inputs import pick_column, read_annotations, refuse_wrong_scale, skipped, text_labels
+from skdeconv.basis import Basis, correct_platform, learn_basis
+from skdeconv.cli._bulk import refuse_wrong_scale
+from skdeconv.cli._sheets import pick_column, read_annotations, skipped, text_labels
 from skdeconv.cli._wording import about
 from skdeconv.exceptions import DataWarning, InputError
 from skdeconv.io import read_anndata
@@ -73,6 +74,8 @@ def _read_reference(
 
 def basis_of(references: list[LabelledFile], options: Namespace) -> Basis:
     """The basis of all the references together. Each file is a study, or holds several."""
+    if options.paired_bulk and (len(references) > 1 or not options.donor):
+        raise InputError("--paired-bulk needs one --reference, and its column of donors as --donor.")
     labels = pd.concat([reference.labels for reference in references], ignore_index=True)
     labels = labels.mask(labels.isin(skipped(options, labels.dropna().unique())))
     studies = [_studies(reference, options.study) for reference in references]
@@ -80,18 +83,25 @@ def basis_of(references: list[LabelledFile], options: Namespace) -> Basis:
     donors = None
     if options.donor:
         donors = np.concatenate([text_labels(_column(each, options.donor, "--donor")) for each in references])
+    is_single = len(references) == 1
     basis = learn_basis(
-        references[0].expression if len(references) == 1 else _in_one_table(references, options.check_scale),
+        references[0].expression if is_single else _in_one_table(references, options.check_scale),
         labels.to_numpy(),
         donors=donors,
         studies=np.concatenate(studies),
         arrays={study for own in arrays for study in own[own.notna()]},
         parents={member: name for name, members in options.lineage.items() for member in members} or None,
         compartments=options.compartments,
-        check_scale=options.check_scale
-        and len(references) == 1,  # several were each judged as they were read
+        check_scale=options.check_scale and is_single,  # several were each judged as they were read
     )
-    return replace(basis, sources=tuple(f"Learned from {reference.name}." for reference in references))
+    sources = [f"Learned from {reference.name}." for reference in references]
+    if options.paired_bulk:
+        with about(options.paired_bulk):
+            pairs = read_anndata(options.paired_bulk)
+            cells = references[0].expression
+            basis = correct_platform(basis, pairs, cells, donors, check_scale=options.check_scale)
+        sources.append(f"Corrected by the paired bulk samples of {options.paired_bulk.name}.")
+    return replace(basis, sources=tuple(sources))
 
 
 def _studies(reference: LabelledFile, column: str | None) -> pd.Series:

@@ -6,11 +6,12 @@ from anndata import AnnData
 
 from skdeconv.cli import _output
 from skdeconv.cli._analysis import compare, estimate
+from skdeconv.cli._bulk import read_bulk
 from skdeconv.cli._comparison import read_design
 from skdeconv.cli._console import collected_warnings, step
 from skdeconv.cli._folder import check_folder
-from skdeconv.cli._inputs import read_bulk
 from skdeconv.cli._measured import bundled_basis_for, merge_for, read_measured
+from skdeconv.cli._parser import flag_of
 from skdeconv.cli._source import choose_basis, prepare_deconvolver
 from skdeconv.exceptions import InputError
 from skdeconv.report import Analysis, Design
@@ -19,7 +20,7 @@ from skdeconv.report import Analysis, Design
 _NEEDS = {
     ("control", "case", "covariates", "subjects", "gene_sets", "no_basis"): ("samples", "group"),
     ("merge",): ("samples", "group", "calibrate"),
-    ("cell_type", "donor", "study", "lineage", "compartments"): ("references",),
+    ("cell_type", "donor", "study", "lineage", "compartments", "paired_bulk"): ("references",),
     ("skip_types",): ("references", "signature", "fractions", "calibrate"),
     ("signature_log_base",): ("signature",),
 }
@@ -85,11 +86,11 @@ def _refuse_idle_options(options: Namespace) -> None:
     """An option that would be ignored means that the run would not do what the user expects."""
 
     def given(names: tuple[str, ...]) -> list[str]:
-        return [_flag(name) for name in names if getattr(options, name)]
+        return [flag_of(name) for name in names if getattr(options, name)]
 
     for names, needed in _NEEDS.items():
         if given(names) and not given(needed):
-            raise InputError(f"{given(names)[0]} needs {' or '.join(map(_flag, needed))}.")
+            raise InputError(f"{given(names)[0]} needs {' or '.join(map(flag_of, needed))}.")
     if options.fractions and given(_ESTIMATING):
         raise InputError(
             f"{given(_ESTIMATING)[0]} is for estimating fractions, but those of --fractions are used as they "
@@ -98,7 +99,3 @@ def _refuse_idle_options(options: Namespace) -> None:
     of_cells = given(("rna_per_cell", "calibrate"))
     if of_cells and options.share == "rna":
         raise InputError(f"{of_cells[0]} gives shares of the cells. Leave it out, or leave out --share rna.")
-
-
-def _flag(name: str) -> str:
-    return "--reference" if name == "references" else f"--{name.replace('_', '-')}"

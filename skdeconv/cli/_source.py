@@ -11,10 +11,10 @@ from skdeconv.basis import Basis, as_basis, load_basis, read_basis
 from skdeconv.basis._file import is_basis_file
 from skdeconv.basis._learn import checked_rna_per_cell
 from skdeconv.cli._console import step
-from skdeconv.cli._inputs import skipped
 from skdeconv.cli._measured import read_calibration, spellings
 from skdeconv.cli._record import recorded_files, was_edited
 from skdeconv.cli._references import basis_of, read_references
+from skdeconv.cli._sheets import skipped
 from skdeconv.cli._wording import about
 from skdeconv.deconvolution import QPDeconvolver
 from skdeconv.exceptions import BasisFileError, FileFormatError, GeneError, InputError, Remedy

@@ -66,12 +66,14 @@ def write_h5ad(adata: AnnData, path: Path) -> None:
 
 def storable(table: pd.DataFrame) -> pd.DataFrame:
     """A table that h5ad accepts: text as categories, and no slash in a column's name."""
-    columns = {hdf5_name(name): _stored(column) for name, column in table.items()}
-    stored = pd.DataFrame(columns, index=range(len(table)))
-    return stored.set_axis(pd.Index([str(label) for label in table.index], dtype=object))
+    columns = {hdf5_name(name): _storable_column(column) for name, column in table.items()}
+    labels = pd.Index([str(label) for label in table.index.tolist()], dtype=object)
+    return pd.DataFrame(columns, index=labels)
 
 
-def _stored(column: pd.Series) -> pd.api.extensions.ExtensionArray:
+def _storable_column(column: pd.Series) -> pd.api.extensions.ExtensionArray:
     if is_numeric_dtype(column):
         return column.array
-    return column.astype(object).map(str, na_action="ignore").astype("category").array
+    codes, values = pd.factorize(column)  # so that each name is made text once
+    texts = pd.Categorical([str(value) for value in values])
+    return texts.take(codes, allow_fill=True)

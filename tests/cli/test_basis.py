@@ -141,3 +141,19 @@ def test_measured_types_may_be_spelled_as_people_do(cells, skdeconv, result):
     measured.rename_axis("sample").to_csv("flow.csv")
     assert not skdeconv("run bulk.csv --signature signature.csv --calibrate flow.csv")
     assert rmse(cells, result("fractions", index_col=0)) < 0.02
+
+
+def test_paired_bulk_samples_correct_the_platform(study, skdeconv, result):
+    rng = np.random.default_rng(0)
+    donors = pd.Series([f"donor {i % 3}" for i in range(9)], study.labels.index, name="donor")
+    pd.concat([study.labels, donors], axis=1).to_csv("types.csv", index_label="sample")
+    platform = rng.lognormal(0, 1, study.reference.shape[1])
+    (study.reference.groupby(donors).sum() * platform).T.to_csv("pairs.csv", index_label="gene")
+    (study.cohort.expression * platform).T.to_csv("bulk.csv", index_label="gene")
+
+    errors = []
+    for pairs in ("", "--paired-bulk pairs.csv"):
+        assert not skdeconv(f"run bulk.csv {SORTED} --donor donor {pairs} --keep-unexplained --overwrite")
+        errors.append(rmse(study.cohort.fractions, result("fractions", index_col=0)))
+    assert errors[1] < min(0.02, errors[0] / 2)
+    assert "--donor" in skdeconv(f"learn-basis {SORTED} --paired-bulk pairs.csv")

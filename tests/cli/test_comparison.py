@@ -99,3 +99,16 @@ def test_gene_sets_are_tested_among_the_unresolved_genes_too(study, skdeconv, re
     # With a basis these genes would be called in each type, and rightly so. Without one, they have no type.
     assert not skdeconv("run bulk.csv --fractions measured.csv --samples samples.csv --gene-sets sets.gmt")
     assert result("enrichment").set_index(["cell_type", "direction"]).fdr["unresolved", "up"] < 0.01
+
+
+def test_tables_of_gene_ids_also_give_the_symbols_of_the_report(study, skdeconv, result):
+    line = "run bulk.csv --fractions measured.csv --samples samples.csv --overwrite"
+    assert not skdeconv(line)
+    assert "symbol" not in result("verdicts")
+    study.cohort.expression.rename(columns={"G0001": "ENSG00000156738"}).T.to_csv(
+        "bulk.csv", index_label="gene"
+    )
+    assert not skdeconv(line)
+    for name in ("verdicts", "genes"):
+        symbols = result(name, index_col="gene")["symbol"].to_dict()
+        assert (symbols["ENSG00000156738"], symbols["G0002"]) == ("MS4A1", "G0002")
