@@ -23,11 +23,13 @@ def estimate(bulk: AnnData, deconvolver: QPDeconvolver, origin: str, seed: int) 
     raised = [each.message for each in caught]
     if found.fractions.isna().all(axis=None):
         remedies = [r for each in raised if isinstance(each, UnexplainedWarning) for r in each.remedies]
-        raise InputError(
-            f"No sample is explained by {origin}. For another tissue or species, choose a --basis from "
-            "skdeconv list-bases, or give its sorted samples or single cells as --reference.",
-            *remedies,
-        )
+        cause = f"No sample is explained by {origin}."
+        if not any(remedy.option == "basis" for remedy in remedies):
+            cause += (
+                " For another tissue or species, choose a --basis from skdeconv list-bases, or give its "
+                "sorted samples or single cells as --reference."
+            )
+        raise InputError(cause, *remedies)
     for warning in raised:
         warnings.warn(warning, stacklevel=1)
     intervals = tuple(end.reindex_like(found.fractions) for end in (found.lower, found.upper))
