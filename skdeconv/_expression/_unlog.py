@@ -15,6 +15,8 @@ from skdeconv._expression._scale import LARGEST_LOG, evident_base, off_round_tot
 from skdeconv._expression._storage import is_dask, map_rows, some_rows, take_rows, unwrap
 from skdeconv.exceptions import InputError, Remedy, ScaleError
 
+_SHARE_OF_LOW_GENES = 0.02  # more than this are below 3 TPM in any sequenced sample
+
 
 def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
     """Bring logged expression back to the linear scale: ``base ** X - offset``.
@@ -27,8 +29,8 @@ def unlog(X: Any, base: float = 2, *, offset: float | None = None) -> Any:
         The base of the log.
     offset : float, optional
         The number that was added before the log. By default the values tell: the unexpressed genes share
-        the lowest value, which is the log of the offset (0 for ``log(x + 1)``), or the samples sum to 10,000
-        or a million. With no such sign it is 0, as for array intensities and voom.
+        the lowest value, which is the log of the offset (0 for ``log(x + 1)``), many values lie just above 0,
+        or the samples sum to 10,000 or a million. With no such sign it is 0, as for intensities and voom.
 
     Returns
     -------
@@ -91,7 +93,9 @@ def _offset(block: Any, base: float, lowest: float, evident: float | None) -> fl
     gaps = [off_round_totals(float(base) ** block - offset) for offset in offsets]
     if min(gaps) < 0.001:
         return offsets[int(np.argmin(gaps))]
-    if evident is not None and lowest > 0:
+    # Once the unexpressed genes are removed, log(x + 1) still crowds just above 0. Intensities never do.
+    is_crowded = floor < 2 and np.mean(float(base) ** block < 4) > _SHARE_OF_LOW_GENES
+    if lowest > 0 and (evident is not None or is_crowded):
         return 1
     # A floor above 1 is more often the background to which an array was raised.
     return floor if has_floor and floor < 1 else 0

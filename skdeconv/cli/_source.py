@@ -106,7 +106,9 @@ def prepare_deconvolver(options: Namespace, bulk: AnnData) -> tuple[QPDeconvolve
         return deconvolver, origin
     spelled = spellings(measured.columns.difference(list(options.merge)), basis)
     # A type that is not estimated keeps the user's name, which the error will ask them to skip.
-    measured = measured.rename(columns={name: own for name, own in spelled.items() if own not in basis.uncounted})
+    measured = measured.rename(
+        columns={name: own for name, own in spelled.items() if own not in basis.uncounted}
+    )
     with step(f"Calibrating to {len(measured):,} measured samples"):
         try:
             calibrated = deconvolver.calibrate(bulk, measured, merge=options.merge)

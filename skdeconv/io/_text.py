@@ -15,7 +15,7 @@ from skdeconv.exceptions import FileFormatError, Remedy
 MAX_BYTES = 4 * 2**30
 _CHUNK = 2**25
 
-_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _NOT_TEXT = {
     (b"\xd0\xcf\x11\xe0",): "an old .xls or a password-protected workbook. Save it as a plain .xlsx or CSV",
     (b"\x89HDF",): "an HDF5 file. Of those, only an uncompressed .h5ad is read, for expression or samples",

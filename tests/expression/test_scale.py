@@ -85,6 +85,15 @@ def test_the_offset_of_logged_tpm_is_found(offset):
     np.testing.assert_allclose(unlog(np.log2(tpm + offset)), tpm, atol=2e-3)
 
 
+def test_the_offset_is_found_once_unexpressed_genes_are_removed(shared):
+    tpm = shared.expression("cohorts/finotello")
+    tpm = tpm.loc[:, tpm.min() > 0].iloc[:, ::2]
+    np.testing.assert_allclose(unlog(np.log2(tpm + 1)), tpm)
+    for folder in ("cohorts/kidney", "cohorts/sdy420", "references/iris", "references/hpca", "mixtures/rat"):
+        intensities = shared.expression(folder)
+        np.testing.assert_allclose(unlog(np.log2(intensities)), intensities, err_msg=folder)
+
+
 def test_vooms_logs_have_no_offset():
     counts = LINEAR.round() * 1000
     cpm = (counts + 0.5).div(counts.sum(axis=1) + 1, axis=0) * 1e6
