@@ -4,6 +4,7 @@ from functools import cache
 
 from pooling import stacked, study_means
 from public_data import Data
+from red_cells import with_red_cells
 
 from skdeconv.basis import Basis, learn_basis
 
@@ -100,10 +101,9 @@ LABELS = {
         "Memory CD8 T": r"CD8\+ .* Memory.*",
         "NK": r"Mature NK cell_CD56\+ CD16\+ CD3-",
         "Classical monocyte": "Monocyte",
-        "Red cell": r"Erythroid_CD34- CD71(-|lo) GlyA\+",
     },
     "references/linsley": {"NK": "NK", "Classical monocyte": "Monocytes", "Neutrophil": "Neutrophils"},
-    "references/corces": {"NK": "NKcell", "Classical monocyte": "Mono", "Red cell": "Ery"},
+    "references/corces": {"NK": "NKcell", "Classical monocyte": "Mono"},
     "references/hoek_sorted": {
         "NK": "NK cells",
         "Classical monocyte": "monocytes",
@@ -153,8 +153,9 @@ _means = cache(lambda data, folder: study_means(data, folder, LABELS[folder]))
 def learn_subtypes(data: Data, leave_out: tuple[str, ...] = ()) -> Basis:
     """A basis of the subtypes alone, from all studies but those in ``leave_out``."""
     folders = [folder for folder in LABELS if folder.split("/")[1] not in leave_out]
+    studies = with_red_cells(data, {folder: _means(data, folder) for folder in folders})
     return learn_basis(
-        **stacked({folder: _means(data, folder) for folder in folders}, TYPES + COMPARTMENTS, LEAST_STUDIES),
+        **stacked(studies, TYPES + COMPARTMENTS, LEAST_STUDIES),
         arrays=[folder for folder in folders if data.is_array(folder)],
         parents={subtype: lineage for lineage, subtypes in LINEAGES.items() for subtype in subtypes},
         compartments=COMPARTMENTS,

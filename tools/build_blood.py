@@ -15,6 +15,7 @@ import pandas as pd
 from blood_subtypes import COMPARTMENTS, LEAST_STUDIES, LINEAGES, SOURCE, USUAL, learn_subtypes
 from pooling import mean_agreement, save, stacked, study_means
 from public_data import COHORTS, STUDIES, Data, data_from_arguments
+from red_cells import with_red_cells
 
 from skdeconv import QPDeconvolver
 from skdeconv.basis import Basis, learn_basis, refine_basis
@@ -40,7 +41,6 @@ NOT_IN_BLOOD = [
     "Hepatocyte",
     "Blood progenitor",
 ]
-COMPARTMENT_LABELS = {"Red cell": r"Ery|Erythroid_CD34- CD71(-|lo) GlyA\+", "Platelet": "Platelets?"}
 MERGE = {"T": ["CD4 T", "CD8 T"], "Lymphocyte": ["B", "CD4 T", "CD8 T", "NK"]}
 OWN_STUDY = {"hoek": "hoek_sorted", "monaco": "monaco"}  # the reference that a cohort's own study gave
 SOURCES = (
@@ -56,22 +56,23 @@ SOURCES = (
 
 @cache
 def sorted_means(data: Data, study: str) -> pd.DataFrame:
-    """Types x genes: one study's mean profiles of the white cells and of what else it has."""
+    """Types x genes: one study's mean profiles of the white cells, and of platelets if it has them."""
     sheet = data.table(f"references/{study}/samples.tsv")
     labels = sheet.cell_type.map(re.escape).groupby(sheet.lineage_model_labelled).agg("|".join)
     types = labels[labels.index.isin(TYPES)].to_dict()
     if study == "dmap":  # its neutrophil profile holds NK and T cells
         del types["Neutrophil"]
-    return study_means(data, f"references/{study}", types | COMPARTMENT_LABELS)
+    return study_means(data, f"references/{study}", types | {"Platelet": "Platelets?"})
 
 
 @cache
 def learn_blood(data: Data, leave_out: tuple[str, ...] = ()) -> Basis:
     """The basis without its RNA per cell, from all studies but those in ``leave_out``."""
-    studies = {study: sorted_means(data, study) for study in STUDIES if study not in leave_out}
+    means = {f"references/{study}": sorted_means(data, study) for study in STUDIES if study not in leave_out}
+    studies = with_red_cells(data, means)
     basis = learn_basis(
         **stacked(studies, TYPES + COMPARTMENTS, LEAST_STUDIES),
-        arrays=[study for study in studies if data.is_array(f"references/{study}")],
+        arrays=[folder for folder in studies if data.is_array(folder)],
         parents=PARENTS,
         compartments=COMPARTMENTS,
         foreign=NOT_IN_BLOOD,

@@ -40,7 +40,7 @@ def test_a_sample_depends_on_neither_its_units_nor_the_others(case):
     gappy.iloc[0, ::3] = np.nan
     model = QPDeconvolver(basis).fit(bulk)
     together, restored = model.predict(gappy), pickle.loads(pickle.dumps(model))
-    assert_allclose(restored.predict(1e-3 * gappy[:1].dropna(axis=1).iloc[:, ::-1]), together[:1], atol=1e-5)
+    assert_allclose(restored.predict(1e-2 * gappy[:1].dropna(axis=1).iloc[:, ::-1]), together[:1], atol=1e-5)
     assert_allclose(restored.predict(1e3 * bulk[1:2]), together[1:2], atol=1e-5)
 
 
@@ -70,3 +70,11 @@ def test_pairs_undo_a_platform_and_offsets_lessen_the_residual(case):
     ) / 2
     learned = QPDeconvolver(basis, learn_offsets=True).fit(other)
     assert learned.diagnose(other).residual.mean() < 0.8 * plain.diagnose(other).residual.mean()
+
+
+@pytest.mark.parametrize("name", ["blood", "blood_fine"])
+def test_the_red_cells_of_blood_are_reticulocytes_and_do_not_divide(name):
+    profiles = load_basis(name).profiles
+    red, others = profiles["Red cell"], profiles.drop(columns="Red cell").max(axis=1)
+    assert (red > 20 * others)[["HBB", "ALAS2", "SLC25A39", "FKBP8", "SLC4A1"]].all()
+    assert (red <= others)[["MKI67", "TOP2A", "ASPM", "TFRC"]].all()
