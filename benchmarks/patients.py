@@ -61,7 +61,9 @@ def sorted_changes(cells: pd.DataFrame, types: pd.Series, is_case: pd.Series) ->
 
 
 def count_confirmed(called: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
-    called = called[called.columns.intersection(truth.columns)]
+    called = called.loc[
+        truth.reindex(called.index).notna().all(axis=1), called.columns.intersection(truth.columns)
+    ]
     agreeing = called * truth.loc[called.index, called.columns] > 0
     return pd.DataFrame({"calls": (called != 0).sum(), "confirmed": agreeing.sum()})
 
@@ -76,6 +78,14 @@ def linsley(data: Data, basis: Basis) -> Iterator[tuple[Study, pd.DataFrame]]:
         whole, cells = people.index[types.isna()], people.index[types.notna()]
         truth = sorted_changes(X.loc[cells], types[cells], is_case[cells])
         yield blood_study(X.loc[whole], is_case[whole], basis), truth
+
+
+def pankla(data: Data, basis: Basis) -> Iterator[tuple[Study, pd.DataFrame]]:
+    """Sepsis on arrays, and the truth from the sorted cells of Linsley's patients."""
+    X = data.expression("patients/sepsis")
+    study = blood_study(X, data.table("patients/sepsis/samples.tsv").group[X.index] == "Sepsis", basis)
+    truth = next(linsley(data, basis))[1]
+    yield study, truth.reindex(study.X.columns)
 
 
 def liu(data: Data, repeats: int = 4) -> Iterator[tuple[Study, pd.DataFrame]]:
@@ -98,7 +108,8 @@ def confirmed(data: Data) -> None:
     basis = learn_blood(data, ("linsley",))
     basis = replace(basis, rna_per_cell=load_basis("blood").rna_per_cell, share="cell")
     counts = {}
-    for source, studies in [("Linsley", linsley(data, basis)), ("Liu", liu(data))]:
+    sources = {"Linsley": linsley(data, basis), "Pankla": pankla(data, basis), "Liu": liu(data)}
+    for source, studies in sources.items():
         for number, (study, truth) in enumerate(studies):
             for method in METHODS:
                 own, W = study, study.proportions
@@ -132,7 +143,7 @@ def expressible(data: Data) -> None:
     show("Calls in white cells that cannot express the gene", pd.DataFrame(rows).T)
 
 
-def hidden(data: Data, repeats: int = 1) -> None:
+def hidden(data: Data, repeats: int = 3) -> None:
     """Healthy blood in which the groups differ only in the added RNA of one kind of cell."""
     covid = covid_study(data)
     bulks = {"RNA-seq": covid.X[covid.y == "control"], "arrays": data.cohort("sdy420")[0].iloc[:48]}
@@ -141,6 +152,7 @@ def hidden(data: Data, repeats: int = 1) -> None:
         "platelets": data.expression("references/hpca").loc["Platelets"],
         "erythroblasts": corces[data.table("references/corces/samples.tsv").cell_type == "Ery"].mean(),
         "eosinophils": data.expression("references/hpa_blood").loc["eosinophil"],
+        "myeloid progenitors": corces[data.table("references/corces/samples.tsv").cell_type == "GMP"].mean(),
         "plasmablasts": data.expression("references/iris").loc["PlasmaCell-FromPBMC"],
     }
     rows = {}

@@ -14,7 +14,7 @@ from skdeconv._expression._human import (
     UNKNOWN,
     are_entrez_ids,
     identify,
-    is_number,
+    is_entrez_id,
     split_fields,
     too_many_aliases,
 )
@@ -190,7 +190,7 @@ def _numbered_differently(wanted: pd.Index, available: pd.Index, positions: np.n
     if (positions >= 0).sum() == len(available):
         return False
     lists = wanted.tolist(), available.tolist()
-    if not all(len(names) >= ENOUGH_NAMES and all(map(is_number, names)) for names in lists):
+    if not all(len(names) >= ENOUGH_NAMES and all(map(is_entrez_id, names)) for names in lists):
         return False
     return are_entrez_ids(lists[0]) != are_entrez_ids(lists[1])
 
@@ -232,6 +232,6 @@ def _without_ids(name: str) -> str:
     fields = split_fields(name)
     if len(fields) == 1 or "_PAR_Y" in name:
         return name
-    rest = [field for field in fields if field and not is_number(field) and not field.startswith("ENS")]
+    rest = [field for field in fields if field and not is_entrez_id(field) and not field.startswith("ENS")]
     # TCGA writes "?|100130426" for a gene without a symbol.
     return rest[0] if len(rest) == 1 and rest[0][0].isalnum() else name

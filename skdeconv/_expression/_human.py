@@ -52,7 +52,7 @@ def identify(names: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """
     table = _name_table()
     entries = np.array([table.entry_of.get(name, -1) for name in names], dtype=int)
-    numbers = [name for name in names if is_number(name)]
+    numbers = [name for name in names if is_entrez_id(name)]
     compounds = {}
     for position in np.flatnonzero(entries < 0).tolist():
         fields = split_fields(names[position])
@@ -60,7 +60,7 @@ def identify(names: list[str]) -> tuple[np.ndarray, np.ndarray]:
             entries[position] = _look_up(fields[0], table)
         elif "_PAR_Y" not in names[position]:
             compounds[position] = [_look_up(field, table) for field in fields]
-            numbers += filter(is_number, fields)
+            numbers += filter(is_entrez_id, fields)
 
     trusted = [ENSEMBL, SYMBOL, ENTREZ, ALIAS]  # an Ensembl id first, as the symbol beside it may be outdated
     if not are_entrez_ids(numbers):
@@ -76,7 +76,7 @@ def split_fields(name: str) -> list[str]:
     return _SEPARATOR.split(name) if "|" in name or "(" in name else [name]
 
 
-def is_number(name: str) -> bool:
+def is_entrez_id(name: str) -> bool:
     return name.isdigit() and name.isascii()
 
 

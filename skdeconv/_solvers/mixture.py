@@ -11,12 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skdeconv._solvers.jacobian import Jacobian
+from skdeconv._solvers.subjects import (
+    TYPICAL_CORRELATION,
+    decorrelate,
+    normal_equations,
+    subject_correlations,
+)
+
 _VAGUE = 1e-2  # the precision of a coefficient that the data alone should decide
 _CHANGE_VARIANCE = 1.0  # of one source's change around that of all, while the profile is fitted
 _LEAST_DF = 0.5
 _OUTLIER = 2.0  # standard deviations past which a residual loses weight, as in Huber's loss
-_PRIOR_DF = 4.0  # the weight of the typical variance and correlation against a gene's own
-_TYPICAL_CORRELATION, _GREATEST_CORRELATION = 0.4, 0.98  # between the samples of one subject
+_PRIOR_DF = 4.0  # the weight of the typical variance against a gene's own
 _LONGEST_STEP, _LARGEST_LOG = 1.5, 8.0  # bounds that keep the first steps from overshooting
 
 
@@ -53,6 +60,17 @@ class Samples:
     @property
     def groups(self) -> np.ndarray:
         return group_weights(self.side)
+
+    @property
+    def leverage(self) -> np.ndarray:
+        """Each sample's part in the estimate of a change. They sum to 1."""
+        squares = (self.side - self.side.mean()) ** 2
+        return squares / squares.sum()
+
+    @property
+    def repeated(self) -> float:
+        """The share of the samples that come from a subject who has an earlier one."""
+        return 1 - (self.subjects[-1] + 1) / self.subjects.size
 
 
 class Genes(NamedTuple):
@@ -94,9 +112,6 @@ class Fits(NamedTuple):
         ``2 score . d - d . information . d``.
     offsets : ndarray of shape (n_genes, n_columns)
         The covariates' coefficients.
-    residuals, null_residuals : ndarray of shape (n_genes, n_samples)
-        On the log scale, with a change allowed and without.
-    weights : ndarray of shape (n_genes, n_samples)
     squares, df : ndarray of shape (n_genes,)
     """
 
@@ -105,9 +120,6 @@ class Fits(NamedTuple):
     information: np.ndarray
     score: np.ndarray
     offsets: np.ndarray
-    residuals: np.ndarray
-    null_residuals: np.ndarray
-    weights: np.ndarray
     squares: np.ndarray
     df: np.ndarray
 
@@ -115,6 +127,13 @@ class Fits(NamedTuple):
         """The log change of all sources together, and its variance for a noise variance of 1."""
         information = np.maximum(self.information.sum(axis=(1, 2)), 1e-9)
         return self.score.sum(axis=1) / information, 1 / information
+
+
+class Residuals(NamedTuple):
+    """Arrays of shape (n_genes, n_samples): the log residuals, and the weights that they had in the fit."""
+
+    values: np.ndarray
+    weights: np.ndarray
 
 
 def group_weights(side: np.ndarray) -> np.ndarray:
@@ -136,62 +155,69 @@ def contrast_precision(variances: np.ndarray) -> np.ndarray:
     return own[..., None] * np.eye(own.shape[-1]) - shared
 
 
-def fit_genes(genes: Genes, samples: Samples, typical_variance: float, n_steps: int) -> Fits:
+def fit_genes(
+    genes: Genes, samples: Samples, typical_variance: float, n_steps: int
+) -> tuple[Fits, Residuals]:
     """Take Gauss-Newton steps from the prior. Each is a weighted ridge regression for every gene."""
     n_samples, n_sources = samples.amounts.shape
-    changes = slice(n_sources + 1, 2 * n_sources + 1)
+    changes = slice(n_sources, 2 * n_sources)
     precision = _prior_precision(genes.prior_variance, samples.covariates.shape[1])
     coefficients = _start(genes, samples, precision.shape[1])
     variance = np.full(len(coefficients), typical_variance)
-    correlation = np.full(len(coefficients), _TYPICAL_CORRELATION)
+    correlation = np.full(len(coefficients), TYPICAL_CORRELATION)
     n_measured = np.isfinite(genes.values).sum(axis=1)
 
     for step in range(n_steps):
-        design, misfit, weights = _linearise(genes, samples, coefficients)
+        jacobian, misfit, weights = _linearise(genes, samples, coefficients)
         if step:
             weights *= np.minimum(1, _OUTLIER * np.sqrt(variance[:, None] / (weights * misfit**2 + 1e-12)))
-        response = misfit + _apply(design, coefficients)
-        gram, right = normal_equations(design, response, weights, samples.subjects, correlation)
+        response = misfit + jacobian.times(coefficients)
+        if samples.repeated:
+            gram, right = normal_equations(
+                jacobian.columns(), response, weights, samples.subjects, correlation
+            )
+        else:
+            gram, right = jacobian.gram(weights), jacobian.project(weights * response)
         penalised = gram + precision * variance[:, None, None]
         solution = np.linalg.solve(penalised, right[..., None])[..., 0]
         coefficients += (solution - coefficients).clip(-_LONGEST_STEP, _LONGEST_STEP)
 
-        residuals = response - _apply(design, solution)
+        residuals = response - jacobian.times(solution)
         scaled = residuals * np.sqrt(weights)
         squares = (decorrelate(scaled[:, None], samples.subjects, correlation) ** 2).sum(axis=(1, 2))
         if step < n_steps - 1:
             rough_df = np.maximum(n_measured - samples.covariates.shape[1] - min(n_sources, n_samples / 2), 1)
             variance = (squares + _PRIOR_DF * typical_variance) / (rough_df + _PRIOR_DF)
-            correlation = subject_correlations(scaled, samples.subjects)
+            if samples.repeated:
+                correlation = subject_correlations(scaled, samples.subjects)
 
     inverse = np.linalg.inv(penalised)
     hat = inverse @ gram
     used = 2 * np.trace(hat, axis1=1, axis2=2) - (hat * hat.swapaxes(1, 2)).sum(axis=(1, 2))
-    # The common change is the sum of the sources' columns, so it is dropped, and not integrated out.
+    # The profile and the covariates are integrated out, which leaves the evidence on the changes.
     rest = np.r_[:n_sources, changes.stop : gram.shape[1]]
     crossed = gram[:, rest, changes]
     solved = np.linalg.solve(penalised[:, rest[:, None], rest], np.dstack([crossed, right[:, rest]]))
     removed = crossed.swapaxes(1, 2) @ solved
-    return Fits(
+    fits = Fits(
         profile=np.exp(genes.prior + coefficients[:, :n_sources]),
         profile_covariance=inverse[:, :n_sources, :n_sources] * variance[:, None, None],
         information=gram[:, changes, changes] - removed[..., :-1],
         score=right[:, changes] - removed[..., -1],
         offsets=coefficients[:, changes.stop :],
-        residuals=residuals,
-        null_residuals=response - _apply(design[:, rest], solved[..., -1]),
-        weights=weights,
         squares=squares,
         df=np.maximum(n_measured - used, _LEAST_DF),
     )
+    return fits, Residuals(residuals, weights)
 
 
 def _prior_precision(profile_variance: np.ndarray, n_covariates: int) -> np.ndarray:
-    """Of the log profile less its prior, the common change, each source's own change, and the covariates."""
+    """Of the log profile less its prior, the sources' changes, and the covariates' effects."""
     n_genes, n_sources = profile_variance.shape
-    others = np.r_[_VAGUE, np.full(n_sources, 1 / _CHANGE_VARIANCE), np.full(n_covariates, _VAGUE)]
-    precision = np.tile(np.diag(np.append(np.zeros(n_sources), others)), (n_genes, 1, 1))
+    changes = slice(n_sources, 2 * n_sources)
+    precision = np.tile(_VAGUE * np.eye(2 * n_sources + n_covariates), (n_genes, 1, 1))
     precision[:, :n_sources, :n_sources] = contrast_precision(profile_variance)
+    precision[:, changes, changes] = contrast_precision(np.full(n_sources, _CHANGE_VARIANCE))
     return precision
 
 
@@ -200,76 +226,39 @@ def _start(genes: Genes, samples: Samples, n_coefficients: int) -> np.ndarray:
     n_sources = genes.prior.shape[1]
     floor = genes.pseudocount[:, None] / 3
     expected = np.exp(genes.prior) @ samples.amounts.T * samples.depth
-    ratios = np.nan_to_num(np.log((genes.values + floor) / (expected + floor)))
-    level, change = np.linalg.lstsq(np.vander(samples.side, 2, increasing=True), ratios.T)[0]
+    ratios = np.log((genes.values + floor) / (expected + floor))
+    ratios[np.isnan(ratios)] = 0
+    level, change = np.linalg.pinv(np.vander(samples.side, 2, increasing=True)) @ ratios.T
     coefficients = np.zeros((len(ratios), n_coefficients))
     coefficients[:, :n_sources] = (level + change * genes.origin)[:, None]
-    coefficients[:, n_sources] = change
+    coefficients[:, n_sources : 2 * n_sources] = change[:, None]
     return coefficients
 
 
 def _linearise(
     genes: Genes, samples: Samples, coefficients: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The design (n_genes, n_coefficients, n_samples), the log residuals and their weights."""
+) -> tuple[Jacobian, np.ndarray, np.ndarray]:
+    """The jacobian, the log residuals and their weights."""
     amounts = samples.amounts
     n_sources = amounts.shape[1]
     profile = np.exp(genes.prior + coefficients[:, :n_sources])
     mixed = profile @ amounts.T
-    design = np.empty((*coefficients.shape, len(amounts)))
-    shares = np.multiply(profile[..., None], amounts.T, out=design[:, :n_sources])
-    shares /= mixed[:, None]
-    side = design[:, n_sources] = samples.side - genes.origin[:, None]
-    np.multiply(shares, side[:, None], out=design[:, n_sources + 1 : 2 * n_sources + 1])
-    design[:, 2 * n_sources + 1 :] = samples.covariates.T
+    jacobian = Jacobian(profile, mixed, samples.side - genes.origin[:, None], amounts, samples.covariates)
 
-    offsets = _apply(design[:, n_sources:], coefficients[:, n_sources:])
+    beyond_profile = np.arange(coefficients.shape[1]) >= n_sources
+    offsets = jacobian.times(coefficients * beyond_profile)
     means = mixed * np.exp(offsets.clip(-_LARGEST_LOG, _LARGEST_LOG)) * samples.depth
-    pseudocount = genes.pseudocount[:, None]
+    misfit, weights = log_misfit(genes.values, means, genes.pseudocount)
+    return jacobian, misfit, weights * samples.weights
+
+
+def log_misfit(
+    values: np.ndarray, means: np.ndarray, pseudocount: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Log residuals and their weights, which are lower where counts are few and 0 where values are NaN."""
+    pseudocount = pseudocount[:, None]
     noise = 1 + pseudocount / means
     # With this pseudo-count, the bias of the log is the same at any depth, to second order.
-    misfit = noise * np.log((genes.values + pseudocount) / (means + pseudocount))
+    misfit = noise * np.log((values + pseudocount) / (means + pseudocount))
     measured = np.isfinite(misfit)
-    misfit = np.where(measured, misfit.clip(-_LARGEST_LOG, _LARGEST_LOG), 0)
-    return design, misfit, measured * samples.weights / noise
-
-
-def _apply(design: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    return (coefficients[:, None] @ design)[:, 0]
-
-
-def normal_equations(
-    design: np.ndarray,
-    response: np.ndarray,
-    weights: np.ndarray,
-    subjects: np.ndarray,
-    correlation: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each gene's Gram matrix and right-hand side, for generalised least squares."""
-    roots = np.sqrt(weights)[:, None]
-    design = decorrelate(design * roots, subjects, correlation)
-    response = decorrelate(response[:, None] * roots, subjects, correlation)
-    return design @ design.swapaxes(1, 2), (design @ response.swapaxes(1, 2))[..., 0]
-
-
-def decorrelate(columns: np.ndarray, subjects: np.ndarray, correlation: np.ndarray) -> np.ndarray:
-    """Whiten (n_genes, n_columns, n_samples), where the samples of a subject are equally correlated."""
-    sizes = np.bincount(subjects)
-    if sizes.max() == 1:
-        return columns
-    rho = correlation[:, None, None]
-    pull = 1 - np.sqrt((1 - rho) / (1 + (sizes - 1) * rho))
-    means = np.add.reduceat(columns, np.cumsum(sizes) - sizes, axis=2) / sizes
-    return (columns - (pull * means)[..., subjects]) / np.sqrt(1 - rho)
-
-
-def subject_correlations(residuals: np.ndarray, subjects: np.ndarray) -> np.ndarray:
-    """Each gene's correlation between the samples of a subject, drawn a little towards a typical one."""
-    sizes = np.bincount(subjects)
-    repeated = sizes > 1
-    starts = np.cumsum(sizes) - sizes
-    sums, squares = (np.add.reduceat(a, starts, axis=1)[:, repeated] for a in (residuals, residuals**2))
-    products = ((sums**2 - squares) / (sizes[repeated] - 1)).sum(axis=1)
-    own = (products / (squares.sum(axis=1) + 1e-12)).clip(0, _GREATEST_CORRELATION)
-    trust = repeated.sum() / (repeated.sum() + _PRIOR_DF)
-    return np.tanh(trust * np.arctanh(own) + (1 - trust) * np.arctanh(_TYPICAL_CORRELATION))
+    return np.where(measured, misfit.clip(-_LARGEST_LOG, _LARGEST_LOG), 0), measured / noise

@@ -14,10 +14,12 @@ _SIZES = np.array([0.15, 0.3, 0.5, 0.8, 1.2, 1.8, 2.6, 3.6, 5.0, 7.0])
 LOG_FOLDS = np.concatenate([-_SIZES[::-1], _SIZES])
 _FOLD_PRIOR = 1 / (1 + LOG_FOLDS**2) / (1 / (1 + LOG_FOLDS**2)).sum()
 _GRID_VARIANCE = 0.3**2  # a change is this uncertain, relatively, around its point on the grid
-_PRIOR_GENES, _EM_STEPS = 10.0, 60
-_LEAST_UNCHANGED = 0.7  # most genes are taken to be unchanged, even where a disease moves them all a little
-_IN_BROAD = 0.88  # the prior probability that a broad change takes in a given type
-_TELLING_SHARE = 0.14  # of a shared change: with much less, a type's part in it cannot be vouched for
+_CLEAR = 2.5  # the t of a shift from which a gene's slopes are about a change, and not about misfit
+_PRIOR_GENES, _EM_STEPS = 10.0, 200
+_LEAST_UNCHANGED = 0.5  # this many genes are taken to be unchanged, even where a disease moves all a little
+_HARDLY_EXPRESSED = 0.25  # below this, no slope is reason enough for a call: it may be another cell's
+_IN_BROAD = 0.98  # the prior probability that a broad change takes in a given type
+_TELLING_SHARE = 0.09  # of a shared change: with much less, a type's part in it cannot be vouched for
 
 
 @dataclass(frozen=True)
@@ -172,16 +174,21 @@ def learn_weights(evidence: Evidence, patterns: Patterns, caution: float) -> np.
     What they leave of 1 is for no change. ``caution`` is the weight of ``patterns.prior`` in the sets'
     weights, against 1 for what the genes show. Rises and falls weigh alike.
     """
-    likelihoods = _Likelihoods(evidence, patterns)
-    flat = likelihoods.changed.reshape(len(evidence.df), -1)
+    moved = evidence.score.sum(axis=1) ** 2 >= _CLEAR**2 * evidence.information.sum(axis=(1, 2))
+    likelihoods = _Likelihoods(evidence.with_slopes(moved), patterns)
+    # Single precision halves the time of the two products in each step.
+    flat = likelihoods.changed.reshape(len(evidence.df), -1).astype(np.float32)
     weights = np.outer(patterns.prior, _FOLD_PRIOR) * (1 - _LEAST_UNCHANGED)
     for _ in range(_EM_STEPS):
-        inverse = 1 / (flat @ weights.ravel() + likelihoods.of_no_change(weights) + 1e-300)
+        if_changed = flat @ weights.ravel().astype(np.float32)
+        inverse = 1 / (if_changed + likelihoods.of_no_change(weights) + 1e-30)
         unable = (likelihoods.null * inverse) @ (1 - likelihoods.able)
-        counts = weights * ((inverse @ flat).reshape(weights.shape) + unable[:, None])
+        able = (inverse.astype(np.float32) @ flat).reshape(weights.shape)
+        counts = weights * (able + unable[:, None])
         n_changed = counts.sum()
-        sets = counts.sum(axis=1) + patterns.prior * (_PRIOR_GENES + caution * n_changed)
-        folds = counts.sum(axis=0) + _FOLD_PRIOR * _PRIOR_GENES
+        n_prior = _PRIOR_GENES + caution * n_changed
+        sets = counts.sum(axis=1) + patterns.prior * n_prior
+        folds = counts.sum(axis=0) + _FOLD_PRIOR * n_prior
         weights = np.outer(sets, folds + folds[::-1])
         weights *= (n_changed + 1) / (len(flat) + _PRIOR_GENES + 1) / weights.sum()
     return weights * min(1, (1 - _LEAST_UNCHANGED) / weights.sum())
@@ -198,7 +205,8 @@ def place(evidence: Evidence, patterns: Patterns, weights: np.ndarray, trusted: 
     portions /= portions.sum(axis=2, keepdims=True)
     expressed = np.column_stack([evidence.expressed[:, own].max(axis=1) for own in patterns.units])
     credit = -np.expm1(-(portions @ patterns.units.T) / _TELLING_SHARE) * expressed[:, None]
-    credit[:, ~(sets[:, None] & ~patterns.units).any(axis=2)] = 1  # the set lies within the unit
+    within = ~(sets[:, None] & ~patterns.units).any(axis=2)
+    credit = np.where(within, np.minimum(expressed[:, None] / _HARDLY_EXPRESSED, 1), credit)
 
     chances = []
     for direction in LOG_FOLDS > 0, LOG_FOLDS < 0:
@@ -209,6 +217,9 @@ def place(evidence: Evidence, patterns: Patterns, weights: np.ndarray, trusted: 
         broad = trusted * by_set[:, -1:] * credit[:, -1] * inside / (inside + outside + 1e-300)
         chances.append((by_set[:, :-1, None] * credit[:, :-1]).sum(axis=1) + broad)
 
+    # What a narrow pattern lays on a source that hardly expresses the gene goes to the background instead.
+    portions[:, :-1] *= np.minimum(evidence.expressed / _HARDLY_EXPRESSED, 1)[:, None]
+    portions[..., -1] += 1 - portions.sum(axis=2)
     by_set = posterior.sum(axis=2)
     by_set[:, -1] += 1 - by_set.sum(axis=1)
     portion = (by_set[..., None] * portions).sum(axis=1)

@@ -1,20 +1,15 @@
 """The default test: learn the samples, test each gene beyond composition, and find where it changed."""
 
-import warnings
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 
-from skdeconv._progress import tracked
-from skdeconv._solvers.latent import FIRST_VARIANCE, learn_samples
-from skdeconv._solvers.mixture import Fits, Genes, Samples, fit_genes, group_weights, mean_shares
+from skdeconv._solvers.mixture import Fits, group_weights, mean_shares
 from skdeconv._solvers.patterns import Evidence, Patterns, Placement, learn_weights, place
+from skdeconv.differential._blocks import in_blocks
 from skdeconv.differential._design import Contrast
 from skdeconv.differential._findings import ALTERNATIVES, Findings, GeneFindings
+from skdeconv.differential._fit import Scatter, fit_all
 from skdeconv.differential._prepare import Prepared, prepare
 from skdeconv.differential._profiles import split_bulk
 from skdeconv.differential._shifts import (
@@ -24,19 +19,16 @@ from skdeconv.differential._shifts import (
     null_variances,
     tissue_fit,
     tissue_shifts,
-    unevenness,
     with_offsets,
 )
 from skdeconv.differential._sources import Sources
-from skdeconv.exceptions import DataWarning
 
-_FEWEST_GENES, _GENES_FOR_A_TYPE = 50, 5  # from which to correct the fractions
-_STEPS = 4
-_VALUES_IN_A_BLOCK = 2**18
 _MOST_TEACHERS = 4000  # the genes from which the patterns' weights are learned
-_CONFOUNDED = 0.3  # the part of an uneven response that may go with any one fraction
-# How far the patterns' weights keep to their prior: if learned from shifts, from slopes, and per unevenness.
-_SHIFTS_CAUTION, _SLOPES_CAUTION, _UNEVEN_CAUTION = 0.1, 0.01, 3.0
+_CONFOUNDED = 0.3  # the part of what the genes share that may go with any one fraction
+# How far the patterns' weights keep to their prior: in any case, and for genes that are wholly dependent.
+_CAUTION, _DEPENDENT_CAUTION = 0.005, 8.0
+_WITH_BASIS = 0.3  # how much of that counts where a basis's shares are a check on the slopes
+_HOLDING = 0.4  # the least part of a gene's modelled shift that the reported change of a call must show
 _OWN_ERROR = 0.2  # no call is made at an FDR below this share of its own chance of being wrong
 _ERRORS_TO_PLACE = 2.5
 _CURVE_RATES = np.arange(100, 0, -1) / 100
@@ -58,23 +50,28 @@ def find_by_bayes(
     """
     data = prepare(X, sources, contrast)
     tissue = _test_tissue(data, n_jobs)
-    data, fits = _fit(data, sources, n_jobs)
-    shifts, evidence = _test_beyond_composition(fits, data)
+    data, fits, scatter = fit_all(data, sources, n_jobs)
+    shifts, evidence = _test_beyond_composition(fits, scatter, data, sources.untested)
     patterns = sources.patterns()
-    placement = _place(evidence, shifts, unevenness(fits, shifts, data), patterns, data, n_jobs)
+    placement = _place(evidence, shifts, scatter.dependence(), patterns, data.expected.known, n_jobs)
 
     groups = group_weights(contrast.side)
-    profiles = split_bulk(data, fits, shifts, placement, patterns.units, groups @ fractions)
+    profiles = split_bulk(data, fits, scatter.means, shifts, placement, patterns.units, groups @ fractions)
     effect = profiles.case - profiles.control
-    # A call must hold in the plain means as well as in the model.
-    rise, fall = (placement.rise * (effect > 0)).T, (placement.fall * (effect < 0)).T
+    # A call must hold in the plain means, with the fractions as reported, as well as in the model.
+    span = float(np.diff(groups @ contrast.side)[0])
+    plain, least = (
+        np.log(profiles.case / profiles.control),
+        _HOLDING * span * np.abs(shifts.estimate)[:, None],
+    )
+    rise, fall = (placement.rise * (plain > least)).T, (placement.fall * (plain < -least)).T
     errors = 1 - np.stack([rise + fall, rise, fall])
     gene_fdr = np.stack([shifts.fdr(name) for name in ALTERNATIVES])
     fdr = np.maximum(_false_discovery_rates(errors), gene_fdr[:, None])
     calls = np.apply_along_axis(np.searchsorted, 2, np.sort(fdr), _CURVE_RATES, "right")
 
     chosen = ALTERNATIVES.index(alternative)
-    folds = _detectable_folds(evidence, shifts, patterns, data.known, errors_to_detect)
+    folds = _detectable_folds(evidence, shifts, patterns, data.expected.known, errors_to_detect)
     per_log2 = np.log(2) * contrast.step
     return Findings(
         control=profiles.control.T,
@@ -85,7 +82,7 @@ def find_by_bayes(
         curve_fdr=np.broadcast_to(_CURVE_RATES, calls.shape),
         curve_calls=calls,
         detectable_fold=folds.T,
-        span=float(np.diff(groups @ contrast.side)[0]) * contrast.step,
+        span=span * contrast.step,
         genes=GeneFindings(
             tissue.estimate / per_log2,
             tissue.fdr(alternative),
@@ -97,20 +94,6 @@ def find_by_bayes(
     )
 
 
-def _in_blocks(
-    work: Callable[..., Any], take: Callable[[slice], Any], n_genes: int, width: int, n_jobs: int | None
-) -> list[Any]:
-    """``work`` on blocks of genes, each of which needs arrays of about ``width`` values."""
-    size = max(_VALUES_IN_A_BLOCK // width, 8)
-    starts = range(0, n_genes, size)
-    tasks = (delayed(work)(take(slice(start, start + size))) for start in starts)
-    return list(
-        tracked(
-            Parallel(n_jobs, prefer="threads", return_as="generator")(tasks), len(starts), "blocks of genes"
-        )
-    )
-
-
 def _test_tissue(data: Prepared, n_jobs: int | None) -> Shifts:
     samples, offsets = data.samples, log_offsets(data)
 
@@ -118,40 +101,17 @@ def _test_tissue(data: Prepared, n_jobs: int | None) -> Shifts:
         return data.genes.values[genes] / samples.depth + offsets[genes, None]
 
     width = samples.side.size * (samples.covariates.shape[1] + 2)
-    blocks = _in_blocks(partial(tissue_fit, samples=samples), take, data.level.size, width, n_jobs)
+    blocks = in_blocks(partial(tissue_fit, samples=samples), take, data.level.size, width, n_jobs)
     return tissue_shifts(np.hstack(blocks), data.level, samples)
 
 
-def _fit(data: Prepared, sources: Sources, n_jobs: int | None) -> tuple[Prepared, Fits]:
-    """Correct the samples from the guide genes, and fit all genes to them."""
-
-    def fit(genes: Genes, samples: Samples, typical_variance: float, n_steps: int) -> Fits:
-        work = partial(fit_genes, samples=samples, typical_variance=typical_variance, n_steps=n_steps)
-        n_columns = 2 * genes.prior.shape[1] + samples.covariates.shape[1]
-        width = n_columns * max(samples.side.size, n_columns)
-        blocks = _in_blocks(work, genes.take, len(genes.values), width, n_jobs)
-        return Fits(*map(np.concatenate, zip(*blocks, strict=True)))
-
-    samples, typical = data.samples, FIRST_VARIANCE
-    needed = max(_FEWEST_GENES, _GENES_FOR_A_TYPE * sources.given.sum())
-    if data.guides.size >= needed:
-        samples, typical = learn_samples(
-            data.genes.take(data.guides), samples, sources.doubt, data.markers, fit
-        )
-    else:
-        cause = (
-            f"Only {data.guides.size} genes are well expressed, and {needed} are needed to correct the "
-            "fractions, so they are taken as exact. Give all the genes that were measured."
-        )
-        warnings.warn(DataWarning(cause), stacklevel=5)
-    return replace(data, samples=samples), fit(data.genes, samples, typical, _STEPS)
-
-
-def _test_beyond_composition(fits: Fits, data: Prepared) -> tuple[Shifts, Evidence]:
+def _test_beyond_composition(
+    fits: Fits, scatter: Scatter, data: Prepared, untested: np.ndarray
+) -> tuple[Shifts, Evidence]:
     """Each gene's shift, and the evidence on its sources with a negligible shift integrated out."""
     samples = data.samples
-    noise, df = noise_variances(fits, data)
-    null = null_variances(fits, noise, data)
+    noise, df = noise_variances(fits, scatter, data)
+    null = null_variances(fits, noise, data, untested)
     shift, spread = fits.shift()
     shifts = Shifts(shift, np.sqrt(spread * noise + null), df)
 
@@ -167,30 +127,33 @@ def _test_beyond_composition(fits: Fits, data: Prepared) -> tuple[Shifts, Eviden
         origin=origin,
         shares=np.where(origin[:, None], controls, cases),
         profile_covariance=fits.profile_covariance,
-        expressed=data.expressed,
-        unexplained=data.unexplained,
+        expressed=data.expected.expressed,
+        unexplained=data.expected.unexplained,
     )
     return shifts, evidence
 
 
 def _place(
-    evidence: Evidence, shifts: Shifts, uneven: float, patterns: Patterns, data: Prepared, n_jobs: int | None
+    evidence: Evidence,
+    shifts: Shifts,
+    dependence: float,
+    patterns: Patterns,
+    known: np.ndarray,
+    n_jobs: int | None,
 ) -> Placement:
     """Place the genes that the basis has, and those that it lacks, each under weights of their own."""
-    # The sickest patients may also be the richest in some type. No number of samples averages that away, and
-    # it misleads every gene alike, so it limits both a gene's own evidence and what the genes teach together.
-    evidence = evidence.with_slopes(1 / (1 + _CONFOUNDED * uneven * (shifts.estimate / shifts.se) ** 2))
     order, blocks = [], []
-    for known in np.unique(data.known):
-        genes = np.flatnonzero(data.known == known)
-        part = evidence.take(genes)
-        by_size = np.argsort(np.abs(shifts.estimate / shifts.se)[genes])
-        teachers = part.take(by_size[:: genes.size // _MOST_TEACHERS + 1])
-        # With a basis, the shares of the genes that moved say which types changed, whatever the slopes say.
-        caution = (_SHIFTS_CAUTION if known else _SLOPES_CAUTION) + _UNEVEN_CAUTION * uneven
-        weights = learn_weights(teachers.with_slopes(0.0) if known else teachers, patterns, caution)
-        work = partial(place, patterns=patterns, weights=weights, trusted=bool(known))
-        blocks += _in_blocks(work, part.take, genes.size, weights.size, n_jobs)
+    for in_basis in np.unique(known):
+        genes = np.flatnonzero(known == in_basis)
+        t = np.abs(shifts.estimate / shifts.se)[genes]
+        # The sickest patients may also be the richest in some type. No number of samples averages that away,
+        # and it misleads every gene alike, so it limits both a gene's own evidence and what the genes teach.
+        doubt = _WITH_BASIS * dependence if in_basis else dependence
+        part = evidence.take(genes).with_slopes(1 / (1 + _CONFOUNDED * doubt * t**2))
+        teachers = part.take(np.argsort(t)[:: genes.size // _MOST_TEACHERS + 1])
+        weights = learn_weights(teachers, patterns, _CAUTION + _DEPENDENT_CAUTION * dependence**2)
+        work = partial(place, patterns=patterns, weights=weights, trusted=bool(in_basis))
+        blocks += in_blocks(work, part.take, genes.size, weights.size, n_jobs)
         order.append(genes)
     back = np.argsort(np.concatenate(order))
     return Placement(*(np.concatenate(field)[back] for field in zip(*blocks, strict=True)))

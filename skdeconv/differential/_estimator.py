@@ -25,6 +25,7 @@ from skdeconv._expression import (
 from skdeconv.basis import Basis, as_basis
 from skdeconv.deconvolution import QPDeconvolver
 from skdeconv.differential._bayes import find_by_bayes
+from skdeconv.differential._called import CalledGenesMixin
 from skdeconv.differential._cssam import find_by_cssam
 from skdeconv.differential._depth import depths
 from skdeconv.differential._design import Contrast, Plan, halves, make_plan, one_column
@@ -40,13 +41,19 @@ from skdeconv.differential._fractions import (
     untestable_types,
 )
 from skdeconv.differential._score import held_out_r2
-from skdeconv.differential._sources import Sources, basis_sources, match_types, plain_sources
+from skdeconv.differential._sources import (
+    Sources,
+    basis_sources,
+    match_types,
+    plain_sources,
+    with_compartments,
+)
 from skdeconv.differential._tables import tabulate, wide_table
 from skdeconv.differential._testable import (
     check_samples,
     check_sizes,
     check_types,
-    take_rows,
+    rows_of,
     untestable_genes,
 )
 from skdeconv.exceptions import DataWarning, DesignError, InputError, Remedy
@@ -54,7 +61,7 @@ from skdeconv.exceptions import DataWarning, DesignError, InputError, Remedy
 _METHODS = ("bayes", "cssam")
 
 
-class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
+class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, BaseEstimator):
     """Find which genes changed in a tissue, whether cell numbers explain that, and if not, in which cells.
 
     Bulk expression is modelled as a mixture of cell types, whose fractions are known roughly and whose
@@ -247,8 +254,8 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
         modelled = self._choose_types(fractions[usable], plan)
 
         remember_genes(self, expression)
-        values = take_rows(expression.dense(), np.flatnonzero(usable))
-        check_samples(take_rows(values, plan.rows), y.index[usable][plan.rows])
+        values = rows_of(expression.dense(), np.flatnonzero(usable))
+        check_samples(rows_of(values, plan.rows), y.index[usable][plan.rows])
         values, genes = self._choose_genes(values, plan)
         self.depths_ = pd.Series(depths(values), modelled.index, name="depth")
         sources = plain_sources(modelled)
@@ -257,7 +264,7 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
                 self.basis_, members.loc[modelled.columns], modelled, values, genes, plan.controls
             )
         self.compartments_ = sources.units.index.drop(modelled.columns)
-        self.proportions_ = _with_compartments(fractions, usable, sources, self.compartments_)
+        self.proportions_ = with_compartments(fractions, usable, sources, self.compartments_)
 
         reported = self.proportions_[usable]
         seed = check_random_state(self.random_state).randint(2**31 - 1)
@@ -316,11 +323,9 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
         if basis is not None and self.method == "bayes":
             table = table.drop(columns=basis.compartments, errors="ignore")  # the model estimates these
         fractions, meanings = apply_merge(checked_fractions(table, allow_empty_rows=predicted), self.merge)
-        return (
-            fractions,
-            basis,
-            None if basis is None or self.method == "cssam" else match_types(basis, meanings),
-        )
+        if basis is None or self.method == "cssam":
+            return fractions, basis, None
+        return fractions, basis, match_types(basis, meanings)
 
     def _choose_types(self, fractions: pd.DataFrame, plan: Plan) -> pd.DataFrame:
         """Set ``excluded_``, and return the fractions of the types that go into the model."""
@@ -345,7 +350,7 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
     def _find(
         self, values: np.ndarray, sources: Sources, reported: pd.DataFrame, contrast: Contrast, seed: int
     ) -> Findings:
-        X, W = take_rows(values, contrast.rows), reported[sources.units.index].to_numpy()[contrast.rows]
+        X, W = rows_of(values, contrast.rows), reported[sources.units.index].to_numpy()[contrast.rows]
         shared: dict[str, Any] = {
             "alternative": self.alternative,
             "errors_to_detect": errors_to_detect(self.fdr, X.shape[1]),
@@ -356,61 +361,6 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
                 own = replace(sources, fractions=sources.fractions[contrast.rows])
                 return find_by_bayes(X, own, W, contrast, **shared)
             return find_by_cssam(X, W, contrast.case, n_permutations=self.n_permutations, seed=seed, **shared)
-
-    def _genes(self) -> pd.Index:
-        return pd.Index(getattr(self, "feature_names_in_", np.arange(self.n_features_in_)))
-
-    def get_support(self, indices: bool = False) -> np.ndarray:
-        """Which genes are called in any type at ``fdr``.
-
-        Parameters
-        ----------
-        indices : bool, default=False
-            Whether to give their positions in place of a mask.
-
-        Returns
-        -------
-        ndarray
-        """
-        check_is_fitted(self, "results_")
-        called = self._genes().isin(self.results_["gene"][self.results_["fdr"] <= self.fdr])
-        return np.flatnonzero(called) if indices else called
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The genes called in any type.
-
-        Parameters
-        ----------
-        input_features : array-like of shape (n_genes,), optional
-            The genes of ``fit``, if that had no names for them.
-
-        Returns
-        -------
-        ndarray of str
-        """
-        called = self.get_support()
-        names = getattr(self, "feature_names_in_", input_features)
-        if input_features is not None and len(input_features) != called.size:
-            raise ValueError(f"input_features should have length equal to the {called.size} genes of fit.")
-        if input_features is not None and not np.array_equal(input_features, names):
-            raise ValueError("input_features is not equal to feature_names_in_.")
-        return np.array([f"x{i}" for i in range(called.size)] if names is None else names, object)[called]
-
-    def transform(self, X: Any) -> Any:
-        """The bulk expression of the genes called in any type at ``fdr``.
-
-        Parameters
-        ----------
-        X : array, DataFrame or AnnData of shape (n_samples, n_genes)
-
-        Returns
-        -------
-        DataFrame or array of shape (n_samples, n_called)
-            A gene that X lacks is NaN.
-        """
-        called = self.get_support()
-        expression = Expression(X, check_scale=self.check_scale)
-        return expression.select(fitted_columns(self, expression)[called], self.get_feature_names_out())
 
     def score(self, X: Any, y: Any, proportions: Any = None) -> float:
         """R² of the mixture of each group's profiles on held-out samples, against each gene's mean.
@@ -474,16 +424,3 @@ class CellTypeSpecificDE(ExpressionMixin, TransformerMixin, BaseEstimator):
 def _aligned(samples: pd.Index, covariates: Any, subjects: Any, rows: Any = slice(None)) -> list[Any]:
     given = {"covariates": covariates, "subjects": subjects}
     return [None if values is None else align(values, samples, what)[rows] for what, values in given.items()]
-
-
-def _with_compartments(
-    fractions: pd.DataFrame, usable: np.ndarray, sources: Sources, names: pd.Index
-) -> pd.DataFrame:
-    """Add each compartment's RNA, on the scale on which the given types' RNA is their summed fractions."""
-    counted = sources.fractions[:, sources.given].sum(axis=1) / fractions[usable].sum(axis=1).to_numpy()
-    amounts = np.full((len(fractions), len(names)), np.nan)
-    amounts[usable] = sources.fractions[:, sources.names.get_indexer(names)] / counted[:, None]
-    both = np.hstack([fractions.to_numpy(), amounts])
-    return pd.DataFrame(
-        both, fractions.index, pd.Index([*fractions.columns, *names], name=fractions.columns.name)
-    )

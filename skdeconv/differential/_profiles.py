@@ -21,12 +21,18 @@ class Profiles(NamedTuple):
 
 
 def split_bulk(
-    data: Prepared, fits: Fits, shifts: Shifts, placement: Placement, units: np.ndarray, fractions: np.ndarray
+    data: Prepared,
+    fits: Fits,
+    means: np.ndarray,
+    shifts: Shifts,
+    placement: Placement,
+    units: np.ndarray,
+    fractions: np.ndarray,
 ) -> Profiles:
     """Split each group's bulk by the types' shares of a gene, and the difference by where it changed.
 
-    ``units`` is a mask of (n_units, n_sources). ``fractions`` is (2, n_units): the mean fractions that are
-    reported for the controls and for the cases.
+    ``means`` is the groups' bulk, as (n_genes, 2). ``units`` is a mask of (n_units, n_sources).
+    ``fractions`` is (2, n_units): the mean fractions that are reported for the controls and for the cases.
     """
     samples = data.samples
     groups, usual = samples.groups, np.maximum(fractions.mean(axis=0), 1e-9)
@@ -39,7 +45,7 @@ def split_bulk(
     steady = per_cell(mean_shares(fits.profile, samples.amounts, groups.mean(axis=0)))
     moving = per_cell(placement.portion)
     mixed, moved = fractions @ steady.T, fractions @ moving.T
-    bulk = _group_means(data, fits)
+    bulk = np.maximum(means.T, 1e-6)
     # Depth is arbitrary, and cells differ in their RNA: scale the groups so that the typical gene agrees.
     shift = shifts.estimate * np.diff(groups @ samples.side)
     gap = np.median(np.diff(np.log(bulk / mixed), axis=0) - shift)
@@ -65,12 +71,3 @@ def split_bulk(
     place += (placement.portion[:, rest].sum(axis=1, keepdims=True) / usual.sum()) ** 2
     se = np.sqrt(size[:, None] * moving**2 + change[:, None] ** 2 * place)
     return Profiles(*(values * data.level[:, None] for values in (control, case, se)))
-
-
-def _group_means(data: Prepared, fits: Fits) -> np.ndarray:
-    """(2, n_genes): the bulk of the controls and of the cases, at equal depth and equal covariates."""
-    samples = data.samples
-    values = data.genes.values / samples.depth / np.exp(fits.offsets @ samples.covariates.T)
-    groups = samples.groups
-    means = groups @ np.nan_to_num(values).T / np.maximum(groups @ np.isfinite(values).T, 1e-9)
-    return np.maximum(means, 1e-6)

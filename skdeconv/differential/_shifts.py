@@ -7,15 +7,10 @@ from scipy import stats
 from scipy.special import expit
 
 from skdeconv._results import benjamini_hochberg
-from skdeconv._solvers.mixture import (
-    Fits,
-    Samples,
-    decorrelate,
-    mean_shares,
-    normal_equations,
-    subject_correlations,
-)
+from skdeconv._solvers.mixture import Fits, Samples, mean_shares
 from skdeconv._solvers.moderation import shrink_variances
+from skdeconv._solvers.subjects import decorrelate, normal_equations, subject_correlations
+from skdeconv.differential._fit import Scatter
 from skdeconv.differential._prepare import Prepared
 
 _LEAST_OFFSET = 0.01  # of the pseudo-count: what is added before a log if the values are not rounded
@@ -26,10 +21,10 @@ _DF_OF_A_SAMPLE, _TAIL_DF = 2.0, 20.0  # real noise has long tails, which few ca
 # What counts as no change: a log shift of this size, ...
 _NEGLIGIBLE = 0.02
 _ROUNDING = 0.3  # ... this part of the step to which the values are rounded, ...
-_LEAK = 0.1  # ... this part of the shift that composition causes, since fractions stay somewhat wrong, ...
+_LEAK = 0.12  # ... this part of the shift that composition causes, since fractions stay somewhat wrong, ...
+_UNTESTED = 0.5  # ... this log change in a source that is not tested, whose amount is only roughly known, ...
 _DRIFT = 0.15  # ... and this part of the shift that the typical gene shows.
 _MEDIAN_SQUARE = 0.5  # about the median of a squared t
-_CLEAR, _FEWEST_CLEAR = 3.0, 10  # the t of a clear change, and how many are needed to judge the response
 
 
 class Shifts(NamedTuple):
@@ -81,10 +76,10 @@ def tissue_shifts(fitted: np.ndarray, level: np.ndarray, samples: Samples) -> Sh
     """The moderated t test of limma, with its trend, from :func:`tissue_fit`."""
     estimate, spread, squares, df = fitted
     variance, total_df = shrink_variances(squares, df, level)
-    return Shifts(estimate, np.sqrt(spread * variance), total_df - df * _repeated(samples))
+    return Shifts(estimate, np.sqrt(spread * variance), total_df - df * samples.repeated)
 
 
-def noise_variances(fits: Fits, data: Prepared) -> tuple[np.ndarray, np.ndarray]:
+def noise_variances(fits: Fits, scatter: Scatter, data: Prepared) -> tuple[np.ndarray, np.ndarray]:
     """The variance by which to judge each gene's change, and its degrees of freedom."""
     samples, pseudocount = data.samples, data.genes.pseudocount
     variance, df = shrink_variances(fits.squares, fits.df, data.level, _MOST_PRIOR_DF)
@@ -93,46 +88,24 @@ def noise_variances(fits: Fits, data: Prepared) -> tuple[np.ndarray, np.ndarray]
     variance = np.maximum(variance, common * pseudocount / (1 + pseudocount))
 
     # As in Welch's test, a small group that is noisier than the rest is judged by its own noise.
-    leverage = (samples.side - samples.side.mean()) ** 2
-    n_deciding = leverage.sum() ** 2 / (leverage**2).sum()
-    squares = fits.weights * fits.residuals**2
-    ratio = np.average(squares, axis=1, weights=leverage) / (squares.mean(axis=1) + 1e-300)
-    welch = (n_deciding * ratio + _POOLED_SAMPLES) / (n_deciding + _POOLED_SAMPLES)
-    df = np.minimum(df - fits.df * _repeated(samples), _DF_OF_A_SAMPLE * n_deciding + _TAIL_DF)
+    n_deciding = 1 / (samples.leverage**2).sum()
+    welch = (n_deciding * scatter.deciding + _POOLED_SAMPLES) / (n_deciding + _POOLED_SAMPLES)
+    df = np.minimum(df - fits.df * samples.repeated, _DF_OF_A_SAMPLE * n_deciding + _TAIL_DF)
     return _FITTED_WEIGHTS * variance * np.maximum(welch, 1), df
 
 
-def _repeated(samples: Samples) -> float:
-    """The share of the samples that come from a subject who has an earlier one."""
-    return 1 - (samples.subjects[-1] + 1) / samples.subjects.size
-
-
-def null_variances(fits: Fits, noise: np.ndarray, data: Prepared) -> np.ndarray:
+def null_variances(fits: Fits, noise: np.ndarray, data: Prepared, untested: np.ndarray) -> np.ndarray:
     """The variance of the shift of a gene that counts as unchanged."""
     shift, spread = fits.shift()
     samples = data.samples
-    groups = samples.groups
-    moved = np.diff(groups @ np.log(samples.fractions), axis=0)[0]
-    shares = mean_shares(fits.profile, samples.amounts, groups.mean(axis=0))[:, :-1]
+    moved = np.abs(np.diff(samples.groups @ np.log(samples.fractions), axis=0)[0])
+    # What is left of a type that has collapsed is mostly the error of the reference, so that grows faster.
+    errors = (_LEAK * np.maximum(moved, moved**2)) ** 2 + _UNTESTED**2 * untested
+    shares = np.minimum(*(mean_shares(fits.profile, samples.amounts, each) for each in samples.groups))
 
     # The least extra variance that makes the median t, among the well-measured genes, that of a null.
     sampling = spread * noise
     precise = sampling <= np.median(sampling)
     drift = max(np.median(shift[precise] ** 2 / _MEDIAN_SQUARE - sampling[precise]), 0)
     rounding = _ROUNDING * data.resolution / data.level
-    return _NEGLIGIBLE**2 + rounding**2 + _LEAK**2 * (shares**2 @ moved**2) + _DRIFT**2 * drift
-
-
-def unevenness(fits: Fits, shifts: Shifts, data: Prepared) -> float:
-    """The relative variance of the response between samples, as when some patients are sicker than others.
-
-    A gene that responds unevenly is noisier on one side of the outcome, in proportion to its squared shift.
-    """
-    clear = np.abs(shifts.estimate) > _CLEAR * shifts.se
-    if clear.sum() < _FEWEST_CLEAR:
-        return 0.0
-    values = np.nan_to_num(data.genes.values[clear]) * np.exp(-fits.residuals[clear])
-    counting = data.genes.pseudocount[clear, None] / (values + 1e-9)
-    squares = fits.residuals[clear] ** 2 / (1 + counting) * (data.samples.side.size / fits.df[clear, None])
-    excess = squares @ np.diff(data.samples.groups, axis=0)[0]
-    return float(np.abs(np.median(excess / shifts.estimate[clear] ** 2)))
+    return _NEGLIGIBLE**2 + rounding**2 + shares[:, :-1] ** 2 @ errors + _DRIFT**2 * drift

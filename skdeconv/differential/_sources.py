@@ -10,22 +10,13 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import listing, match_genes
-from skdeconv._solvers.latent import mean_fractions
 from skdeconv._solvers.patterns import Patterns
 from skdeconv.basis import Basis
-from skdeconv.differential._depth import depths
+from skdeconv.differential._shares import closed, rna_shares
 from skdeconv.exceptions import DesignError, GeneError, Remedy
 
 _BACKGROUND, _NOISE = "unknown", "technical noise"
-_TRACE = 1e-9  # of a type that is absent from one group
-_RAREST = 0.05  # of a type's mean: controls with less than this say nothing of its RNA per cell
-_UNGIVEN_SHARE = 0.02  # the first guess at the RNA of a source that has no given fraction
-_NOISE_SHARE = 0.012  # it is not fitted to the mean, where it would take up all that the basis has wrong
 _GENES_FOR_A_SOURCE = 3  # the fewest that the basis and the bulk must share
-_N_MARKERS = 60
-_QUIET, _MARKER_FLOOR = 0.3, 0.01  # the lowest genes are left out, and no type is taken for quite silent
-# Standard deviations of a log fraction: one that was given, a part of one that was, and one that was not.
-_GIVEN_DOUBT, _PART_DOUBT, _UNGIVEN_DOUBT = 0.3, 0.7, 1.5
 _MOST_PAIRED = 8  # of the commonest types, which keeps the number of patterns in proportion to theirs
 _SINGLE, _PAIR, _BROAD = 0.6, 0.1, 0.3  # prior weights of the kinds of pattern
 
@@ -38,9 +29,7 @@ class Sources:
     ----------
     names : Index of shape (n_sources,)
     fractions : ndarray of shape (n_samples, n_sources)
-        Rough shares of the RNA.
-    doubt : ndarray of shape (n_sources,)
-        The standard deviation of their logs.
+        Shares of the RNA.
     given : ndarray of bool, of shape (n_sources,)
         Whether a given fraction takes in the source.
     units : DataFrame of bool, of shape (n_units, n_sources)
@@ -53,16 +42,20 @@ class Sources:
 
     names: pd.Index
     fractions: np.ndarray
-    doubt: np.ndarray
     given: np.ndarray
     units: pd.DataFrame
     lineages: list[np.ndarray]
     profiles: np.ndarray | None
     remainder: int | None = None
 
+    @property
+    def untested(self) -> np.ndarray:
+        """A mask of the sources that are in no unit."""
+        return ~self.units.any().to_numpy()
+
     def by_name(self, parts: np.ndarray) -> pd.DataFrame:
         """Sum columns for the sources and the background into the units. A source in none keeps its own."""
-        alone = ~self.units.any().to_numpy()
+        alone = self.untested
         columns = [parts[:, :-1] @ self.units.to_numpy().T, parts[:, :-1][:, alone], parts[:, -1:]]
         table = pd.DataFrame(np.hstack(columns), columns=[*self.units.index, *self.names[alone], _BACKGROUND])
         return table.T.rename({_NOISE: _BACKGROUND}).groupby(level=0, sort=False).sum().T
@@ -73,9 +66,8 @@ class Sources:
         units = np.pad(self.units.to_numpy(), [(0, 0), (0, 1)])
         groups = [*each, *(np.append(lineage, False) for lineage in self.lineages), *units]
         singles = list(dict.fromkeys(map(tuple, groups)))
-        commonest = np.argsort(-self.fractions.mean(axis=0) * self.given)[
-            : min(self.given.sum(), _MOST_PAIRED)
-        ]
+        n_paired = min(self.given.sum(), _MOST_PAIRED)
+        commonest = np.argsort(-self.fractions.mean(axis=0) * self.given)[:n_paired]
         pairs = [tuple(each[a] | each[b]) for a, b in combinations(sorted(commonest), 2)]
         pairs = [pair for pair in pairs if pair not in singles]
         prior = np.array(
@@ -88,10 +80,7 @@ def plain_sources(fractions: pd.DataFrame) -> Sources:
     """The given types and nothing else, for want of a basis."""
     names = fractions.columns
     units = pd.DataFrame(np.eye(len(names), dtype=bool), names, names)
-    doubt = np.full(len(names), _GIVEN_DOUBT)
-    return Sources(
-        names, _closed(fractions.to_numpy() + _TRACE), doubt, np.ones(len(names), dtype=bool), units, [], None
-    )
+    return Sources(names, closed(fractions.to_numpy()), np.ones(len(names), dtype=bool), units, [], None)
 
 
 def basis_sources(
@@ -116,50 +105,31 @@ def basis_sources(
         The samples that the basis should fit best.
     """
     names, profiles = members.columns, _profiles_of(basis, genes)
-    known = ~np.isnan(profiles).any(axis=1)
-    X = X / depths(X)[:, None]
-    level = np.nan_to_num(pd.DataFrame(X[controls]).mean().to_numpy())
-    usable = known & (level > 0) & (level >= np.quantile(level[known], _QUIET)) & (profiles.max(axis=1) > 0)
-    reference = profiles[usable] + _MARKER_FLOOR * profiles[usable].max(axis=1, keepdims=True)
-
-    # The bulk itself says how much RNA each source gives, so fractions may be shares of cells or of RNA.
-    owners, sizes = members.to_numpy(), members.sum(axis=1).to_numpy()
-    given = owners.any(axis=0)
-    amounts = _closed(fractions.to_numpy() + _TRACE) / sizes @ owners
+    owners = members.to_numpy()
+    remainder = None if basis.remainder is None else names.get_loc(basis.remainder)
+    rough = closed(fractions.to_numpy()) / owners.sum(axis=1) @ owners
     if basis.rna_per_cell is not None:
-        amounts *= basis.rna_per_cell.reindex(names, fill_value=1).to_numpy()
-    start = np.where(given, _closed(amounts[controls].mean(axis=0)), _UNGIVEN_SHARE)
-    means = np.append(mean_fractions(level[usable], reference[:, :-1], start[:-1]), _NOISE_SHARE)
-    markers = top_markers(_closed(reference * means))
-    for source in np.flatnonzero(~given):
-        own = np.flatnonzero(usable)[markers[:, source]]
-        amounts[:, source] = pd.DataFrame(X[:, own] / level[own]).median(axis=1).fillna(1) + _TRACE
-    amounts *= means / np.maximum(amounts[controls].mean(axis=0), _RAREST * amounts.mean(axis=0))
+        rough *= basis.rna_per_cell.reindex(names, fill_value=1).to_numpy()
+    rare = names.isin(basis.uncounted.columns)
+    shares = rna_shares(X, controls, profiles, rough, owners, rare, remainder)
 
-    doubt = np.select([~given, sizes @ owners > 1], [_UNGIVEN_DOUBT, _PART_DOUBT], _GIVEN_DOUBT)
     compartments = pd.DataFrame(
         basis.compartments.to_numpy()[:, None] == names.to_numpy(), basis.compartments, names
     )
-    remainder = None if basis.remainder is None else names.get_loc(basis.remainder)
+    units = pd.concat([members, compartments])
     lineages = [names.isin(basis.members(node)) for node in dict.fromkeys(basis.parents.values())]
-    return Sources(
-        names,
-        _closed(amounts),
-        doubt,
-        given,
-        pd.concat([members, compartments]),
-        lineages,
-        profiles,
-        remainder,
-    )
+    return Sources(names, shares, owners.any(axis=0), units, lineages, profiles, remainder)
 
 
-def top_markers(shares: np.ndarray) -> np.ndarray:
-    """From each source's share of each gene, a mask of the genes that each dominates most."""
-    ordered = np.sort(shares, axis=0)[::-1]
-    last = ordered[min(_N_MARKERS, len(shares)) - 1]
-    best = ordered[min(4, len(shares) - 1)]  # not the very best, which may be a fluke
-    return shares >= np.maximum(last, best / 2)
+def with_compartments(
+    fractions: pd.DataFrame, usable: np.ndarray, sources: Sources, names: pd.Index
+) -> pd.DataFrame:
+    """Add each compartment's RNA, on the scale on which the given types' RNA is their summed fractions."""
+    counted = sources.fractions[:, sources.given].sum(axis=1) / fractions[usable].sum(axis=1).to_numpy()
+    amounts = np.full((len(fractions), len(names)), np.nan)
+    amounts[usable] = sources.fractions[:, sources.names.get_indexer(names)] / counted[:, None]
+    columns = pd.Index([*fractions.columns, *names], name=fractions.columns.name)
+    return pd.DataFrame(np.hstack([fractions.to_numpy(), amounts]), fractions.index, columns)
 
 
 def match_types(basis: Basis, meanings: Mapping[Any, list[Any]]) -> pd.DataFrame:
@@ -220,7 +190,3 @@ def _profiles_of(basis: Basis, genes: pd.Index) -> np.ndarray:
             "and species for both."
         )
     return np.where(positions[:, None] >= 0, table.to_numpy()[positions], np.nan)
-
-
-def _closed(amounts: np.ndarray) -> np.ndarray:
-    return amounts / amounts.sum(axis=-1, keepdims=True)

@@ -48,7 +48,7 @@ def untestable_genes(X: np.ndarray, contrasts: list[Contrast], *, cssam: bool) -
     reasons = np.full(X.shape[1], "", dtype=object)
     missing = np.isnan(X)
     for contrast in contrasts:
-        part = take_rows(X, contrast.rows)
+        part = rows_of(X, contrast.rows)
         varied = np.minimum((part > np.fmin.reduce(part)).sum(0), (part < np.fmax.reduce(part)).sum(0))
         if not cssam:
             reasons[varied < max(2, min(contrast.sizes) // 4)] = "zero or the same in all but a few samples"
@@ -60,6 +60,6 @@ def untestable_genes(X: np.ndarray, contrasts: list[Contrast], *, cssam: bool) -
     return reasons
 
 
-def take_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def rows_of(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Rows at rising positions, without a copy if they are all of them."""
     return X if rows.size == len(X) else X[rows]

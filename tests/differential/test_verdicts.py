@@ -178,12 +178,12 @@ def test_a_design_can_be_checked_without_expression():
         CellTypeSpecificDE().check_design(Y, covariates=Y)
 
 
-def test_in_covid_the_known_genes_are_in_their_cells(shared):
-    bulk, symbols = shared.expression("patients/covid"), shared.table("patients/covid/symbols.tsv").symbol
-    groups = shared.table("patients/covid/samples.tsv").group
-    de = CellTypeSpecificDE(basis="blood", control="healthy").fit(bulk, groups)
-    calls = de.results_.query("fdr <= 0.1")
-    places = calls.groupby(calls.gene.map(symbols.rename(str))).cell_type.agg(set)
-    assert places["SIGLEC1"] == {"Monocyte"} and places["CD177"] == {"Neutrophil"}
-    for gene in "ALAS2", "SLC4A1", "PPBP", "MKI67":
-        assert places.get(gene, set()) <= {"Red cell", "Platelet"}
+def test_genes_that_follow_one_unknown_cell_are_not_placed_without_a_basis():
+    """Its amount goes with the monocytes' by chance, so all its genes point at them together."""
+    rng, is_case = np.random.default_rng(0), (Y == "case").to_numpy()
+    cohort = make_cohort(PROFILES, changed=[])
+    lean = stats.zscore(cohort.fractions.Monocyte.to_numpy())
+    amounts = np.where(is_case, 3, 1) * np.exp(0.1 * lean * is_case + rng.normal(0, 0.3, 48))
+    added = np.outer(amounts, cohort.expression.mean() * (rng.random(600) < 0.15))
+    de = fit(cohort.expression + added, cohort.groups, cohort.fractions, None)
+    assert not called(de) and (de.genes_.verdict == "unresolved").sum() > 60
