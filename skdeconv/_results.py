@@ -33,9 +33,8 @@ def key_columns(table: pd.DataFrame) -> list[str]:
 
 def note_tested(table: pd.DataFrame, genes: Any) -> None:
     """Keep the tested genes with a table, so that any selection of its rows still knows them."""
-    table.attrs[_TESTED] = "\n".join(
-        as_names(genes)
-    )  # pandas copies attrs at each step, and text costs nothing
+    # pandas copies attrs at each step, and text costs nothing to copy.
+    table.attrs[_TESTED] = "\n".join(as_names(genes))
 
 
 def noted_genes(table: pd.DataFrame) -> pd.Index | None:
@@ -103,6 +102,11 @@ def gene_lists(table: pd.DataFrame, fdr: float, universe: pd.Index | None = None
             if len(genes):
                 lists.append(GeneList({**key, "direction": direction}, genes, tested))
     return lists
+
+
+def surest_first(table: pd.DataFrame, size: str = "statistic") -> pd.DataFrame:
+    """The rows by rising FDR, and within one FDR by the falling magnitude of the column ``size``."""
+    return table.iloc[np.lexsort((-table[size].abs(), table["fdr"]))].reset_index(drop=True)
 
 
 def check_fdr(fdr: float) -> None:

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 from sklearn.utils.validation import check_is_fitted
 
 from skdeconv._expression import Expression, listing, match_genes
+from skdeconv._results import surest_first
 from skdeconv.differential import CellTypeSpecificDE
 from skdeconv.differential._design import halves
 from skdeconv.exceptions import GeneError, InputError
@@ -158,19 +159,15 @@ def _chosen_results(de: CellTypeSpecificDE, genes: Any, cell_type: Any, n_genes:
             tested = listing(de.results_["cell_type"].unique(), 30)
             raise InputError(f"The type {cell_type!r} was not tested. Choose among {tested}.")
     if genes is None:
-        calls = _surest_first(results[results["fdr"] <= de.fdr])
+        calls = surest_first(results[results["fdr"] <= de.fdr]).drop_duplicates("gene")
         turn = calls.groupby("cell_type").cumcount() + n_genes * calls["cell_type"].isin(de.compartments_)
         return calls.iloc[np.argsort(turn.to_numpy(), kind="stable")[:n_genes]]
     wanted, tested = np.ravel(np.array(genes, dtype=object)), pd.Index(results["gene"].unique())
     positions = match_genes(wanted, tested)
     if (positions < 0).any():
         raise GeneError(f"The genes {listing(wanted[positions < 0])} were not tested, or not measured.")
-    surest = _surest_first(results[results["gene"].isin(tested[positions])])
+    surest = surest_first(results[results["gene"].isin(tested[positions])]).drop_duplicates("gene")
     return surest.set_index("gene").loc[tested[positions]].reset_index(names="gene")
-
-
-def _surest_first(results: pd.DataFrame) -> pd.DataFrame:
-    return results.iloc[np.lexsort((-results["statistic"].abs(), results["fdr"]))].drop_duplicates("gene")
 
 
 def _draw_group(ax: Axes, x: np.ndarray, level: np.ndarray, own: np.ndarray, number: int) -> Line2D:

@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from skdeconv._results import UNRESOLVED
+from skdeconv._results import UNRESOLVED, surest_first
 from skdeconv.basis import Basis
 from skdeconv.datasets import Cohort
 from skdeconv.differential import CellTypeSpecificDE
@@ -16,6 +15,9 @@ from skdeconv.differential._fractions import apply_merge
 from skdeconv.metrics import agreement
 from skdeconv.plotting._groups import by_lineage
 from skdeconv.plotting._text import shown_genes
+from skdeconv.report._pathways import telling_sets
+
+_SURE = 0.1  # of the FDR that was asked for
 
 
 @dataclass(frozen=True)
@@ -97,26 +99,31 @@ class Analysis:
 
     def ranked_genes(self) -> pd.DataFrame:
         """Every test, the surest first."""
-        return _surest_first(self.de.results_, "statistic")
+        return surest_first(self.de.results_)
 
     def ranked_verdicts(self, contrast: str | None = None) -> pd.DataFrame:
         """The verdict on every gene, in one contrast or in all, the surest change first."""
         genes = self.de.genes_
-        return _surest_first(
+        return surest_first(
             genes if contrast is None else genes[genes["contrast"] == contrast], "log2_fold_change"
         )
 
     def called_genes(self) -> pd.DataFrame:
         results = self.de.results_
-        return _surest_first(results[results["fdr"] <= self.de.fdr], "statistic")
+        return surest_first(results[results["fdr"] <= self.de.fdr])
 
+    def largest_unresolved(self, contrast: str) -> pd.DataFrame:
+        """The genes of unresolved type, the largest change first. Borderline ones come last."""
+        genes = self.de.genes_
+        genes = genes[(genes["contrast"] == contrast) & (genes["verdict"] == UNRESOLVED)]
+        keys = {"borderline": genes["fdr"] > _SURE * self.de.fdr, "size": -genes["log2_fold_change"].abs()}
+        return genes.loc[pd.DataFrame(keys).sort_values(list(keys)).index]
+
+    @cached_property
     def enriched_sets(self) -> pd.DataFrame:
-        """The over-represented sets, the clearest first. The column ``where`` names the list in words.
-
-        Compartments are left out: any list of red-cell genes is rich in red-cell pathways, whatever changed.
-        """
-        found = self.enrichment[self.enrichment["fdr"] <= self.de.fdr]
-        found = found[~found["cell_type"].isin(self.de.compartments_)]
+        """The telling ones of the over-represented sets, the clearest first. ``where`` names the list."""
+        design: Any = self.design
+        found = telling_sets(self.enrichment, self.de, design.gene_sets)
         several = len(self.de.cases_) > 1
         where = [
             f"{row.direction}, type unresolved"
@@ -140,7 +147,3 @@ class Analysis:
         return table.assign(
             changed=counts["both"] + counts["right_only"], found=counts["both"], false=counts["left_only"]
         ).rename_axis("cell_type")
-
-
-def _surest_first(table: pd.DataFrame, size: str) -> pd.DataFrame:
-    return table.iloc[np.lexsort((-table[size].abs(), table["fdr"]))].reset_index(drop=True)

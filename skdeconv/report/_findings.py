@@ -7,6 +7,7 @@ import pandas as pd
 from skdeconv._results import UNRESOLVED
 from skdeconv.modules import MDIRanker
 from skdeconv.report._analysis import Analysis
+from skdeconv.report._pathways import SET_FDR
 
 COMPOSITION_FDR = 0.05
 _MOST_TYPES, _MOST_EXAMPLES, _MOST_LISTS = 8, 5, 4
@@ -51,9 +52,8 @@ def _answers(analysis: Analysis, contrast: str) -> list[str]:
     """What changed in the tissue, how much of that cell numbers explain, and where the rest changed."""
     de = analysis.de
     rate = f"FDR {100 * de.fdr:g}%"
-    cells = _composition(
-        analysis.composition[analysis.composition["contrast"] == contrast], analysis.continuous
-    )
+    tests = analysis.composition[analysis.composition["contrast"] == contrast]
+    cells = _composition(tests, analysis.continuous)
     placed = _placed(de.cell_types_[de.cell_types_["contrast"] == contrast])
     if de.genes_ is None:
         return [f"{contrast}, composition. {cells}", f"{contrast}, genes ({rate}). {placed}"]
@@ -65,16 +65,20 @@ def _answers(analysis: Analysis, contrast: str) -> list[str]:
     if len(in_tissue):
         tissue += f", {n_up:,} up and {len(in_tissue) - n_up:,} down"
         n_explained = verdicts.get("composition", 0)
-        cells += f" Differences in cell numbers could account for {n_explained:,} of those genes."
+        if (tests["fdr"] <= COMPOSITION_FDR).any():
+            cells += f" Differences in cell numbers could account for {n_explained:,} of those genes."
+        elif n_explained:
+            cells += (
+                f" Smaller differences cannot be ruled out as the cause for {n_explained:,} of those genes."
+            )
     n_changed = int((genes["fdr"] <= de.fdr).sum())
     if not n_changed:
         within = "No gene changed beyond composition, though changes too small for this study may be missed."
     else:
         within = f"{counted(n_changed, 'gene')} changed beyond composition. {placed}"
     if UNRESOLVED in verdicts:
-        examples = joined(
-            analysis.symbols[gene] for gene in genes["gene"][genes["verdict"] == UNRESOLVED][:_MOST_EXAMPLES]
-        )
+        largest = analysis.largest_unresolved(contrast)["gene"][:_MOST_EXAMPLES]
+        examples = joined(analysis.symbols[gene] for gene in largest)
         within += f" For {counted(verdicts[UNRESOLVED], 'gene')} the type is unresolved, led by {examples}."
     return [
         f"{contrast}: what changed? {tissue}.",
@@ -114,14 +118,14 @@ def _placed(types: pd.DataFrame) -> str:
 
 
 def _pathways(analysis: Analysis) -> str:
-    found = analysis.enriched_sets()
+    found = analysis.enriched_sets
     if analysis.enrichment.empty:
         return "Gene sets: there were no changed genes to test."
     if found.empty:
-        return "Gene sets: none is over-represented among the changed genes."
+        return "Gene sets: none stands out among the changed genes."
     best = found.drop_duplicates(["contrast", "cell_type", "direction"])[:_MOST_LISTS]
     leads = (f"{row.gene_set} ({row.where})" for row in best.itertuples())
-    return f"Gene sets: {found['gene_set'].nunique():,} over-represented, led by {joined(leads)}."
+    return f"Gene sets (FDR {SET_FDR:.1%}): led by {joined(leads)}."
 
 
 def best_modules(ranker: MDIRanker) -> list[str]:

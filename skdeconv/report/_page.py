@@ -18,6 +18,7 @@ from skdeconv import plotting
 from skdeconv.modules import MDIRanker
 from skdeconv.report._analysis import Analysis
 from skdeconv.report._findings import COMPOSITION_FDR, best_modules, counted, joined, key_findings
+from skdeconv.report._pathways import SET_FDR
 
 _LIBRARIES = ("skdeconv", "scikit-learn", "numpy", "scipy", "pandas", "anndata", "numba")
 _PIXELS_PER_INCH = 96
@@ -43,6 +44,7 @@ def analysis_report(analysis: Analysis, warnings: list[str]) -> str:
         findings=key_findings(analysis),
         warnings=warnings,
         composition_fdr=COMPOSITION_FDR,
+        set_fdr=SET_FDR,
     )
 
 
