@@ -10,12 +10,20 @@ import pandas as pd
 from pandas.arrays import SparseArray
 from scipy import sparse
 
-from skdeconv._expression._blocks import like
+from skdeconv._expression._blocks import like, stored
 from skdeconv._expression._duplicates import are_parts, repeated_columns
 from skdeconv._expression._names import align, as_names, is_numbering
 from skdeconv._expression._picker import Picker
-from skdeconv._expression._scale import judge_scale, undo_log1p
-from skdeconv._expression._storage import BLOCK_VALUES, is_sparse, map_rows, on_some_rows, take_rows, unwrap
+from skdeconv._expression._scale import is_whole, judge_scale, undo_log1p
+from skdeconv._expression._storage import (
+    BLOCK_VALUES,
+    is_sparse,
+    map_rows,
+    on_some_rows,
+    some_rows,
+    take_rows,
+    unwrap,
+)
 from skdeconv.exceptions import InputError
 
 
@@ -112,6 +120,13 @@ class Expression:
             values[row] = sample.dense()[0]
         return values
 
+    def count_totals(self) -> np.ndarray | None:
+        """The totals of some samples if the values are whole numbers, as raw counts are, and else None."""
+        block = some_rows(self._values)
+        if not is_whole(block):
+            return None
+        return like(block, np.nan_to_num(stored(block))) @ np.ones(block.shape[1])
+
     def measured(self, columns: Any) -> np.ndarray:
         """Whether each gene has a value in any sample. The first sample settles nearly all of them."""
         columns = np.asarray(columns, dtype=int)
@@ -193,8 +208,8 @@ def _judge(
     return base, are_parts(linear, as_names(genes)), repeated_columns(block, codes)
 
 
-def _on_picked(func: Callable[[Any, slice], Any], picker: Picker, stored: Any, rows: slice) -> Any:
-    return func(picker(stored), rows)
+def _on_picked(func: Callable[[Any, slice], Any], picker: Picker, block: Any, rows: slice) -> Any:
+    return func(picker(block), rows)
 
 
 def _on_values(func: Callable[[Any], Any], block: Any, rows: slice) -> Any:

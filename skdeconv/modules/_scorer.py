@@ -35,6 +35,8 @@ from skdeconv.modules._totals import module_totals
 _NEEDED_ONE_IN, _FEWEST_GENES = 5, 3
 # Picking more than this share of a sparse matrix's columns costs more than reading them all.
 _WORTH_PICKING = 1 / 3
+# Among so many genes, totals that differ so much come from the depth and not from the cells.
+_MANY_GENES, _UNEVEN_DEPTH = 5000, 3
 
 
 class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
@@ -58,7 +60,7 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         Whether a human gene also matches by its former symbols and aliases. By default it does, except
         with ``method="geometric"``, which follows the published scripts in taking symbols as written.
     check_scale : bool, default=True
-        Whether to refuse expression that looks logged.
+        Whether to refuse expression that looks logged, and to warn of raw counts at uneven depth.
 
     Attributes
     ----------
@@ -214,6 +216,8 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
             found[name] = [column for column in dict.fromkeys(columns) if column in measured]
             sizes.append(len(set(columns) - {-1}) + columns.count(-1))
         coverage = self._coverage(found, np.array(sizes), len(genes))
+        if self.check_scale and len(genes) >= _MANY_GENES:
+            _warn_of_raw_counts(expression.count_totals())
 
         remember_genes(self, expression)
         self.coverage_ = coverage
@@ -273,6 +277,16 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
             remedy = Remedy("For data with zeros, use {}.", "method", "mean")
             warnings.warn(DataWarning(cause, remedy), stacklevel=4)
         return expression.wrap(scores, names)
+
+
+def _warn_of_raw_counts(totals: np.ndarray | None) -> None:
+    if totals is not None and totals.max() > _UNEVEN_DEPTH * totals.min():
+        cause = (
+            f"These look like raw counts, with totals from {totals.min():,.0f} to {totals.max():,.0f}, so "
+            "every module will score higher in the deeper samples. Scale the samples to one total first."
+        )
+        remedy = Remedy("If they are normalised already, use {}.", "check_scale", False)
+        warnings.warn(DataWarning(cause, remedy), stacklevel=4)
 
 
 def _find(modules: dict[str, list[str]], genes: pd.Index, aliases: bool) -> dict[str, int]:

@@ -208,3 +208,14 @@ def test_aliases_can_be_turned_off():
     X = pd.DataFrame([[255, 3]], columns=["IGJ", "MS4A1"])
     scorer = ModuleScorer({"B": ["JCHAIN", "MS4A1"]}, min_genes=1, aliases=False)
     assert scorer.fit(X).modules_ == {"B": ["MS4A1"]}
+
+
+@pytest.mark.filterwarnings("error::skdeconv.exceptions.DataWarning")
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_raw_counts_at_uneven_depth_are_announced(store):
+    rng = np.random.default_rng(0)
+    raw = rng.poisson(np.outer([1, 2, 5], rng.lognormal(2, 2, 6000))).astype(float)
+    scorer = ModuleScorer({"first": [0, 1, 2]})
+    with pytest.warns(UserWarning, match="raw counts"):
+        scorer.fit(store(raw))
+    scorer.fit(store(raw / raw.sum(axis=1, keepdims=True) * 1e6))
