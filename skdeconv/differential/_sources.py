@@ -60,8 +60,12 @@ class Sources:
         table = pd.DataFrame(np.hstack(columns), columns=[*self.units.index, *self.names[alone], _BACKGROUND])
         return table.T.rename({_NOISE: _BACKGROUND}).groupby(level=0, sort=False).sum().T
 
-    def patterns(self) -> Patterns:
-        """The sets of sources that may change. The background is one more source, the last."""
+    def patterns(self, unknown: float) -> Patterns:
+        """The sets of sources that may change.
+
+        The background is one more source, the last. It stands for cells that the basis lacks, and ``unknown``
+        is added to its prior weight.
+        """
         each = np.eye(len(self.names) + 1, dtype=bool)
         units = np.pad(self.units.to_numpy(), [(0, 0), (0, 1)])
         groups = [*each, *(np.append(lineage, False) for lineage in self.lineages), *units]
@@ -73,6 +77,7 @@ class Sources:
         prior = np.array(
             [_SINGLE / len(singles) for _ in singles] + [_PAIR / len(pairs) for _ in pairs] + [_BROAD]
         )
+        prior[len(self.names)] += unknown
         return Patterns(np.array(singles + pairs), units, prior / prior.sum())
 
 

@@ -59,14 +59,20 @@ def test_the_loss_of_uncounted_cells_is_composition(de):
     assert set(verdicts[of_eosinophils_and_red_cells]) == {"composition"}
 
 
-@pytest.mark.parametrize("basis", ["blood", None])
-def test_added_platelets_make_no_calls_in_the_white_cells_of_sequenced_blood(shared, covid, de, basis):
+@pytest.mark.parametrize(
+    ("basis", "reference", "cell"),
+    [("blood", "hpca", "Platelets"), ("blood", "hpa_blood", "eosinophil"), (None, "hpca", "Platelets")],
+)
+def test_added_cells_make_hardly_a_call_in_the_white_cells_of_sequenced_blood(
+    shared, covid, de, basis, reference, cell
+):
     bulk, groups = covid
-    platelets, rng = shared.expression("references/hpca").loc["Platelets"], np.random.default_rng(1)
-    healthy = bulk.loc[groups == "healthy", bulk.columns.intersection(platelets.index)[::3]]
+    added, rng = shared.expression(f"references/{reference}").loc[cell], np.random.default_rng(1)
+    healthy = bulk.loc[groups == "healthy", bulk.columns.intersection(added.index)[::2]]
     is_case = rng.permutation(len(healthy)) % 2 == 1
     amounts = healthy.sum(axis=1) * np.where(is_case, 0.06, 0.02) * rng.lognormal(0, 0.3, len(healthy))
-    mixed = healthy + np.outer(amounts, platelets[healthy.columns] / platelets[healthy.columns].sum())
+    mixed = healthy + np.outer(amounts, added[healthy.columns] / added[healthy.columns].sum())
     fractions = de.proportions_.loc[healthy.index, WHITE]
-    found = CellTypeSpecificDE(basis=basis).fit(mixed, is_case, proportions=fractions).results_
-    assert found.query("fdr <= 0.1").cell_type.isin(WHITE).sum() <= 3
+    found = CellTypeSpecificDE(basis=basis).fit(mixed, is_case, proportions=fractions)
+    assert (found.genes_.bulk_fdr <= 0.1).sum() > 100
+    assert found.results_.query("fdr <= 0.1").cell_type.isin(WHITE).sum() <= 3
