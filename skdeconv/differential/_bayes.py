@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from skdeconv._solvers.mixture import Fits, group_weights, mean_shares
+from skdeconv._solvers.mixture import Fits, group_weights
 from skdeconv._solvers.patterns import Evidence
 from skdeconv.differential._blocks import in_blocks
 from skdeconv.differential._design import Contrast
@@ -53,7 +53,7 @@ def find_by_bayes(
     placement = place_genes(evidence, shifts, dependence, patterns, data.expected.known, n_jobs)
 
     groups = group_weights(contrast.side)
-    profiles = split_bulk(data, fits, scatter.means, shifts, placement, patterns.units, groups @ fractions)
+    profiles = split_bulk(data, scatter, shifts, placement, patterns.units, groups @ fractions)
     effect = profiles.case - profiles.control
     # A call must hold in the plain means, with the fractions as reported, as well as in the model.
     span = float(np.diff(groups @ contrast.side)[0])
@@ -104,9 +104,8 @@ def _test_beyond_composition(
     fits: Fits, scatter: Scatter, data: Prepared, untested: np.ndarray
 ) -> tuple[Shifts, Evidence]:
     """Each gene's shift, and the evidence on its sources with a negligible shift integrated out."""
-    samples = data.samples
     noise, df = noise_variances(fits, scatter, data)
-    null = null_variances(fits, noise, data, untested)
+    null = null_variances(fits, scatter, noise, data, untested)
     shift, spread = fits.shift()
     shifts = Shifts(shift, np.sqrt(spread * noise + null), df)
 
@@ -114,7 +113,7 @@ def _test_beyond_composition(
     towards = information.sum(axis=2)
     removed = towards * (null / (1 + null * towards.sum(axis=1)))[:, None]
     origin = data.genes.origin
-    controls, cases = (mean_shares(fits.profile, samples.amounts, weights) for weights in samples.groups)
+    controls, cases = scatter.shares.swapaxes(0, 1)
     evidence = Evidence(
         information=information - removed[:, :, None] * towards[:, None],
         score=score - removed * score.sum(axis=1, keepdims=True),

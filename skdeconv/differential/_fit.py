@@ -10,7 +10,7 @@ import numpy as np
 
 from skdeconv._solvers.amounts import smooth_fractions
 from skdeconv._solvers.latent import FIRST_VARIANCE, learn_samples
-from skdeconv._solvers.mixture import Fits, Genes, Samples, fit_genes
+from skdeconv._solvers.mixture import Fits, Genes, Samples, fit_genes, mean_shares
 from skdeconv.differential._blocks import in_blocks
 from skdeconv.differential._prepare import Prepared
 from skdeconv.differential._sources import Sources
@@ -30,6 +30,8 @@ class Scatter(NamedTuple):
         The variance of the samples that decide its shift, over that of all.
     means : ndarray of shape (n_genes, 2)
         Its bulk in the controls and in the cases, at equal depth and equal covariates.
+    shares : ndarray of shape (n_genes, 2, n_sources + 1)
+        Each source's share of it in the controls and in the cases, had nothing changed.
     n_clear : ndarray of shape (n_blocks,)
         The genes that clearly moved.
     shared : ndarray of shape (n_blocks, n_samples)
@@ -38,6 +40,7 @@ class Scatter(NamedTuple):
 
     deciding: np.ndarray
     means: np.ndarray
+    shares: np.ndarray
     n_clear: np.ndarray
     shared: np.ndarray
 
@@ -95,8 +98,9 @@ def _fit_and_summarise(
 
     even = np.nan_to_num(genes.values) / samples.depth / np.exp(fits.offsets @ samples.covariates.T)
     means = even @ samples.groups.T / np.maximum(~np.isnan(genes.values) @ samples.groups.T, 1e-9)
+    shares = np.stack([mean_shares(fits.profile, samples.amounts, each) for each in samples.groups], axis=1)
 
     shift, spread = fits.shift()
     clear = shift**2 > _CLEAR**2 * spread * fits.squares / fits.df
     turns = np.sign(shift[clear]) / (np.linalg.norm(scaled[clear], axis=1) + 1e-300)
-    return fits, Scatter(deciding, means, np.array([clear.sum()]), (turns @ scaled[clear])[None])
+    return fits, Scatter(deciding, means, shares, np.array([clear.sum()]), (turns @ scaled[clear])[None])

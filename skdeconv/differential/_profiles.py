@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skdeconv._solvers.mixture import Fits, mean_shares
 from skdeconv._solvers.patterns import Placement
+from skdeconv.differential._fit import Scatter
 from skdeconv.differential._prepare import Prepared
 from skdeconv.differential._shifts import Shifts
 
 _LEAST_LEFT = 0.02  # of a type's expression, however far the gene falls
+_LEAST_ERROR = 1e-3  # of a type's expression: a large study can be sure that a change is elsewhere
 
 
 class Profiles(NamedTuple):
@@ -22,8 +23,7 @@ class Profiles(NamedTuple):
 
 def split_bulk(
     data: Prepared,
-    fits: Fits,
-    means: np.ndarray,
+    scatter: Scatter,
     shifts: Shifts,
     placement: Placement,
     units: np.ndarray,
@@ -31,8 +31,8 @@ def split_bulk(
 ) -> Profiles:
     """Split each group's bulk by the types' shares of a gene, and the difference by where it changed.
 
-    ``means`` is the groups' bulk, as (n_genes, 2). ``units`` is a mask of (n_units, n_sources).
-    ``fractions`` is (2, n_units): the mean fractions that are reported for the controls and for the cases.
+    ``units`` is a mask of (n_units, n_sources). ``fractions`` is (2, n_units): the mean fractions that are
+    reported for the controls and for the cases.
     """
     samples = data.samples
     groups, usual = samples.groups, np.maximum(fractions.mean(axis=0), 1e-9)
@@ -42,10 +42,10 @@ def split_bulk(
         """What no unit holds is spread evenly over all."""
         return parts @ units.T / usual + parts[:, rest].sum(axis=1, keepdims=True) / usual.sum()
 
-    steady = per_cell(mean_shares(fits.profile, samples.amounts, groups.mean(axis=0)))
+    steady = per_cell(scatter.shares.mean(axis=1))
     moving = per_cell(placement.portion)
     mixed, moved = fractions @ steady.T, fractions @ moving.T
-    bulk = np.maximum(means.T, 1e-6)
+    bulk = np.maximum(scatter.means.T, 1e-6)
     # Depth is arbitrary, and cells differ in their RNA: scale the groups so that the typical gene agrees.
     shift = shifts.estimate * np.diff(groups @ samples.side)
     gap = np.median(np.diff(np.log(bulk / mixed), axis=0) - shift)
@@ -69,5 +69,5 @@ def split_bulk(
     size = (shifts.se**2 + misfit**2) * bulk.prod(axis=0)
     place = placement.portion_variance @ units.T / usual**2
     place += (placement.portion[:, rest].sum(axis=1, keepdims=True) / usual.sum()) ** 2
-    se = np.sqrt(size[:, None] * moving**2 + change[:, None] ** 2 * place)
+    se = np.sqrt(size[:, None] * moving**2 + change[:, None] ** 2 * place + (_LEAST_ERROR * control) ** 2)
     return Profiles(*(values * data.level[:, None] for values in (control, case, se)))

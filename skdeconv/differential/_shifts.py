@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import expit
 
 from skdeconv._results import benjamini_hochberg
-from skdeconv._solvers.mixture import Fits, Samples, mean_shares
+from skdeconv._solvers.mixture import Fits, Samples
 from skdeconv._solvers.moderation import shrink_variances
 from skdeconv._solvers.subjects import decorrelate, normal_equations, subject_correlations
 from skdeconv.differential._fit import Scatter
@@ -94,14 +94,16 @@ def noise_variances(fits: Fits, scatter: Scatter, data: Prepared) -> tuple[np.nd
     return _FITTED_WEIGHTS * variance * np.maximum(welch, 1), df
 
 
-def null_variances(fits: Fits, noise: np.ndarray, data: Prepared, untested: np.ndarray) -> np.ndarray:
+def null_variances(
+    fits: Fits, scatter: Scatter, noise: np.ndarray, data: Prepared, untested: np.ndarray
+) -> np.ndarray:
     """The variance of the shift of a gene that counts as unchanged."""
     shift, spread = fits.shift()
     samples = data.samples
     moved = np.abs(np.diff(samples.groups @ np.log(samples.fractions), axis=0)[0])
     # What is left of a type that has collapsed is mostly the error of the reference, so that grows faster.
     errors = (_LEAK * np.maximum(moved, moved**2)) ** 2 + _UNTESTED**2 * untested
-    shares = np.minimum(*(mean_shares(fits.profile, samples.amounts, each) for each in samples.groups))
+    shares = scatter.shares.min(axis=1)
 
     # The least extra variance that makes the median t, among the well-measured genes, that of a null.
     sampling = spread * noise

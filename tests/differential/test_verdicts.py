@@ -187,3 +187,9 @@ def test_genes_that_follow_one_unknown_cell_are_not_placed_without_a_basis():
     added = np.outer(amounts, cohort.expression.mean() * (rng.random(600) < 0.15))
     de = fit(cohort.expression + added, cohort.groups, cohort.fractions, None)
     assert not called(de) and (de.genes_.verdict == "unresolved").sum() > 60
+
+
+def test_a_study_large_enough_to_be_certain_has_finite_statistics():
+    cohort = make_cohort(PROFILES[:300], n_per_group=1000, changed=["Monocyte"], n_changed=10, fold_change=8)
+    results = fit(cohort.expression, cohort.groups, cohort.fractions, None).results_
+    assert np.isfinite(results.select_dtypes("number")).all(axis=None) and (results.se > 0).all()
