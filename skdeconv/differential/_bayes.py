@@ -113,7 +113,7 @@ def _test_beyond_composition(
     towards = information.sum(axis=2)
     removed = towards * (null / (1 + null * towards.sum(axis=1)))[:, None]
     origin = data.genes.origin
-    controls, cases = scatter.shares.swapaxes(0, 1)
+    controls, cases = scatter.shares[:, 0], scatter.shares[:, 1]
     evidence = Evidence(
         information=information - removed[:, :, None] * towards[:, None],
         score=score - removed * score.sum(axis=1, keepdims=True),

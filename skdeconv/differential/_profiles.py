@@ -69,5 +69,5 @@ def split_bulk(
     size = (shifts.se**2 + misfit**2) * bulk.prod(axis=0)
     place = placement.portion_variance @ units.T / usual**2
     place += (placement.portion[:, rest].sum(axis=1, keepdims=True) / usual.sum()) ** 2
-    se = np.sqrt(size[:, None] * moving**2 + change[:, None] ** 2 * place + (_LEAST_ERROR * control) ** 2)
+    se = np.sqrt(size[:, None] * moving**2 + change[:, None] ** 2 * place + _LEAST_ERROR**2 * control * case)
     return Profiles(*(values * data.level[:, None] for values in (control, case, se)))
