@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from skdeconv._solvers.guards import NEGLIGIBLE, TINY
 from skdeconv._solvers.jacobian import weighted_products
 from skdeconv._solvers.mixture import Genes, contrast_precision, log_misfit
 
@@ -118,7 +119,7 @@ def smooth_fractions(values: np.ndarray, given: np.ndarray) -> np.ndarray:
     above the noise, with the penalty of greatest marginal likelihood, keeps the fraction and drops its error.
     """
     centred = np.nan_to_num(values - np.nanmean(values, axis=1, keepdims=True))
-    scaled = (centred / (centred.std(axis=1, keepdims=True) + 1e-12)).clip(-_WILD, _WILD)
+    scaled = (centred / (centred.std(axis=1, keepdims=True) + NEGLIGIBLE)).clip(-_WILD, _WILD)
     components, sizes, _ = np.linalg.svd(scaled.T, full_matrices=False)
     kept = slice(min(3 * sizes.size // 4, _MOST_COMPONENTS))
     components = components[:, kept] * np.sqrt(np.maximum(sizes[kept] ** 2 - sizes[kept.stop] ** 2, 0))
@@ -141,9 +142,9 @@ def _ridge(columns: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.n
     columns = columns - np.average(columns, axis=0, weights=weights)
     axes, sizes, _ = np.linalg.svd(columns * roots[:, None], full_matrices=False)
     along = centred @ axes
-    gains = np.outer(_GAINS, (sizes / (sizes[0] + 1e-300)) ** 2)
+    gains = np.outer(_GAINS, (sizes / (sizes[0] + TINY)) ** 2)
     squares = centred @ centred - (gains / (1 + gains)) @ along**2
-    deviance = (target.size - 1) * np.log(np.maximum(squares, 1e-300)) + np.log1p(gains).sum(axis=1)
+    deviance = (target.size - 1) * np.log(np.maximum(squares, TINY)) + np.log1p(gains).sum(axis=1)
     best = gains[deviance.argmin()]
     return mean + axes @ (along * best / (1 + best)) / roots
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from skdeconv._solvers.guards import NEGLIGIBLE
 from skdeconv._solvers.mixture import Fits, Genes, Residuals, Samples, contrast_precision, mean_shares
 from skdeconv._solvers.moderation import shrink_variances
 
@@ -52,7 +53,7 @@ def learn_samples(
 
 
 def _depth_errors(residuals: Residuals, variances: np.ndarray) -> np.ndarray:
-    weights = residuals.weights / (variances[:, None] + _GENE_ERROR * residuals.weights) + 1e-12
+    weights = residuals.weights / (variances[:, None] + _GENE_ERROR * residuals.weights) + NEGLIGIBLE
     return np.exp(np.average(residuals.values, axis=0, weights=weights))
 
 

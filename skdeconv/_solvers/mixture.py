@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skdeconv._solvers.guards import NEGLIGIBLE
 from skdeconv._solvers.jacobian import Jacobian
 from skdeconv._solvers.subjects import (
     TYPICAL_CORRELATION,
@@ -170,7 +171,9 @@ def fit_genes(
     for step in range(n_steps):
         jacobian, misfit, weights = _linearise(genes, samples, coefficients)
         if step:
-            weights *= np.minimum(1, _OUTLIER * np.sqrt(variance[:, None] / (weights * misfit**2 + 1e-12)))
+            weights *= np.minimum(
+                1, _OUTLIER * np.sqrt(variance[:, None] / (weights * misfit**2 + NEGLIGIBLE))
+            )
         response = misfit + jacobian.times(coefficients)
         if samples.repeated:
             gram, right = normal_equations(

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skdeconv._solvers.guards import NEGLIGIBLE, TINY
+
 _SIZES = np.array([0.15, 0.3, 0.5, 0.8, 1.2, 1.8, 2.6, 3.6, 5.0, 7.0])
 LOG_FOLDS = np.concatenate([-_SIZES[::-1], _SIZES])
 _FOLD_PRIOR = 1 / (1 + LOG_FOLDS**2) / (1 / (1 + LOG_FOLDS**2)).sum()
@@ -81,7 +83,7 @@ class Evidence(NamedTuple):
     def with_slopes(self, kept: np.ndarray | float) -> "Evidence":
         """Keep the evidence of a shift, and the part ``kept`` of that on how it follows the fractions."""
         towards = self.information.sum(axis=2)
-        total = np.maximum(towards.sum(axis=1, keepdims=True), 1e-12)
+        total = np.maximum(towards.sum(axis=1, keepdims=True), NEGLIGIBLE)
         information = towards[:, :, None] * (towards / total)[:, None]
         score = towards * self.score.sum(axis=1, keepdims=True) / total
         kept = np.reshape(kept, (-1, 1))
@@ -198,7 +200,7 @@ def place(evidence: Evidence, patterns: Patterns, weights: np.ndarray, trusted: 
     """Average over the patterns. A broad change counts for a type only if the shares are ``trusted``."""
     likelihoods = _Likelihoods(evidence, patterns)
     posterior = likelihoods.changed * weights
-    posterior /= (posterior.sum(axis=(1, 2)) + likelihoods.of_no_change(weights) + 1e-300)[:, None, None]
+    posterior /= (posterior.sum(axis=(1, 2)) + likelihoods.of_no_change(weights) + TINY)[:, None, None]
 
     sets = np.vstack([patterns.narrow, np.ones(patterns.narrow.shape[1], dtype=bool)])
     portions = evidence.shares[:, None] * sets
@@ -214,7 +216,7 @@ def place(evidence: Evidence, patterns: Patterns, weights: np.ndarray, trusted: 
         folds = weights[-1, direction]
         inside = _IN_BROAD * (likelihoods.whole[:, direction] @ folds)[:, None]
         outside = (1 - _IN_BROAD) * likelihoods.without[..., direction] @ folds
-        broad = trusted * by_set[:, -1:] * credit[:, -1] * inside / (inside + outside + 1e-300)
+        broad = trusted * by_set[:, -1:] * credit[:, -1] * inside / (inside + outside + TINY)
         chances.append((by_set[:, :-1, None] * credit[:, :-1]).sum(axis=1) + broad)
 
     # What a narrow pattern lays on a source that hardly expresses the gene goes to the background instead.

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from skdeconv._solvers.guards import NEGLIGIBLE
+
 TYPICAL_CORRELATION = 0.4  # between the samples of one subject
 _GREATEST_CORRELATION = 0.98
 _PRIOR_SUBJECTS = 4.0  # the weight of the typical correlation against a gene's own
@@ -39,6 +41,6 @@ def subject_correlations(residuals: np.ndarray, subjects: np.ndarray) -> np.ndar
     starts = np.cumsum(sizes) - sizes
     sums, squares = (np.add.reduceat(a, starts, axis=1)[:, repeated] for a in (residuals, residuals**2))
     products = ((sums**2 - squares) / (sizes[repeated] - 1)).sum(axis=1)
-    own = (products / (squares.sum(axis=1) + 1e-12)).clip(0, _GREATEST_CORRELATION)
+    own = (products / (squares.sum(axis=1) + NEGLIGIBLE)).clip(0, _GREATEST_CORRELATION)
     trust = repeated.sum() / (repeated.sum() + _PRIOR_SUBJECTS)
     return np.tanh(trust * np.arctanh(own) + (1 - trust) * np.arctanh(TYPICAL_CORRELATION))

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.optimize import nnls
 
+from skdeconv._solvers.guards import NEGLIGIBLE
+
 FEWEST_GENES_FOR_DEPTH = 10
 _LEAST_PSEUDOCOUNT = 0.02  # of the gene's level
 _MOST_GUIDES = 2000
@@ -42,7 +44,9 @@ def weighted_means(X: np.ndarray, depth: np.ndarray, weights: np.ndarray) -> np.
     means = []
     for genes in gene_blocks(X.shape[1]):
         measured = ~np.isnan(X[:, genes])
-        means.append((weights / depth) @ np.where(measured, X[:, genes], 0) / (weights @ measured + 1e-12))
+        means.append(
+            (weights / depth) @ np.where(measured, X[:, genes], 0) / (weights @ measured + NEGLIGIBLE)
+        )
     return np.concatenate(means, axis=-1)
 
 

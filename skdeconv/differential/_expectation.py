@@ -6,7 +6,7 @@ import numpy as np
 
 # Standard deviations of a source's log expression: around the reference's for a given type and for any other
 # source, and around the gene's mean where there is no reference.
-_GIVEN_DOUBT, _OTHER_DOUBT, _BLIND_DOUBT = 0.5, 1.0, 1.2
+_REFERENCE_DOUBT, _OTHER_DOUBT, _BLIND_DOUBT = 0.5, 1.0, 1.2
 _BLIND_BACKGROUND = 0.05  # of a gene that has no reference
 _AMBIENT = 0.02  # of a gene's bulk level: a reference cannot show that a type has less
 # Of the reference's mean expression: about half a transcript in a million, and about five.
@@ -59,7 +59,7 @@ def expect(
     observed = level[known] + 1e-9 * level[known].mean()
     high = expected >= np.median(expected)
     observed /= np.exp(np.median(np.log(observed / expected)[high]))
-    doubt = np.where(np.append(given, False), _GIVEN_DOUBT, _OTHER_DOUBT)
+    doubt = np.where(np.append(given, False), _REFERENCE_DOUBT, _OTHER_DOUBT)
     if remainder is not None:  # it has no true profile, so it takes up whatever the others leave
         left = np.maximum(observed - expected, 0)
         reference[:, remainder] += left / fractions[remainder]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skdeconv._solvers.amounts import smooth_fractions
+from skdeconv._solvers.guards import TINY
 from skdeconv._solvers.latent import FIRST_VARIANCE, learn_samples
 from skdeconv._solvers.mixture import Fits, Genes, Samples, fit_genes, mean_shares
 from skdeconv.differential._blocks import in_blocks
@@ -94,7 +95,7 @@ def _fit_and_summarise(
 ) -> tuple[Fits, Scatter]:
     fits, residuals = fit_genes(genes, samples, typical_variance, n_steps)
     scaled = np.sqrt(residuals.weights) * residuals.values
-    deciding = scaled**2 @ samples.leverage / ((scaled**2).mean(axis=1) + 1e-300)
+    deciding = scaled**2 @ samples.leverage / ((scaled**2).mean(axis=1) + TINY)
 
     even = np.nan_to_num(genes.values) / samples.depth / np.exp(fits.offsets @ samples.covariates.T)
     means = even @ samples.groups.T / np.maximum(~np.isnan(genes.values) @ samples.groups.T, 1e-9)
@@ -102,5 +103,5 @@ def _fit_and_summarise(
 
     shift, spread = fits.shift()
     clear = shift**2 > _CLEAR**2 * spread * fits.squares / fits.df
-    turns = np.sign(shift[clear]) / (np.linalg.norm(scaled[clear], axis=1) + 1e-300)
+    turns = np.sign(shift[clear]) / (np.linalg.norm(scaled[clear], axis=1) + TINY)
     return fits, Scatter(deciding, means, shares, np.array([clear.sum()]), (turns @ scaled[clear])[None])

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from skdeconv._solvers.guards import NEGLIGIBLE
 from skdeconv._solvers.patterns import Evidence, Patterns, Placement, learn_weights, place
 from skdeconv.differential._blocks import in_blocks
 from skdeconv.differential._shifts import Shifts
@@ -62,9 +63,9 @@ def detectable_folds(
     units = patterns.units.astype(float)
     shares = np.maximum(evidence.shares @ units.T, 1e-9)
     information = units @ evidence.information @ units.T
-    own = np.maximum(information.diagonal(axis1=1, axis2=2), 1e-12)
+    own = np.maximum(information.diagonal(axis1=1, axis2=2), NEGLIGIBLE)
     alike = information**2 / own[:, None] * (1 - np.eye(len(units)))
-    distinct = np.maximum(own - alike.max(axis=2), 1e-12)
+    distinct = np.maximum(own - alike.max(axis=2), NEGLIGIBLE)
     to_place = np.where(known[:, None] & (shares > 0.5), 0, _ERRORS_TO_PLACE * shares / np.sqrt(distinct))
     needed = np.maximum(errors_to_detect * shifts.se[:, None], to_place)
     return 1 + np.expm1(np.minimum(needed, 50)) / shares

@@ -101,12 +101,9 @@ class Analysis:
         """Every test, the surest first."""
         return surest_first(self.de.results_)
 
-    def ranked_verdicts(self, contrast: str | None = None) -> pd.DataFrame:
-        """The verdict on every gene, in one contrast or in all, the surest change first."""
-        genes = self.de.genes_
-        return surest_first(
-            genes if contrast is None else genes[genes["contrast"] == contrast], "log2_fold_change"
-        )
+    def ranked_verdicts(self) -> pd.DataFrame:
+        """The verdict on every gene, the surest change first."""
+        return surest_first(self.de.genes_, "log2_fold_change")
 
     def called_genes(self) -> pd.DataFrame:
         results = self.de.results_

@@ -58,7 +58,7 @@ def _answers(analysis: Analysis, contrast: str) -> list[str]:
     if de.genes_ is None:
         return [f"{contrast}, composition. {cells}", f"{contrast}, genes ({rate}). {placed}"]
 
-    genes = analysis.ranked_verdicts(contrast)
+    genes = de.genes_[de.genes_["contrast"] == contrast]
     in_tissue, verdicts = genes[genes["bulk_fdr"] <= de.fdr], genes["verdict"].value_counts()
     n_up = int((in_tissue["bulk_log2_fold_change"] > 0).sum())
     tissue = f"{len(in_tissue):,} of {counted(len(genes), 'gene')} changed in the tissue ({rate})"
