@@ -54,7 +54,8 @@ def judge_scale(block: Any, samples: pd.Index, genes: pd.Index, note: float | No
     if note is not None and not _is_plainly_linear(block):
         base = evident_base(block) or note
     if check and block.shape[1] >= FEWEST_GENES:
-        if _looks_scaled(block):
+        # The logs of counts may all have a spread near 1, but only logs give counts when they are undone.
+        if _looks_scaled(block) and not evident_base(_without(block, stray_columns(block))):
             raise ScaleError(
                 "These look like scaled values, in which each gene is divided by its spread, as after "
                 "scanpy's pp.scale. Such values do not mix, so start from counts or other unscaled values.",

@@ -78,6 +78,14 @@ def test_values_scaled_without_centring_are_refused(values, note):
         Expression(ad.AnnData(scaled, uns=note))
 
 
+def test_logs_of_counts_are_not_taken_for_scaled_values_when_their_spread_is_one():
+    counts = np.random.default_rng(0).lognormal(4, 0.7, (60, 400)).round()
+    logs = np.log2(counts + 1)
+    with pytest.raises(ValueError, match="looks logged"):
+        Expression(logs)
+    np.testing.assert_allclose(Expression(ad.AnnData(logs, uns={"log1p": {"base": 2}})).dense(), counts)
+
+
 @pytest.mark.parametrize("offset", [0.001, 0.25, 0.5, 1, 4])
 def test_the_offset_of_logged_tpm_is_found(offset):
     counts = LINEAR.round()
@@ -143,7 +151,7 @@ def test_one_impossible_value_is_found_wherever_it_is(value, cause):
 
 
 def test_every_real_data_set_is_told_from_its_log(shared):
-    for folder in shared.table("index.tsv").index:
+    for folder in shared.table("index.tsv").query("not unit.str.startswith('NOT LINEAR')").index:
         if not folder.endswith(".h5ad"):
             values = shared.expression(folder)[:12]
             shares = values.div(values.sum(axis=1), axis=0)
