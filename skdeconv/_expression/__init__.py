@@ -3,10 +3,17 @@
 from skdeconv._expression._blocks import like, stored, to_dense
 from skdeconv._expression._duplicates import PROBE_ID, SEQUENCE_ID, are_parts, merge_duplicates
 from skdeconv._expression._estimator import ExpressionMixin, fitted_columns, no_shared_genes, remember_genes
-from skdeconv._expression._genes import current_symbols, gene_keys, looks_like_mouse, match_genes
+from skdeconv._expression._genes import (
+    current_symbols,
+    gene_keys,
+    match_genes,
+    ortholog_keys,
+    species_of,
+)
 from skdeconv._expression._matrix import Expression
 from skdeconv._expression._names import align, as_names, listing
 from skdeconv._expression._scale import note_describes
+from skdeconv._expression._species import looks_like_mouse
 from skdeconv._expression._unlog import unlog
 
 __all__ = [
@@ -27,7 +34,9 @@ __all__ = [
     "merge_duplicates",
     "no_shared_genes",
     "note_describes",
+    "ortholog_keys",
     "remember_genes",
+    "species_of",
     "stored",
     "to_dense",
     "unlog",

@@ -1,4 +1,4 @@
-"""Match genes across spellings and kinds of id."""
+"""Match genes across spellings, kinds of id and species."""
 
 import re
 from collections.abc import Iterable
@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skdeconv._expression._human import (
+from skdeconv._expression._ids import (
     ALIAS,
     ENOUGH_NAMES,
+    SYMBOL,
     UNKNOWN,
+    Identity,
+    Species,
     are_entrez_ids,
     identify,
     is_entrez_id,
@@ -19,11 +22,11 @@ from skdeconv._expression._human import (
     too_many_aliases,
 )
 from skdeconv._expression._names import as_names
+from skdeconv._expression._species import likeliest_species
 
 _KNOWN_IN_HUMAN = 0.55  # share of the names; a table of every Ensembl gene by symbol has 0.6
+_KNOWN_IN_ANY = 0.25  # the same, below which a list is of no species that has a table
 _VERSIONED_ENSEMBL = re.compile(r"^(ENS[A-Z]*\d{11})\.\d+$")
-# One capital and then small letters, alone or as a field of a compound name. Human C1orf43 is not one.
-_MOUSE_SYMBOL = re.compile(r"(?:.*[|(_])?[A-Z]\d*(?!orf)[a-z][a-z0-9.-]*(?:$|[ |(]|_ENS)")
 
 
 def match_genes(wanted: Any, available: Any, *, synonyms: bool = False, aliases: bool = True) -> np.ndarray:
@@ -31,8 +34,9 @@ def match_genes(wanted: Any, available: Any, *, synonyms: bool = False, aliases:
 
     Exact names go first. The rest match whatever their letter case or Ensembl version, provided that this
     leaves one candidate: the fly genes ``Dl`` and ``dl`` are never taken for each other. What is still left
-    matches as a human gene, by symbol, Ensembl id, Entrez id, or an alias that no other gene has. Where a
-    gene is there under several names, the surest is taken, whatever their order.
+    matches as a human, mouse or rat gene, by symbol, Ensembl id, Entrez id, or an alias that no other gene
+    has. Where a gene is there under several names, the surest is taken, whatever their order. Between two of
+    those species, a gene matches its closest ortholog, and not another gene that is spelled like it.
 
     Parameters
     ----------
@@ -42,7 +46,7 @@ def match_genes(wanted: Any, available: Any, *, synonyms: bool = False, aliases:
         Whether several wanted names of one gene all get its position, as the pooled members of gene sets
         should. By default only one of them does, so that no column is read as two genes.
     aliases : bool, default=True
-        Whether former symbols and aliases match. They never do if either list is another species'.
+        Whether former symbols and aliases match. They never do if either list is of a fourth species.
 
     Returns
     -------
@@ -52,6 +56,8 @@ def match_genes(wanted: Any, available: Any, *, synonyms: bool = False, aliases:
     --------
     >>> match_genes(["MS4A1", "JCHAIN", "CD4", "CD19"], ["IGJ", "ENSG00000156738.17", "920"]).tolist()
     [1, 0, 2, -1]
+    >>> match_genes(["TP53", "LYZ"], ["Lyz2", "Trp53"]).tolist()
+    [1, 0]
     """
     codes, wanted = pd.factorize(as_names(wanted))
     available = as_names(available)
@@ -69,10 +75,10 @@ def match_genes(wanted: Any, available: Any, *, synonyms: bool = False, aliases:
 
 
 def current_symbols(names: Any) -> pd.Index:
-    """Each name's current human symbol, or the name unchanged.
+    """Each name's current symbol in its own species, or the name unchanged.
 
-    Distinct names stay distinct: of several names of one gene, only the surest is replaced. Another
-    species' names all stay as they are.
+    Distinct names stay distinct: of several names of one gene, only the surest is replaced. The names
+    of species other than human, mouse and rat all stay as they are.
 
     Parameters
     ----------
@@ -91,30 +97,56 @@ def current_symbols(names: Any) -> pd.Index:
     listed = _gene_list(tuple(distinct.tolist()))
     current = listed.names.copy()
     if not listed.is_foreign:
-        surest = listed.surest(listed.kinds != UNKNOWN)
+        surest = listed.surest(listed.kinds != UNKNOWN, listed.genes)
         current[surest.to_numpy()] = surest.index
     return pd.Index(current[codes], dtype=object)
 
 
-def looks_like_mouse(names: Any) -> bool:
-    """Whether most gene symbols are spelled like "Cd19", as those of mice and rats are.
+def ortholog_keys(names: Any) -> pd.Index:
+    """For each name, a key that its gene and that gene's orthologs have under any of their names.
 
     Parameters
     ----------
-    names : list of names
+    names : list of names, all of one species
 
     Returns
     -------
-    bool
+    Index of shape (n_names,)
 
     Examples
     --------
-    >>> looks_like_mouse(["Cd19", "Ms4a1", "C3"]), looks_like_mouse(["CD19", "C1orf43"])
-    (True, False)
+    >>> ortholog_keys(["Trp53", "Cd19"]).tolist(), ortholog_keys(["7157", "930"]).tolist()
+    (['TP53', 'CD19'], ['TP53', 'CD19'])
     """
-    names = as_names(names).tolist()
-    mouse = [name for name in names if not name.isupper() and _MOUSE_SYMBOL.match(name)]
-    return 2 * len(mouse) > len(names)
+    codes, distinct = pd.factorize(as_names(names))
+    listed = _gene_list(tuple(distinct.tolist()))
+    return pd.Index((listed.keys if listed.is_foreign else listed.orthologs)[codes], dtype=object)
+
+
+def species_of(genes: Any) -> Species | None:
+    """Whose genes these are, by their symbols or ids.
+
+    Only names tell. A few rat symbols pass for a mouse's, and those of other mammals for human ones.
+
+    Parameters
+    ----------
+    genes : list of names, or None
+
+    Returns
+    -------
+    {"human", "mouse", "rat"} or None
+        None for any other species, and for names that are no genes.
+
+    Examples
+    --------
+    >>> species_of(["Cd19", "Ms4a1", "C3"]), species_of(["ENSG00000156738"]), species_of(["x1", "x2"])
+    ('mouse', 'human', None)
+    """
+    if genes is None:
+        return None
+    listed = _gene_list(tuple(as_names(genes).unique().tolist()))
+    known = (listed.kinds < ALIAS).sum() > _KNOWN_IN_ANY * len(listed.names)
+    return listed.species if known and not listed.is_foreign else None
 
 
 def gene_keys(names: Iterable[Any]) -> pd.Index:
@@ -138,42 +170,51 @@ class _GeneList:
         return pd.Index([name.upper() for name in self.names], dtype=object).duplicated(keep=False)
 
     @cached_property
-    def _identified(self) -> tuple[np.ndarray, np.ndarray]:
-        return identify(self.names.tolist())
+    def species(self) -> Species:
+        return likeliest_species(self.names.tolist())
+
+    @cached_property
+    def _identity(self) -> Identity:
+        return identify(self.names.tolist(), self.species)
 
     @property
     def kinds(self) -> np.ndarray:
-        return self._identified[1]
+        return self._identity.kinds
 
     @cached_property
     def genes(self) -> np.ndarray:
-        """Each name's human symbol. An unknown name stands for itself, less any id that is attached."""
-        genes, unknown = self._identified[0], self.kinds == UNKNOWN
+        """Each name's symbol. An unknown name stands for itself, less any id that is attached."""
+        genes, unknown = self._identity.symbols, self.kinds == UNKNOWN
         genes[unknown] = gene_keys([_without_ids(name) for name in self.names[unknown]])
         return genes
 
     @cached_property
+    def orthologs(self) -> np.ndarray:
+        return np.where(self.kinds == UNKNOWN, self.genes, self._identity.orthologs)
+
+    @cached_property
     def is_foreign(self) -> bool:
+        """Whether the names are of a species without a table, so that aliases would match by chance."""
         # Zebrafish symbols are in small letters, and far fewer of them are known than of human ones.
         small = 2 * sum(name.islower() for name in self.names) > len(self.names)
         mostly_known = (self.kinds != UNKNOWN).sum() > _KNOWN_IN_HUMAN * len(self.names)
         fish = small and len(self.names) >= ENOUGH_NAMES and not mostly_known
-        return fish or looks_like_mouse(self.names) or too_many_aliases(self.kinds)
+        return fish or too_many_aliases(self.kinds)
 
-    def surest(self, among: np.ndarray) -> pd.Series:
+    def surest(self, among: np.ndarray, genes: np.ndarray) -> pd.Series:
         """By gene, the position of its surest name.
 
         The symbol, letter for letter, comes first. Other ties go to the first in the alphabet: among a
         gene's Ensembl ids that is the oldest, which as a rule lies on the primary assembly.
         """
         positions = np.flatnonzero(among)
-        contested = pd.Index(self.genes[positions], dtype=object).duplicated(keep=False)
+        contested = pd.Index(genes[positions], dtype=object).duplicated(keep=False)
         rivals = positions[contested]
-        names, genes = self.names[rivals], self.genes[rivals]
-        order = np.lexsort((names.astype(str), self.kinds[rivals], names != genes))
-        first = ~pd.Index(genes[order], dtype=object).duplicated()
+        names = self.names[rivals]
+        order = np.lexsort((names.astype(str), self.kinds[rivals], names != self.genes[rivals]))
+        first = ~pd.Index(genes[rivals][order], dtype=object).duplicated()
         winners = np.concatenate([positions[~contested], rivals[order][first]])
-        return pd.Series(winners, pd.Index(self.genes[winners], dtype=object))
+        return pd.Series(winners, pd.Index(genes[winners], dtype=object))
 
 
 # One analysis matches the same few lists many times.
@@ -192,7 +233,8 @@ def _numbered_differently(wanted: pd.Index, available: pd.Index, positions: np.n
     lists = wanted.tolist(), available.tolist()
     if not all(len(names) >= ENOUGH_NAMES and all(map(is_entrez_id, names)) for names in lists):
         return False
-    return are_entrez_ids(lists[0]) != are_entrez_ids(lists[1])
+    ours, theirs = (are_entrez_ids(names, likeliest_species(names)) for names in lists)
+    return ours != theirs
 
 
 def _match_spellings(
@@ -204,6 +246,9 @@ def _match_spellings(
     found = candidates.reindex(ours, fill_value=-1).to_numpy()
     positions = np.full(len(unmatched), -1)
     positions[unmatched] = found if synonyms else np.where(ours.duplicated(keep=False), -1, found)
+    if (positions >= 0).any() and wanted.species != available.species:
+        # Two species may give one symbol to different genes, so their orthologs decide.
+        positions[(wanted.kinds == SYMBOL) & (available.kinds[positions] == SYMBOL)] = -1
     return positions
 
 
@@ -218,13 +263,15 @@ def _match_ids(
     """Positions by the gene that each name stands for."""
     if not aliases or wanted.is_foreign or available.is_foreign:
         unmatched, free = unmatched & (wanted.kinds != ALIAS), free & (available.kinds != ALIAS)
-    candidates = available.surest(free & ~available.differ_in_case_only)
+    one_species = wanted.species == available.species
+    ours, theirs = (each.genes if one_species else each.orthologs for each in (wanted, available))
+    candidates = available.surest(free & ~available.differ_in_case_only, theirs)
     if synonyms:
         asking = np.flatnonzero(unmatched)
     else:
-        asking = wanted.surest(unmatched & ~wanted.differ_in_case_only).to_numpy()
+        asking = wanted.surest(unmatched & ~wanted.differ_in_case_only, ours).to_numpy()
     positions = np.full(len(unmatched), -1)
-    positions[asking] = candidates.reindex(wanted.genes[asking], fill_value=-1)
+    positions[asking] = candidates.reindex(ours[asking], fill_value=-1)
     return positions
 
 

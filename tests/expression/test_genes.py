@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skdeconv._expression import _human, current_symbols, looks_like_mouse, match_genes
+from skdeconv._expression import _ids, current_symbols, match_genes
 
 MS4A1 = "ENSG00000156738"
-TABLE = pd.read_csv(Path(_human.__file__).parent / "data/human_genes.tsv.gz", sep="\t", na_filter=False)
+TABLE = pd.read_csv(Path(_ids.__file__).parent / "data/human_genes.tsv.gz", sep="\t", na_filter=False)
 SYMBOLS, ENTREZ = TABLE["symbol"], TABLE.set_index("symbol")["entrez"]
 RNG = np.random.default_rng(0)
 
@@ -130,7 +130,6 @@ def test_entrez_ids_match_though_some_are_withdrawn():
 
 def test_other_species_do_not_match_through_aliases():
     assert match_genes(["MCM5"], ["CDC46"]).tolist() == [0]
-    assert match_genes(["CD19", "JCHAIN", "MS4A1"], ["Cd19", "Igj", "LEU-16"]).tolist() == [0, -1, -1]
     yeast = "ACT1 CDC28 CDC2 SEC61 RAD6 SNF2 TOR1 PHO85 HSP90 CDC46 CDC47 CDC54 CDC21 SRB7 SPT16 SPT5 RPB1"
     yeast += " RPB2 RPB3 RPB5 SEC18 APG5 APG7 APG12 PRP8 PRP19 TOM20 TIM23 TOM40 RAD54 RAD30 RRP4 RRP6 SSU72"
     orfs = [f"YAL{number:03}C" for number in range(100)]
@@ -146,18 +145,14 @@ def test_small_letters_take_aliases_only_in_a_list_of_human_names():
 def test_current_symbols():
     names = ["IGJ", "GPR56", "ADGRG1", "C10orf54", "920", "x"]
     assert current_symbols(names).tolist() == ["JCHAIN", "GPR56", "ADGRG1", "VSIR", "CD4", "x"]
-    assert current_symbols(["Cd19", "Igj"]).tolist() == ["Cd19", "Igj"]
+    assert current_symbols(["Cd19", "Igj"]).tolist() == ["Cd19", "Jchain"]
 
 
 def test_exact_matches_do_not_load_the_table(monkeypatch):
-    monkeypatch.setattr(_human, "_name_table", None)
-    assert match_genes(["CD4", "Cd19"], ["CD19", "CD4", "IGJ"]).tolist() == [1, 0]
+    monkeypatch.setattr(_ids, "_name_table", None)
+    assert match_genes(["CD4", "cd19"], ["CD19", "CD4", "IGJ"]).tolist() == [1, 0]
 
 
-def test_real_tables(shared):
-    mouse, human = (shared.expression(name).columns for name in ("tissues/mouse_blood", "cohorts/kidney"))
-    assert looks_like_mouse(mouse)
-    assert not looks_like_mouse(human)
-    positions = match_genes(human, mouse)
-    assert (mouse[positions[positions >= 0]].str.upper() == human[positions >= 0].str.upper()).mean() > 0.999
-    assert (match_genes(human, shared.expression("patients/covid").columns) >= 0).mean() > 0.85
+def test_an_old_array_finds_most_of_its_genes_in_a_new_table(shared):
+    old, new = (shared.expression(name).columns for name in ("cohorts/kidney", "patients/covid"))
+    assert (match_genes(old, new) >= 0).mean() > 0.85
