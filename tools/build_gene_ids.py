@@ -1,6 +1,6 @@
 """Rebuild the bundled table of human gene ids from Bioconductor's org.Hs.eg.db.
 
-    python tools/build_gene_ids.py [path of org.Hs.eg.sqlite]
+    python tools/build_gene_ids.py [path of org.Hs.eg.sqlite] [DATA_FOLDER]
 
 Debian and Ubuntu install the database with ``apt install r-bioc-org.hs.eg.db``.
 """
@@ -11,9 +11,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
+from public_data import DEFAULT_FOLDER, Data
 
 DATABASE = "/usr/lib/R/site-library/org.Hs.eg.db/extdata/org.Hs.eg.sqlite"
 TARGET = Path(__file__).parents[1] / "skdeconv/_expression/data/human_genes.tsv.gz"
+# Tables of all genes, under the symbols of earlier years.
+OLD_TABLES = ["cohorts/kidney", "tissues/gtex", "tissue_references/pancreas_baron", "tumours/tcga_colon"]
 
 GENES = """
     select _id, gene_id as entrez, symbol, gene_type,
@@ -28,8 +31,8 @@ ENSEMBL = """
 """
 
 
-def build(database: str = DATABASE) -> pd.DataFrame:
-    """One row for each gene: its symbol, Entrez id, Ensembl ids, and the aliases that no other gene has."""
+def build(database: str = DATABASE, folder: str | Path = DEFAULT_FOLDER) -> pd.DataFrame:
+    """One row for each gene: its symbol, Entrez id, Ensembl ids, and the aliases that clearly mean it."""
     with closing(sqlite3.connect(f"file:{database}?mode=ro", uri=True)) as connection:
         genes, aliases, ensembl = (pd.read_sql(query, connection) for query in (GENES, ALIASES, ENSEMBL))
     genes = genes.set_index("_id")
@@ -39,7 +42,8 @@ def build(database: str = DATABASE) -> pd.DataFrame:
     genes = genes[~genes["symbol"].str.upper().duplicated()].sort_index()
 
     genes["ensembl"] = joined(own_ensembl_ids(ensembl, genes))
-    genes["aliases"] = joined(own_aliases(aliases, genes))
+    old_names = [Data(Path(folder)).expression(table).columns.str.upper() for table in OLD_TABLES]
+    genes["aliases"] = joined(own_aliases(aliases, genes, old_names))
     return genes[["symbol", "entrez", "ensembl", "aliases"]].fillna("")
 
 
@@ -59,12 +63,22 @@ def own_ensembl_ids(ensembl: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
     return strongest.drop_duplicates("name", keep=False)
 
 
-def own_aliases(aliases: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
-    """The aliases that belong to one gene, are no gene's symbol, and are spelled like a symbol."""
-    aliases = aliases[aliases["_id"].isin(genes.index)].drop_duplicates()
-    aliases = aliases.drop_duplicates("name", keep=False)
-    aliases = aliases[~aliases["name"].isin(genes["symbol"].str.upper())]
-    return aliases[aliases["name"].str.fullmatch(r"[A-Z][A-Z0-9._-]{2,}")]
+def own_aliases(aliases: pd.DataFrame, genes: pd.DataFrame, old_names: list[pd.Index]) -> pd.DataFrame:
+    """The aliases that belong to one gene, are no gene's symbol, and are spelled like a symbol.
+
+    NCBI does not tell a former symbol from a nickname: CD97 was the symbol of ADGRE5, and is a nickname of
+    ADGRE2. An old table does, since it has CD97 as a symbol, and ADGRE2 under another one.
+    """
+    symbols = genes["symbol"].str.upper()
+    aliases = aliases[aliases["_id"].isin(genes.index) & ~aliases["name"].isin(symbols)].drop_duplicates()
+    aliases = aliases[aliases["name"].str.fullmatch(r"[A-Z][A-Z0-9._-]{2,}")]
+    is_shared = aliases["name"].duplicated(keep=False)
+    own, shared, former = aliases[~is_shared], aliases[is_shared], []
+    for names in old_names:
+        named = symbols.index[symbols.isin(names)].union(own["_id"][own["name"].isin(names)])
+        left = shared[shared["name"].isin(names) & ~shared["_id"].isin(named)]
+        former.append(left.drop_duplicates("name", keep=False))
+    return pd.concat([own, pd.concat(former).drop_duplicates().drop_duplicates("name", keep=False)])
 
 
 def joined(names: pd.DataFrame) -> pd.Series:

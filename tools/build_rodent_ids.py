@@ -1,21 +1,20 @@
 """Rebuild the bundled tables of mouse and rat gene ids, with each gene's human ortholog.
 
-    python tools/build_rodent_ids.py [folder of the public data]
+    python tools/build_rodent_ids.py [DATA_FOLDER]
 
 It reads the bundled human table, so run it after build_gene_ids.py.
 """
 
-import sys
 from pathlib import Path
 
 import pandas as pd
+from public_data import data_from_arguments
 
 TABLES = Path(__file__).parents[1] / "skdeconv/_expression/data"
-DATA = Path(__file__).parents[2] / "shared/data"
 TAXA = {"mouse": "10090", "rat": "10116"}
 
 
-def build(species: str, data: Path = DATA) -> pd.DataFrame:
+def build(species: str, data: Path) -> pd.DataFrame:
     """One row for each gene: its symbol, Entrez id, Ensembl ids, aliases and human ortholog."""
     human = pd.read_csv(TABLES / "human_genes.tsv.gz", sep="\t", dtype=str, na_filter=False)
     pairs = pd.read_csv(data / "genes/orthologs.tsv.gz", sep="\t", dtype=str)
@@ -85,6 +84,6 @@ def joined(names: pd.DataFrame, kind: str) -> pd.Series:
 if __name__ == "__main__":
     for species in TAXA:
         target = TABLES / f"{species}_genes.tsv.gz"
-        table = build(species, *map(Path, sys.argv[1:]))
+        table = build(species, data_from_arguments(__doc__).path)
         table.to_csv(target, sep="\t", index=False, compression={"method": "gzip", "mtime": 0})
         print(f"{species}: {len(table):,} genes, {target.stat().st_size:,} bytes")

@@ -18,13 +18,13 @@ _NOT_GENES = r"no_feature|ambiguous|alignment_not_unique|\d+/\d+/\d+|\d+-[A-Z][a
 _MANTISSA_BITS = 8  # an error of 0.2% at most, for a file a fifth of the size
 
 
-def study_means(data: Data, folder: str, types: Mapping[str, str]) -> pd.DataFrame:
+def study_means(data: Data, folder: str, types: Mapping[str, str], column: str = "cell_type") -> pd.DataFrame:
     """Types x genes: a study's mean profiles at one depth, under current gene symbols.
 
     ``types`` gives each of our types a regular expression that the publishers' whole labels must match. A
     type that no label matches is left out, so that one mapping can serve all studies.
     """
-    values, labels = data.labelled(folder)
+    values, labels = data.labelled(folder, column)
     values = values.loc[:, ~values.columns.str.fullmatch(_NOT_GENES)]
     if not folder.startswith("single_cell/") and not data.is_array(folder):
         values = values.div(values.sum(axis=1), axis=0)

@@ -32,13 +32,13 @@ class Data:
         lineage = self.table(f"references/{study}/samples.tsv").lineage_model_labelled.dropna()
         return self.expression(f"references/{study}").reindex(lineage.index), lineage
 
-    def labelled(self, folder: str) -> tuple[pd.DataFrame, pd.Series]:
+    def labelled(self, folder: str, column: str = "cell_type") -> tuple[pd.DataFrame, pd.Series]:
         """All samples or cells of a reference, and the types that its publishers gave them."""
         if folder.startswith("single_cell/"):
             cells = ad.read_h5ad(self.path / f"{folder}.h5ad")
-            return cells.to_df(), cells.obs["cell_type"].astype(str)
+            return cells.to_df(), cells.obs[column].astype(str)
         sheet = self.table(f"{folder}/samples.tsv")
-        return self.expression(folder), sheet.get("cell_type", sheet.index.to_series())
+        return self.expression(folder), sheet.get(column, sheet.index.to_series())
 
     def is_array(self, folder: str) -> bool:
         return self.table("index.tsv").platform.get(folder) == "array"

@@ -34,8 +34,8 @@ def match_genes(wanted: Any, available: Any, *, synonyms: bool = False, aliases:
 
     Exact names go first. The rest match whatever their letter case or Ensembl version, provided that this
     leaves one candidate: the fly genes ``Dl`` and ``dl`` are never taken for each other. What is still left
-    matches as a human, mouse or rat gene, by symbol, Ensembl id, Entrez id, or an alias that no other gene
-    has. Where a gene is there under several names, the surest is taken, whatever their order. Between two of
+    matches as a human, mouse or rat gene, by symbol, Ensembl id, Entrez id, or an alias that is clearly its
+    own. Where a gene is there under several names, the surest is taken, whatever their order. Between two of
     those species, a gene matches its closest ortholog, and not another gene that is spelled like it.
 
     Parameters

@@ -48,6 +48,7 @@ def test_every_kind_of_name_matches_every_other(name, other):
         (["IGJ", "JCHAIN"], ["IGJ"], [0, -1]),
         (["Dl", "dl"], ["DL"], [-1, -1]),
         (["Cat"], ["CAT", "cat"], [-1]),
+        (["ADGRE2", "ADGRE5", "SEPTIN6", "SEPTIN2"], ["CD97", "SEPT2"], [-1, 0, -1, 1]),
         (["CD4", "CD4"], ["920"], [0, 0]),
         (["FCGR3A", "FCGR3B"], ["CD16"], [-1, -1]),
         (["PTGS2", "MT-CO2"], ["COX2"], [-1, -1]),
