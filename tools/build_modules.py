@@ -13,7 +13,8 @@ from skdeconv.modules import derive_by_fold_change
 
 References = dict[str, tuple[pd.DataFrame, pd.Series]]
 
-SETTINGS = {"fold": 2, "share": 0.9, "min_datasets": 2, "max_genes": 10}
+# The studies are taken as published. Scaling them first gives modules that follow cell counts no better.
+SETTINGS = {"fold": 2, "share": 0.9, "min_datasets": 2, "max_genes": 10, "normalize": False}
 
 # Model-labelled: a pattern for the studies' own names of each type's subsets and states.
 PATTERNS = {

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.arrays import SparseArray
 from scipy import sparse
 
-from skdeconv._expression._blocks import like, stored
+from skdeconv._expression._blocks import like
 from skdeconv._expression._duplicates import are_parts, repeated_columns
 from skdeconv._expression._names import align, as_names, is_numbering
 from skdeconv._expression._picker import Picker
@@ -120,12 +120,10 @@ class Expression:
             values[row] = sample.dense()[0]
         return values
 
-    def count_totals(self) -> np.ndarray | None:
-        """The totals of some samples if the values are whole numbers, as raw counts are, and else None."""
+    def looks_counted(self) -> bool:
+        """Whether the values are whole numbers, as raw counts are."""
         block = some_rows(self._values)
-        if not is_whole(block):
-            return None
-        return like(block, np.nan_to_num(stored(block))) @ np.ones(block.shape[1])
+        return is_whole(block if self.log_base is None else undo_log1p(block, self.log_base))
 
     def measured(self, columns: Any) -> np.ndarray:
         """Whether each gene has a value in any sample. The first sample settles nearly all of them."""

@@ -11,8 +11,9 @@ import pandas as pd
 from scipy import sparse
 
 from skdeconv._expression._blocks import like, stored, to_dense
-from skdeconv._expression._human import ALIAS, identify
+from skdeconv._expression._ids import ALIAS, identify
 from skdeconv._expression._names import as_names, listing
+from skdeconv._expression._species import likeliest_species
 from skdeconv._expression._storage import some_rows
 from skdeconv.exceptions import Remedy, ScaleError
 
@@ -194,7 +195,7 @@ def _refuse_logs(block: Any, samples: pd.Index, genes: pd.Index) -> None:
 def _tail_to_allow(block: Any, genes: pd.Index) -> float:
     """Only logs per 10,000 have a long tail. A known gene that is too high for those rules them out."""
     too_high = as_names(genes[stray_columns(block, math.log2(1e4 + 1))]).tolist()
-    if too_high and (identify(too_high)[1] < ALIAS).any():
+    if too_high and (identify(too_high, likeliest_species(too_high)).kinds < ALIAS).any():
         return _BULK_LOG_TAIL
     return _LONGEST_LOG_TAIL
 

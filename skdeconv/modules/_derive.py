@@ -1,7 +1,7 @@
 """Derive modules from sorted cells."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial, reduce
 from numbers import Integral, Real
 from typing import Any
@@ -21,7 +21,7 @@ from skdeconv.modules._cell_types import (
     warn_of_unknown_states,
 )
 from skdeconv.modules._gene_sets import as_modules
-from skdeconv.modules._logs import logs_and_gaps
+from skdeconv.modules._logs import logs_and_gaps, per_million, shows_depth
 from skdeconv.modules._pearson import pearson
 
 _DIGITS = 9  # values that agree to this many are tied
@@ -37,6 +37,7 @@ def derive_by_fold_change(
     share: float = 0.9,
     min_datasets: int = 2,
     max_genes: int | None = None,
+    normalize: bool | None = None,
     check_scale: bool = True,
 ) -> dict[str, list[str]]:
     """For each cell type, the genes that stand above most other types in several datasets.
@@ -60,6 +61,8 @@ def derive_by_fold_change(
         The fewest datasets in which a gene must pass.
     max_genes : int, optional
         Keep only this many of each module's first genes.
+    normalize : bool, optional
+        Whether each sample is first scaled to a total of a million, as in :class:`ModuleScorer`.
     check_scale : bool, default=True
         Whether to refuse expression that looks logged.
 
@@ -82,7 +85,8 @@ def derive_by_fold_change(
     if max_genes is not None:
         check_scalar(max_genes, "max_genes", Integral, min_val=1)
     states = as_states(states)
-    profiles = _one_spelling(for_each_reference(references, partial(_mean_logs, check_scale=check_scale)))
+    mean_logs = partial(_mean_logs, normalize=normalize, check_scale=check_scale)
+    profiles = _one_spelling(for_each_reference(references, mean_logs))
     labels = sorted({label for profile in profiles for label in profile.index})
     warn_of_unknown_states(labels, states)
 
@@ -106,7 +110,7 @@ def derive_by_fold_change(
 
 
 def derive_by_correlation(
-    X: Any, baits: Any, *, top: float = 0.01, check_scale: bool = True
+    X: Any, baits: Any, *, top: float = 0.01, normalize: bool | None = None, check_scale: bool = True
 ) -> dict[str, list[str]]:
     """For each list of bait markers, the genes that are among the most correlated with every one of them.
 
@@ -121,6 +125,8 @@ def derive_by_correlation(
         From the name of each module to its marker genes.
     top : float, default=0.01
         The share of the varying genes that counts as most correlated with a bait, the bait among them.
+    normalize : bool, optional
+        Whether each sample is first scaled to a total of a million, as in :class:`ModuleScorer`.
     check_scale : bool, default=True
         Whether to refuse expression that looks logged.
 
@@ -141,7 +147,7 @@ def derive_by_correlation(
     check_scalar(top, "top", Real, min_val=0, max_val=1, include_boundaries="right")
     baits = as_modules(baits, "baits")
     genes = list(dict.fromkeys(gene for markers in baits.values() for gene in markers))
-    correlate = partial(_correlations, check_scale=check_scale)
+    correlate = partial(_correlations, normalize=normalize, check_scale=check_scale)
     if isinstance(X, Mapping):
         tables = _one_spelling(for_each_reference({name: (x, genes) for name, x in X.items()}, correlate))
     else:
@@ -167,17 +173,25 @@ def _named(X: Any, check_scale: bool, min_samples: int) -> Expression:
     return expression
 
 
-def _mean_logs(X: Any, cell_types: Any, check_scale: bool) -> pd.DataFrame:
+def _add_up(expression: Expression, func: Callable[[Any, Any, slice], Any], normalize: bool | None) -> Any:
+    """The sum of ``func(logs, gaps, rows)`` over the blocks of samples."""
+    normalize = shows_depth(expression) if normalize is None else normalize
+    return reduce(np.add, expression.map_blocks(partial(_on_logs, func, normalize), keep_sparse=True))
+
+
+def _on_logs(func: Callable[[Any, Any, slice], Any], normalize: bool, block: Any, rows: slice) -> Any:
+    return func(*logs_and_gaps(per_million(block) if normalize else block), rows)
+
+
+def _mean_logs(X: Any, cell_types: Any, normalize: bool | None, check_scale: bool) -> pd.DataFrame:
     """Labels x genes."""
     expression = _named(X, check_scale, min_samples=2)
     codes, labels = pd.factorize(labels_of(expression, cell_types, "cell_types"), sort=True)
-    blocks = expression.map_blocks(partial(_sums_by_label, codes, len(labels)), keep_sparse=True)
-    sums, counts = reduce(np.add, blocks)
+    sums, counts = _add_up(expression, partial(_sums_by_label, codes, len(labels)), normalize)
     return pd.DataFrame(sums / np.where(counts > 0, counts, np.nan), labels, expression.genes)
 
 
-def _sums_by_label(codes: np.ndarray, n_labels: int, block: Any, rows: slice) -> np.ndarray:
-    logs, gaps = logs_and_gaps(block)
+def _sums_by_label(codes: np.ndarray, n_labels: int, logs: Any, gaps: Any, rows: slice) -> np.ndarray:
     members = (np.arange(n_labels)[:, None] == codes[rows]).astype(float)
     return np.array([members @ logs, members.sum(axis=1, keepdims=True) - members @ gaps])
 
@@ -195,7 +209,7 @@ def _margins(profiles: list[pd.DataFrame], labels: list[str], share: float) -> l
     return margins
 
 
-def _correlations(X: Any, baits: list[str], check_scale: bool) -> pd.DataFrame:
+def _correlations(X: Any, baits: list[str], normalize: bool | None, check_scale: bool) -> pd.DataFrame:
     """Baits x genes, each over the samples in which both are measured."""
     expression = _named(X, check_scale, min_samples=4)
     columns = match_genes(baits, expression.genes, synonyms=True)
@@ -204,7 +218,7 @@ def _correlations(X: Any, baits: list[str], check_scale: bool) -> pd.DataFrame:
         raise no_shared_genes(baits, expression)
     if absent.any():
         raise GeneError(f"The data lacks the baits {listing(np.array(baits)[absent])}. Correct or drop them.")
-    sums = reduce(np.add, expression.map_blocks(partial(_sums_with_baits, columns), keep_sparse=True))
+    sums = _add_up(expression, partial(_sums_with_baits, columns), normalize)
     r = pd.DataFrame(pearson(*sums), baits, expression.genes)
     flat = r.index[r.count(axis=1) == 0]
     if len(flat):
@@ -212,8 +226,7 @@ def _correlations(X: Any, baits: list[str], check_scale: bool) -> pd.DataFrame:
     return r
 
 
-def _sums_with_baits(columns: np.ndarray, block: Any, rows: slice) -> np.ndarray:
-    logs, gaps = logs_and_gaps(block)
+def _sums_with_baits(columns: np.ndarray, logs: Any, gaps: Any, rows: slice) -> np.ndarray:
     baits = to_dense(logs[:, columns]).T
     measured = 1 - gaps[:, columns].toarray().T
     n, x, xx = (term.sum(axis=1, keepdims=True) - term @ gaps for term in (measured, baits, baits**2))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skdeconv._expression import as_names, current_symbols, gene_keys, listing
+from skdeconv._expression import as_names, listing, ortholog_keys
 from skdeconv.exceptions import InputError, Remedy
 from skdeconv.io import read_gene_sets
 
@@ -109,7 +109,7 @@ def jaccard(modules: Any) -> pd.DataFrame:
     empty = [name for name, genes in modules.items() if not genes]
     if empty:
         raise InputError(f"The modules {listing(empty)} are empty, so their overlap is undefined. Drop them.")
-    keys = [gene_keys(current_symbols(genes)).unique() for genes in modules.values()]
+    keys = [ortholog_keys(genes).unique() for genes in modules.values()]
     sizes = np.array([len(genes) for genes in keys])
     codes = pd.factorize(np.concatenate(keys))[0]
     members = sparse.csr_array((np.ones(codes.size), codes, np.r_[0, sizes.cumsum()]))

@@ -265,6 +265,7 @@ def rank_modules(
     states: Mapping[Any, Any] | None = None,
     method: str = "mean",
     min_genes: int | None = None,
+    normalize: bool | None = None,
     check_scale: bool = True,
     n_best: int = 1,
     n_bootstraps: int = 1000,
@@ -274,7 +275,7 @@ def rank_modules(
 
     Parameters
     ----------
-    modules, method, min_genes, check_scale
+    modules, method, min_genes, normalize, check_scale
         As in :class:`ModuleScorer`.
     references : dict
         From the name of each dataset to its ``(X, cell_types)``, with X of shape (n_samples, n_genes)
@@ -297,7 +298,9 @@ def rank_modules(
     {'markers': 'B'}
     """
     modules = as_modules(modules)
-    scorer = ModuleScorer(modules, method=method, min_genes=min_genes, check_scale=check_scale)
+    scorer = ModuleScorer(
+        modules, method=method, min_genes=min_genes, normalize=normalize, check_scale=check_scale
+    )
 
     def score(X: Any, cell_types: Any) -> pd.DataFrame:
         scores = scorer.fit_transform(X)

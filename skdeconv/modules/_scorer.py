@@ -1,6 +1,7 @@
 """Summarise each gene module as one number a sample."""
 
 import warnings
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 from numbers import Integral
@@ -27,7 +28,7 @@ from skdeconv._expression import (
 )
 from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
 from skdeconv.modules._gene_sets import as_modules
-from skdeconv.modules._logs import logs_and_gaps
+from skdeconv.modules._logs import GENES_OF_A_PANEL, logs_and_gaps, per_million, shows_depth
 from skdeconv.modules._pearson import pearson
 from skdeconv.modules._totals import module_totals
 
@@ -35,20 +36,18 @@ from skdeconv.modules._totals import module_totals
 _NEEDED_ONE_IN, _FEWEST_GENES = 5, 3
 # Picking more than this share of a sparse matrix's columns costs more than reading them all.
 _WORTH_PICKING = 1 / 3
-# Among so many genes, totals that differ so much come from the depth and not from the cells.
-_MANY_GENES, _UNEVEN_DEPTH = 5000, 3
 
 
 class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
-    """Score gene modules: the mean of ``log2(x + 1)`` over the measured genes of each.
+    """Score gene modules: the mean of ``log2(x + 1)`` over the measured genes of each, per million.
 
     Parameters
     ----------
     modules : dict, DataFrame, path or "blood"
         A dict from name to genes; a long table with ``source`` and ``target`` columns; a GMT file, a
         file of such a table or a folder of one-column CSV files; or ``"blood"`` for the modules of
-        :func:`load_blood_modules`. Genes match whatever their letter case, and human genes by symbol,
-        Ensembl id or Entrez id. For an array without gene names, list column positions.
+        :func:`load_blood_modules`. Genes match whatever their letter case, kind of id and species
+        (human, mouse or rat). For an array without gene names, list column positions.
     method : {"mean", "geometric"}, default="mean"
         ``"geometric"`` is the geometric mean of the logs, as Pollara et al. (2017) take it on arrays.
         One unexpressed gene makes it 0, so it does not suit counts.
@@ -57,10 +56,14 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         (all of them, if it has fewer). A module with too few in ``fit`` is left out, and one with too few
         in a later sample scores NaN there. Both come with a warning.
     aliases : bool, optional
-        Whether a human gene also matches by its former symbols and aliases. By default it does, except
+        Whether a gene also matches by its former symbols and aliases. By default it does, except
         with ``method="geometric"``, which follows the published scripts in taking symbols as written.
+    normalize : bool, optional
+        Whether each sample is first scaled to a total of a million, so that depth does not move its scores.
+        By default it is if ``fit`` sees 1,000 genes or more, or the raw counts of 100 or more, except with
+        ``method="geometric"``. Pass False to keep a normalisation of your own, such as TMM.
     check_scale : bool, default=True
-        Whether to refuse expression that looks logged, and to warn of raw counts at uneven depth.
+        Whether to refuse expression that looks logged.
 
     Attributes
     ----------
@@ -68,6 +71,8 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         For every module, ``n_genes`` listed, ``n_found``, ``n_needed`` and whether it is ``scored``.
     modules_ : dict
         The genes found of each scored module, named as in X. Only these are used by ``transform``.
+    normalize_ : bool
+        Whether samples are scaled.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_genes,)
 
@@ -97,12 +102,14 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         method: str = "mean",
         min_genes: int | None = None,
         aliases: bool | None = None,
+        normalize: bool | None = None,
         check_scale: bool = True,
     ) -> None:
         self.modules = modules
         self.method = method
         self.min_genes = min_genes
         self.aliases = aliases
+        self.normalize = normalize
         self.check_scale = check_scale
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -111,7 +118,7 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array, sparse matrix, Dask array, DataFrame or AnnData of shape (n_samples, n_genes)
-            Expression on the linear scale, normalised for depth.
+            Expression on the linear scale.
         y : ignored
 
         Returns
@@ -126,7 +133,7 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array, sparse matrix, Dask array, DataFrame or AnnData of shape (n_samples, n_genes)
-            Expression on the linear scale, normalised for depth.
+            Expression on the linear scale.
 
         Returns
         -------
@@ -143,7 +150,7 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array, sparse matrix, Dask array, DataFrame or AnnData of shape (n_samples, n_genes)
-            Expression on the linear scale, normalised for depth.
+            Expression on the linear scale.
         y : ignored
 
         Returns
@@ -163,7 +170,7 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         Parameters
         ----------
         X : array, sparse matrix, Dask array, DataFrame or AnnData of shape (n_samples, n_genes)
-            Expression on the linear scale, normalised for depth.
+            Expression on the linear scale.
         y : ignored
 
         Returns
@@ -174,7 +181,11 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         expression = Expression(X, check_scale=self.check_scale, min_samples=3)
         columns, members = self._members_in(expression, fitted_columns(self, expression))
         groups = [genes for genes in np.split(members.indices, members.indptr[1:-1]) if len(genes) > 1]
-        blocks = expression.map_blocks(partial(_sums_with_rest, groups), columns) if groups else []
+        blocks = (
+            self._map(expression, partial(_sums_with_rest, groups), columns, keep_sparse=False)
+            if groups
+            else []
+        )
         sums = np.asarray(sum(blocks))
         if not sums.any():
             raise GeneError("Coherence needs a module with at least two measured genes, and there is none.")
@@ -216,11 +227,11 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
             found[name] = [column for column in dict.fromkeys(columns) if column in measured]
             sizes.append(len(set(columns) - {-1}) + columns.count(-1))
         coverage = self._coverage(found, np.array(sizes), len(genes))
-        if self.check_scale and len(genes) >= _MANY_GENES:
-            _warn_of_raw_counts(expression.count_totals())
 
         remember_genes(self, expression)
         self.coverage_ = coverage
+        by_default = self.method == "mean" and shows_depth(expression)
+        self.normalize_ = by_default if self.normalize is None else bool(self.normalize)
         kept = {name: found[name] for name in coverage.index[coverage.scored]}
         labels = np.arange(len(genes)) if expression.genes is None else genes.to_numpy()
         self.modules_ = {name: labels[columns].tolist() for name, columns in kept.items()}
@@ -261,11 +272,26 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         rows = np.searchsorted(columns, genes[genes >= 0])
         return columns, sparse.csc_array((np.ones(rows.size), rows, starts), (columns.size, len(edges) - 1))
 
+    def _map(
+        self, expression: Expression, func: Callable[[Any], Any], columns: np.ndarray, keep_sparse: bool
+    ) -> Iterator[Any]:
+        """``func`` of each block of some columns. A sample's total needs the other columns too."""
+        if not self.normalize_:
+            return expression.map_blocks(partial(_as_it_is, func), columns, keep_sparse=keep_sparse)
+        if self.normalize is None and expression.shape[1] < GENES_OF_A_PANEL:
+            raise GeneError(
+                f"The scorer was fitted to scale each sample by its total, but {expression.shape[1]} genes "
+                "are too few to show it. Give all genes.",
+                Remedy("Or fit it on normalised values with {}.", "normalize", False),
+            )
+        return expression.map_blocks(partial(_at_one_depth, func, columns), keep_sparse=keep_sparse)
+
     def _transform(self, expression: Expression, columns: np.ndarray) -> Any:
         columns, members = self._members_in(expression, columns)
         needed = self.coverage_.n_needed[self.coverage_.scored].to_numpy()
         score = partial(_score_block, members.tocsr(), needed, self.method == "geometric")
-        scores, names = expression.apply(score, columns, keep_sparse=True), self.get_feature_names_out()
+        scores = np.concatenate(list(self._map(expression, score, columns, keep_sparse=True)))
+        names = self.get_feature_names_out()
         unscored = names[np.isnan(scores.sum(axis=0))]
         if unscored.size:
             cause = f"The modules {listing(unscored)} score NaN in samples that have too few of their genes."
@@ -279,14 +305,12 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         return expression.wrap(scores, names)
 
 
-def _warn_of_raw_counts(totals: np.ndarray | None) -> None:
-    if totals is not None and totals.max() > _UNEVEN_DEPTH * totals.min():
-        cause = (
-            f"These look like raw counts, with totals from {totals.min():,.0f} to {totals.max():,.0f}, so "
-            "every module will score higher in the deeper samples. Scale the samples to one total first."
-        )
-        remedy = Remedy("If they are normalised already, use {}.", "check_scale", False)
-        warnings.warn(DataWarning(cause, remedy), stacklevel=4)
+def _at_one_depth(func: Callable[[Any], Any], columns: np.ndarray, block: Any, rows: slice) -> Any:
+    return func(per_million(block, columns))
+
+
+def _as_it_is(func: Callable[[Any], Any], block: Any, rows: slice) -> Any:
+    return func(block)
 
 
 def _find(modules: dict[str, list[str]], genes: pd.Index, aliases: bool) -> dict[str, int]:
@@ -310,7 +334,7 @@ def _score_block(members: Any, needed: np.ndarray, geometric: bool, block: Any) 
     return means * (total(like(logs, expressed.astype(float))) == counts)
 
 
-def _sums_with_rest(groups: list[np.ndarray], block: np.ndarray, rows: slice) -> np.ndarray:
+def _sums_with_rest(groups: list[np.ndarray], block: np.ndarray) -> np.ndarray:
     """What ``pearson`` needs for each gene of each group, against the mean of the group's other genes."""
     logs, sums = np.log2(block.T + 1, order="C"), []
     for genes in groups:

@@ -11,10 +11,11 @@ LABELS = np.repeat([f"type {i}" for i in range(11)], 2)
 
 
 def study(seed, n_genes=100):
+    """Too few genes for their total to be taken for the depth, as they are not whole numbers."""
     rng = np.random.default_rng(seed)
     logs = np.repeat(rng.normal(6, 1, (11, n_genes)), 2, axis=0) + rng.normal(0, 0.3, (22, n_genes))
     logs[:2, :30] += 2.5
-    values = np.round(2**logs) * (rng.random(logs.shape) > 0.02)
+    values = 2**logs * (rng.random(logs.shape) > 0.02)
     return pd.DataFrame(values, [f"s{i}" for i in range(22)], [f"GENE{i}" for i in range(n_genes)])
 
 
@@ -46,6 +47,18 @@ def test_every_container_gives_the_same_modules(contain, monkeypatch):
     by_fold = derive_by_fold_change({"only": (held, LABELS)}, ["type 0"], min_datasets=1)
     assert set(by_fold["type 0"]) == set(X.columns[passing(X)])
     assert set(derive_by_correlation(held, {"m": baits}, top=0.3)["m"]) == most_correlated(X, baits, 30)
+
+
+def test_the_depth_of_a_sample_changes_no_module():
+    X, baits = study(0, n_genes=1000), {"m": ["GENE0"]}
+    deep = X.mul(np.where(LABELS == "type 0", 5, 1), axis=0)
+
+    def derived(X, **options):
+        by_fold = derive_by_fold_change({"only": (X, LABELS)}, ["type 0"], min_datasets=1, **options)
+        return by_fold, derive_by_correlation(X, baits, **options)
+
+    assert derived(deep) == derived(X)
+    assert len(derived(deep, normalize=False)[0]["type 0"]) > 5 * len(derived(X)[0]["type 0"])
 
 
 def test_studies_may_differ_in_genes_case_and_names():

@@ -207,8 +207,9 @@ def test_rank_modules_joins_studies_with_other_genes_and_names():
     other = other.drop(columns=modules["B weak"]).rename(columns=str.lower)
     references = {"one": (X, y), "two": (other, y.replace("B", "CD19+")[::-1])}
     with pytest.warns(UserWarning, match="B weak"):
-        ranker = rank_modules(modules, references, targets, states={"B": ["CD19+"]})
-    means = [np.log2(x.rename(columns=str.upper)[modules["B strong"]] + 1).mean(axis=1) for x in (X, other)]
+        ranker = rank_modules(modules, references, targets, states={"B": ["CD19+"]}, normalize=True)
+    scaled = [x.div(x.sum(axis=1) / 1e6, axis=0).rename(columns=str.upper) for x in (X, other)]
+    means = [np.log2(x[modules["B strong"]] + 1).mean(axis=1) for x in scaled]
     assert ranker.mdi_["B strong"] == pytest.approx(
         np.mean([1 - m[y != "B"].mean() / m[y == "B"].mean() for m in means])
     )

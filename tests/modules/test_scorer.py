@@ -73,8 +73,9 @@ def test_sparse_input_is_never_densified():
     size = 200_000  # 320 GB if dense
     X = sparse.csr_array((np.full(size, 15.0), (np.arange(size), np.arange(size))))
     scores = ModuleScorer({"all": range(size), "half": range(size // 2)}).fit(X).transform(X[[0, size - 1]])
-    np.testing.assert_allclose(scores, np.array([[4, 8], [4, 0]]) / size)
-    np.testing.assert_allclose(ModuleScorer({"a": range(4)}).fit_transform(X)[:5, 0], [1, 1, 1, 1, 0])
+    top = np.log2(1e6 + 1)
+    np.testing.assert_allclose(scores / top, np.array([[1, 2], [1, 0]]) / size)
+    np.testing.assert_allclose(ModuleScorer({"a": range(4)}).fit_transform(X)[:5, 0], [top / 4] * 4 + [0])
 
 
 def test_a_sparse_value_stored_in_parts_is_added_before_the_log():
@@ -210,12 +211,41 @@ def test_aliases_can_be_turned_off():
     assert scorer.fit(X).modules_ == {"B": ["MS4A1"]}
 
 
-@pytest.mark.filterwarnings("error::skdeconv.exceptions.DataWarning")
-@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
-def test_raw_counts_at_uneven_depth_are_announced(store):
-    rng = np.random.default_rng(0)
-    raw = rng.poisson(np.outer([1, 2, 5], rng.lognormal(2, 2, 6000))).astype(float)
-    scorer = ModuleScorer({"first": [0, 1, 2]})
-    with pytest.warns(UserWarning, match="raw counts"):
-        scorer.fit(store(raw))
-    scorer.fit(store(raw / raw.sum(axis=1, keepdims=True) * 1e6))
+def survey(n_genes):
+    """Raw counts of the modules' genes among many others."""
+    others = np.random.default_rng(0).geometric(0.01, (20, n_genes - 30))
+    return counts().join(pd.DataFrame(others, counts().index, dtype=float).add_prefix("OTHER"))
+
+
+def per_million(X):
+    return X.div(X.sum(axis=1) / 1e6, axis=0)
+
+
+def test_every_container_is_scaled_to_a_million(contain, monkeypatch):
+    monkeypatch.setattr(_storage, "BLOCK_VALUES", 2000)
+    X = survey(150)
+    X.iloc[3, [5, 99]] = np.nan
+    scorer, held = ModuleScorer(MODULES), contain(X)
+    assert_same(scorer.fit_transform(held), mean_logs(per_million(X)))
+    assert scorer.score(held) == pytest.approx(coherence(per_million(X)))
+
+
+@given(st.floats(1, 100), st.integers(0, 19))
+def test_neither_depth_nor_other_samples_move_a_score(depth, row):
+    X = survey(1000) * 0.37  # estimated counts are not whole
+    scorer = ModuleScorer(MODULES).fit(X)
+    assert_same(scorer.transform(depth * X[row : row + 1]), scorer.transform(X)[row : row + 1])
+
+
+def test_the_users_own_scale_is_kept_on_request_for_a_panel_and_for_the_published_score():
+    X, panel = survey(1000) + 1, survey(500) + 0.5
+    assert_same(ModuleScorer(MODULES, normalize=False).fit_transform(X), mean_logs(X))
+    assert_same(ModuleScorer(MODULES).fit_transform(panel), mean_logs(panel))
+    assert_same(ModuleScorer(MODULES, normalize=True).fit_transform(panel), mean_logs(per_million(panel)))
+    published = ModuleScorer(MODULES, method="geometric").fit_transform(X)
+    np.testing.assert_allclose(published["first"], stats.gmean(np.log2(X[MODULES["first"]] + 1), axis=1))
+
+
+def test_a_few_genes_are_not_scaled_by_their_own_total_after_a_fit_on_all():
+    with pytest.raises(ValueError, match=r"30 genes are too few.*normalize=False"):
+        ModuleScorer(MODULES).fit(survey(1000)).transform(counts())
