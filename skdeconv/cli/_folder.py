@@ -19,6 +19,7 @@ from skdeconv.cli._record import (
     ALWAYS_WRITTEN,
     RECORD,
     RESULT_NAMES,
+    may_be_edited,
     recorded_files,
     was_edited,
     write_record,
@@ -94,9 +95,10 @@ def _move_out(stage: Path, names: list[str], options: Namespace) -> None:
     """Swap the earlier results for the stage's. The last of ``names`` is the record, which ends the swap."""
     out = options.out
     earlier = _files_to_replace(options, names)  # again, since the folder may have changed during the run
-    for name, checksum in earlier.items():
-        if was_edited(out / name, checksum):
-            _keep_copy(out / name)
+    copies = [_keep_copy(out / name) for name in may_be_edited(out, earlier)]
+    if copies:
+        cause = f"Results that may have been edited since the last run are kept as {listing(copies)}."
+        warnings.warn(DataWarning(cause), stacklevel=1)
     with _deaf_to_interrupts():
         (stage / _ASIDE).mkdir()
         for name in earlier:
@@ -105,13 +107,11 @@ def _move_out(stage: Path, names: list[str], options: Namespace) -> None:
             (stage / name).replace(out / name)
 
 
-def _keep_copy(path: Path) -> None:
+def _keep_copy(path: Path) -> str:
     copies = (path.with_stem(f"{path.stem}.edited-{number}") for number in itertools.count(1))
     copy = next(copy for copy in copies if not os.path.lexists(copy))
-    shutil.copy2(path, copy)
-    warnings.warn(
-        DataWarning(f"{path} was edited after the last run, so it is kept as {copy}."), stacklevel=1
-    )
+    shutil.copy2(path, copy, follow_symlinks=False)
+    return copy.name
 
 
 def _discard(stage: Path, out: Path) -> None:

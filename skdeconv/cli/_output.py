@@ -1,5 +1,6 @@
 """The results of an analysis, as the files of a folder."""
 
+import re
 from argparse import Namespace
 from dataclasses import replace
 
@@ -23,6 +24,11 @@ COMPARISON_FILES = ("composition.tsv", "cell_types.tsv", "genes.tsv")
 VERDICT_FILES = ("verdicts.tsv",)
 ENRICHMENT_FILES = ("enrichment.tsv",)
 TRUTH_FILES = ("recovery.tsv", "true_fractions.tsv", "true_genes.tsv")
+
+# A column of people may also be a covariate, or a term of a formula.
+_PEOPLE = re.compile(
+    r"(?i)(donor|subject|patient|participant|individual|person|record|mrn)(.?(id|no|number))?"
+)
 
 
 def save(analysis: Analysis, bulk: AnnData, messages: list[str], options: Namespace) -> None:
@@ -101,4 +107,12 @@ def _used_columns(design: Design | None) -> pd.DataFrame:
     if design is None:
         return pd.DataFrame()
     used = pd.concat([design.groups, design.covariates, design.subjects], axis=1)
-    return used.loc[:, ~used.columns.duplicated()]
+    used = used.loc[:, ~used.columns.duplicated()]
+    subjects = None if design.subjects is None else design.subjects.name
+    people = [name for name in used if name == subjects or _PEOPLE.fullmatch(str(name))]
+    return used.assign(**{name: _as_codes(used[name]) for name in people})
+
+
+def _as_codes(people: pd.Series) -> pd.Series:
+    """Numbered in the order in which they appear, which tells nothing of their record numbers."""
+    return people.map({person: f"subject {n}" for n, person in enumerate(people.dropna().unique(), 1)})

@@ -54,6 +54,16 @@ def recorded_files(folder: Path) -> dict[str, str | None]:
     return {name: checksums.get(name) for name in sorted(names)}
 
 
+def may_be_edited(folder: Path, files: dict[str, str | None]) -> list[str]:
+    """The recorded files that have changed, or have no checksum to tell. Version 1 has none at all."""
+    has_checksums = any(files.values())
+    return [
+        name
+        for name, checksum in files.items()
+        if was_edited(folder / name, checksum) or not (checksum or (name == RECORD and has_checksums))
+    ]
+
+
 def was_edited(path: Path, checksum: str | None) -> bool:
     """Whether a file is known to have changed since it was recorded."""
     return checksum is not None and path.is_file() and _file_digest(path) != checksum

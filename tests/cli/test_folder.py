@@ -105,6 +105,8 @@ def test_a_folder_of_version_1_is_replaced_and_a_newer_one_is_not(study, skdecon
     Path("results/run.json").write_text(json.dumps(record))
     assert not skdeconv(f"{QUICK} --overwrite")
     assert "genes.tsv" not in contents()
+    assert contents()["genes.edited-1.tsv"] == b"old"  # with no checksum, it may have been edited
+    assert json.loads(contents()["run.edited-1.json"]) == record
     assert Path("bulk.csv").exists()
 
 
