@@ -1,5 +1,6 @@
 """Adapt a basis to the platform of the bulk samples."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -7,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import Expression, as_names, listing, match_genes
+from skdeconv._expression._rewritten import match_samples, rewritten
 from skdeconv.basis._basis import Basis
 from skdeconv.basis._bundled import as_basis
 from skdeconv.basis._markers import typical_level
 from skdeconv.basis._reference import label_column
-from skdeconv.exceptions import GeneError, InputError
+from skdeconv.exceptions import DataWarning, GeneError, InputError
 
 _FLOOR = 0.05  # of the typical gene; the ratio of two barely detected values says nothing
 _FEWEST_MARKERS = 0.25  # share of the markers that the pairs must measure
@@ -34,7 +36,8 @@ def correct_platform(
     cells : DataFrame or AnnData of shape (n_rows, n_genes)
         Single cells, or their sum for each sample under the names that ``bulk`` has.
     samples : array-like of shape (n_rows,), optional
-        The bulk sample that each cell belongs to. Cells of other samples are left out.
+        The bulk sample that each cell belongs to. Cells of other samples are left out, and bulk samples
+        without cells are named in a warning.
     check_scale : bool, default=True
         Whether to refuse values that look logged.
 
@@ -48,16 +51,10 @@ def correct_platform(
     if whole.genes is None or single.genes is None:
         raise GeneError("The pairs are matched by name. Give both as a DataFrame or AnnData with gene names.")
     owners = as_names(single.index if samples is None else label_column(single, samples, "samples"))
-    names = as_names(whole.index)
-    paired = names.isin(owners)
-    if not paired.any() or not names.is_unique:
-        raise InputError(
-            f"The bulk samples are named {listing(names, 3)} and those of the cells "
-            f"{listing(owners.unique(), 3)}. Give each pair a name of its own, the same on both sides."
-        )
+    paired, partners = _pairs(as_names(whole.index), owners.unique())
     genes = basis.profiles.index
     in_bulk = whole.dense(match_genes(genes, whole.genes))[paired]
-    in_cells = single.mean_by(names[paired].get_indexer(owners), match_genes(genes, single.genes))
+    in_cells = single.mean_by(partners.get_indexer(owners), match_genes(genes, single.genes))
     measured = ~np.isnan(in_bulk + in_cells).any(axis=0)
     if basis.markers.isin(genes[measured]).mean() < _FEWEST_MARKERS:
         raise GeneError("The pairs measure too few of the basis's markers. Give all genes, unfiltered.")
@@ -68,6 +65,27 @@ def correct_platform(
     ranking = basis.ranking.assign(weight=weights.to_numpy())
     # Agreement that was measured before the correction says nothing of the corrected basis.
     return replace(shifted(basis, offsets), ranking=ranking, name=None, agreement=pd.DataFrame())
+
+
+def _pairs(names: pd.Index, owners: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """Which bulk samples have cells, and what the cells call each of those."""
+    found = match_samples(names, owners)
+    paired = found >= 0
+    partners = owners[found[paired]]
+    if not paired.any() or not names.is_unique or not partners.is_unique:
+        raise InputError(
+            f"The bulk samples are named {listing(names, 3)} and those of the cells "
+            f"{listing(owners, 3)}. Give each pair a name of its own, the same on both sides."
+        )
+    cause = rewritten(names[paired], partners)
+    if not paired.all():
+        cause += (
+            f" The bulk samples {listing(names[~paired], 30)} have no cells, so the correction rests "
+            f"on the other {paired.sum()}. The cells are from {listing(owners)}."
+        )
+    if cause:
+        warnings.warn(DataWarning(cause.strip()), stacklevel=3)
+    return paired, partners
 
 
 def shifted(basis: Basis, offsets: pd.Series) -> Basis:

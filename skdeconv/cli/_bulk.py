@@ -23,7 +23,9 @@ _SAMPLES_TO_JUDGE_BACKGROUND = 64
 
 def read_bulk(options: Namespace) -> AnnData:
     with about(options.bulk, _BULK_FLAGS):
-        bulk = read_anndata(options.bulk, **{name: getattr(options, name) for name in READING})
+        bulk = read_anndata(
+            options.bulk, samples=options.samples, **{name: getattr(options, name) for name in READING}
+        )
         if options.clip_negative:
             bulk = _clipped(bulk)
         refuse_wrong_scale(bulk, options)

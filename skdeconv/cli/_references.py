@@ -15,7 +15,7 @@ from anndata import AnnData
 from skdeconv._expression import Expression, as_names, listing, match_genes
 from skdeconv.basis import Basis, correct_platform, learn_basis
 from skdeconv.cli._bulk import refuse_wrong_scale
-from skdeconv.cli._sheets import pick_column, read_annotations, skipped, text_labels
+from skdeconv.cli._sheets import pick_column, skipped, text_labels
 from skdeconv.cli._wording import about
 from skdeconv.exceptions import DataWarning, InputError
 from skdeconv.io import read_anndata
@@ -55,10 +55,15 @@ def _read_reference(
     path = given["expression"]
     with about(path, _REFERENCE_FLAGS):
         expression = read_anndata(
-            path, log_base=given.get("log_base"), layer=given.get("layer"), genes=genes, labels_in_header=True
+            path,
+            samples=given.get("samples"),
+            log_base=given.get("log_base"),
+            layer=given.get("layer"),
+            genes=genes,
+            labels_in_header=True,
         )
         refuse_wrong_scale(expression, options)
-    annotations = read_annotations(given.get("samples"), expression)
+    annotations = expression.obs
     with about(given.get("samples", path)):
         if annotations.columns.empty:
             raise InputError(

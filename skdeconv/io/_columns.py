@@ -7,13 +7,14 @@ import pandas as pd
 
 from skdeconv._expression import listing
 from skdeconv.exceptions import Remedy
-from skdeconv.io._derived import are_statistics, are_summaries
-from skdeconv.io._table import Table
+from skdeconv.io._derived import are_spreads, are_statistics, are_summaries
+from skdeconv.io._table import MOST_NAMED, Table
 from skdeconv.io._words import split_unit, statistics
 
 LIST_THEM = Remedy("Or use {} to list the columns to read.", "columns")
 
 _UNITS_BY_PREFERENCE = ("tpm", "fpkm", "rpkm", "unstranded", "count", "reads", "raw", "cpm")
+_MEASURES = ("tpm", "pkm", "cpm", "count", "counts", "reads")
 _FEWEST_GENES = 200  # the values of a shorter table tell nothing
 _GENES_TO_JUDGE = 4000
 
@@ -25,7 +26,11 @@ def in_one_unit(names: dict[int, str], sample: str, table: Table) -> dict[int, s
         stem, unit = split_unit(name)
         units.setdefault(unit, {})[j] = stem
     n_units = Counter(stem for columns in units.values() for stem in set(columns.values()))
-    if max(n_units.values(), default=1) == 1:
+    # Beside a bare "TPM", short words are the sample's other measures. Samples would be numbered.
+    bare = {j for unit, stems in units.items() for j in stems if not stems[j] and unit.endswith(_MEASURES)}
+    if len(bare) == 1 and not any(map(str.isdigit, "".join(names.values()))):
+        units = {"": dict.fromkeys(bare, "")}
+    elif max(n_units.values(), default=1) == 1:
         return names
 
     def rank(unit: str) -> tuple[int, bool, int, bool]:
@@ -35,9 +40,11 @@ def in_one_unit(names: dict[int, str], sample: str, table: Table) -> dict[int, s
         return -n_samples, "log" in unit, min(places, default=len(_UNITS_BY_PREFERENCE)), unit != ""
 
     chosen = units[min(units, key=rank)]
-    if n_units[""] < 2:
-        others = [name for j, name in names.items() if j not in chosen]
-        table.warn(f"The columns {listing(others)} were left out, as the samples in another unit.", LIST_THEM)
+    others = listing((name for j, name in names.items() if j not in chosen), MOST_NAMED)
+    if others and n_units[""] < 2:
+        table.warn(
+            f"The columns {others} were left out, as another unit or measure of the samples.", LIST_THEM
+        )
     return {j: stem or sample for j, stem in chosen.items()}
 
 
@@ -47,11 +54,14 @@ def only_samples(values: pd.DataFrame, table: Table) -> pd.DataFrame:
     judged = np.nan_to_num(judged[:, np.isfinite(judged).mean(axis=0) > 0.5], posinf=0, neginf=0)
     derived = np.isin(np.arange(len(values)), list(statistics(list(values.index))))
     if judged.shape[1] >= _FEWEST_GENES:
-        derived |= are_statistics(judged)
+        derived |= are_statistics(judged) | are_spreads(judged)
         derived[~derived] = are_summaries(judged[~derived], values.index[~derived])
         _refuse_odd_columns(judged[~derived], values.index[~derived], table)
     if derived.any():
-        table.warn(f"{listing(values.index[derived])} were left out, as statistics or averages.", LIST_THEM)
+        table.warn(
+            f"{listing(values.index[derived], MOST_NAMED)} were left out, as statistics or averages.",
+            LIST_THEM,
+        )
     return values[~derived] if derived.any() else values
 
 

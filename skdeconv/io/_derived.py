@@ -16,6 +16,7 @@ from skdeconv.io._words import squeeze
 _MOST_ROWS = 300  # are compared with each other, at a cost that grows with their square
 _GENES_FOR_A_ROW = 4  # with fewer, some of the other rows fit any row by chance
 _MOST_MEANS = 20
+_GENES_OF_A_SPREAD = 50  # the highest, in which rounding matters least
 _ROUNDING = 1e-3  # of a gene's level
 _EXACT_FIT = 1e-5  # the share of a row's sum of squares that the others leave unexplained
 _GROUPS_TO_TRY = 3  # for a median; rows that always lie above and below it make spurious ones
@@ -63,6 +64,28 @@ def _unit_ranks(values: np.ndarray) -> np.ndarray:
     """Centred ranks of length 1, whose products are Spearman's correlations."""
     ranks = rankdata(values, axis=-1) - (values.shape[-1] + 1) / 2
     return ranks / np.maximum(np.linalg.norm(ranks, axis=-1, keepdims=True), 1)
+
+
+def are_spreads(values: np.ndarray) -> np.ndarray:
+    """Whether each row is a multiple of the standard deviation, variance or CV of some neighbouring rows."""
+    found = np.zeros(len(values), dtype=bool)
+    if len(values) > _MOST_ROWS:
+        return found
+    genes = values[:, np.argsort(np.median(values, axis=0))[-_GENES_OF_A_SPREAD:]]
+    level = np.maximum(np.median(genes, axis=0), _ROUNDING)  # or else globin alone sets a row's direction
+    rows = _unit_rows(genes / level)
+    for start in range(len(values) - 1):
+        sizes = np.arange(2, len(values) - start + 1)[:, None]
+        means, squares = (np.cumsum(genes[start:] ** power, axis=0)[1:] / sizes for power in (1, 2))
+        spreads = np.sqrt(abs(squares - means**2))
+        statistics = np.array([means, spreads, spreads**2, spreads / np.maximum(abs(means), _ROUNDING)])
+        is_copy, *is_spread = _unit_rows(statistics / level) @ rows.T > 1 - _EXACT_FIT
+        found |= (is_spread & ~is_copy).any(axis=(0, 1))  # one sample at several depths has its own spread
+    return found
+
+
+def _unit_rows(values: np.ndarray) -> np.ndarray:
+    return values / np.maximum(np.linalg.norm(values, axis=-1, keepdims=True), np.finfo(float).tiny)
 
 
 def are_summaries(values: np.ndarray, names: pd.Index) -> np.ndarray:

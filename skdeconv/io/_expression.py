@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from skdeconv._expression import Expression, merge_duplicates, to_dense, unlog
+from skdeconv._expression import Expression, as_names, merge_duplicates, to_dense, unlog
 from skdeconv.exceptions import FileFormatError, InputError, Remedy
 from skdeconv.io._folder import read_folder
 from skdeconv.io._from_table import Axis, TableOptions, from_table
 from skdeconv.io._matrix import MAX_VALUES
+from skdeconv.io._samples import listed_samples
 from skdeconv.io._stores import is_store, open_store
 from skdeconv.io._table import StrPath, existing, read_table
 from skdeconv.io._text import too_large
@@ -24,6 +25,7 @@ MARKERS_HEADER = "gene (marker of basis.h5ad)"
 def read_anndata(
     path: StrPath,
     *,
+    samples: StrPath | None = None,
     log_base: float | None = None,
     log_offset: float | None = None,
     genes_in: Axis | None = None,
@@ -45,8 +47,11 @@ def read_anndata(
     Parameters
     ----------
     path : str or path
-        Delimited text (compressed too), .xlsx, GCT, a GEO series matrix, h5ad, zarr, or a folder with a file
-        for each sample from STAR, htseq-count, featureCounts, salmon, kallisto or RSEM.
+        Delimited text (compressed too), .xlsx, .rds, .RData, Parquet, GCT, a GEO series matrix, h5ad, zarr,
+        a 10x folder or .h5, or a folder with a file for each sample.
+    samples : str or path, optional
+        A sample sheet, which says which columns are samples and becomes ``obs``. Columns that it lacks, and
+        rows that the file lacks, are named in a warning.
     log_base : float, optional
         The base of the logs in the file, to get linear values. A log that AnnData declares is undone unasked.
     log_offset : float, optional
@@ -65,7 +70,7 @@ def read_anndata(
     layer : str, optional
         In h5ad or zarr, the layer to read instead of ``X``, or ``"raw"``.
     sheet : str, optional
-        The sheet of a workbook that has several tables.
+        The sheet of a workbook, or the object of an R file, that has several tables.
     decimal : {".", ","}, optional
         Needed only when every number could be read both ways, as 1,234 can.
     encoding : str, optional
@@ -75,7 +80,7 @@ def read_anndata(
     -------
     AnnData of shape (n_samples, n_genes)
         ``obs`` holds the file's sample annotations, and missing values are NaN. Of a store, ``X`` is the
-        stored matrix, which estimators read in blocks, unless ``log_base`` loads it into memory.
+        stored matrix, which estimators read in blocks, unless ``log_base`` is given or samples are left out.
 
     Examples
     --------
@@ -86,10 +91,11 @@ def read_anndata(
     if genes_in not in (None, "rows", "columns"):
         raise InputError(f'genes_in must be "rows" or "columns", not {genes_in!r}.')
     path, genes = existing(path), None if genes is None else list(genes)
+    listed = None if samples is None else existing(samples)
     if is_store(path):
         if columns is not None or genes_in == "rows":
             raise InputError(f"{path} is AnnData, to which the options for a table's layout do not apply.")
-        adata = open_store(path, layer, gene_column, genes)
+        adata = _as_listed(open_store(path, layer, gene_column, genes), listed, path)
         if log_base is not None and layer is not None:
             adata.uns.pop("log1p", None)  # the note may be about another matrix, and the user knows better
         return adata if log_base is None else unlog(adata, log_base, offset=log_offset)
@@ -99,10 +105,18 @@ def read_anndata(
         log_base, log_offset, genes_in, gene_column, genes, columns, labels_in_header, decimal
     )
 
-    def read(file: Path) -> AnnData:
-        return from_table(read_table(file, sheet=sheet, encoding=encoding), options)
+    def read(file: Path, listed: Path | None = None) -> AnnData:
+        return from_table(read_table(file, sheet=sheet, encoding=encoding), options, listed)
 
-    return read_folder(path, read) if path.is_dir() else read(path)
+    return _as_listed(read_folder(path, read), listed, path) if path.is_dir() else read(path, listed)
+
+
+def _as_listed(adata: AnnData, sheet: Path | None, path: Path) -> AnnData:
+    if sheet is None:
+        return adata
+    obs = listed_samples(sheet, as_names(adata.obs_names), path)
+    kept = np.flatnonzero(as_names(adata.obs_names).isin(obs.index))
+    return AnnData(adata.X if len(kept) == adata.n_obs else adata.X[kept, :], obs, adata.var, adata.uns)
 
 
 def read_expression(path: StrPath, **options: Any) -> pd.DataFrame:

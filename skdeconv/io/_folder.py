@@ -1,27 +1,35 @@
-"""Join a folder that has one file for each sample."""
+"""Join a folder that has one file for each sample. Every file in it is either used or named."""
 
+import os
 import re
-from collections.abc import Callable
+import warnings
+from collections import Counter
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
+from statistics import mode
 
 import pandas as pd
 from anndata import AnnData
 
 from skdeconv._expression import listing
 from skdeconv._progress import tracked
-from skdeconv.exceptions import FileFormatError
+from skdeconv.exceptions import DataWarning, FileFormatError
+from skdeconv.io._table import MOST_NAMED, read_table
 
 # What salmon, kallisto, RSEM and STAR write. Genes come before transcripts.
 _OUTPUTS = "quant.genes.sf quant.sf abundance.tsv genes.results isoforms.results ReadsPerGene.out.tab"
-_NOTE = re.compile(r"(?:[.~]|readme|licen[sc]e|manifest|metadata\.|samples?(?:.?sheet)?\.\w+$)", re.I)
-_TABLE = re.compile(r".*[._](?:tsv|txt|csv|tab|tabular|out|counts?|htseq|sf)(?:\.gz|\.bz2|\.xz)?", re.I)
-_TOOL = "quant|abundance|genes?|isoforms|results|rsem|htseq|featurecounts|counts?|out|sf|tab|tabular"
-_ENDING = re.compile(rf"(?:(?:^|[._-])(?:{_TOOL}|tsv|txt|csv|gz|bz2|xz)|[._-]?ReadsPerGene)+$", re.I)
+_NOTE = re.compile(r"(?:readme|licen[sc]e|manifest|metadata|samples?(?:.?sheet)?)(?:\.\w+)*", re.I)
+_FORMAT = "tsv|txt|csv|tab|tabular|out|counts?|htseq|sf|quant|rcc|xlsx"
+_TABLE = re.compile(rf".*[._](?:{_FORMAT})(?:\.gz|\.bz2|\.xz)?", re.I)
+_TOOL = "abundance|genes?|isoforms|results|rsem|featurecounts|gz|bz2|xz"
+_ENDING = re.compile(rf"(?:(?:^|[._-])(?:{_TOOL}|{_FORMAT})|[._-]?ReadsPerGene)+$", re.I)
+_SIZES_APART = 20  # a file that is so many times larger than a sample's holds reads, and is not opened
 
 
-def tables_in(folder: Path, pattern: str = "*") -> list[Path]:
+def tables_in(folder: Path) -> list[Path]:
     """The files of a folder, less notes and the hidden ones that macOS and Excel leave."""
-    return sorted(file for file in folder.glob(pattern) if file.is_file() and not _NOTE.match(file.name))
+    return [file for file in _all_files(folder) if file.parent == folder and not _NOTE.fullmatch(file.name)]
 
 
 def sample_name(file: Path) -> str:
@@ -29,32 +37,113 @@ def sample_name(file: Path) -> str:
     return _ENDING.sub("", file.name) or file.absolute().parent.name
 
 
-def _sample_files(folder: Path) -> dict[str, Path]:
-    """Each sample's file, in the folder or in a folder of its own."""
-    files = tables_in(folder) + tables_in(folder, "*/*")
-    kinds = [[f for f in files if f.name.removesuffix(".gz").endswith(end)] for end in _OUTPUTS.split()]
-    tables = [file for file in files if _TABLE.fullmatch(file.name)]
-    files = max(kinds, key=len) or [file for file in tables if file.parent == folder] or tables
-    if not files:
-        raise FileFormatError(f"{folder} is a folder, but not one with a table for each sample.")
-    for names in (pd.Index(map(sample_name, files)), pd.Index(file.parent.name for file in files)):
-        if names.is_unique:
-            return dict(zip(names, files, strict=True))
-    raise FileFormatError(f"{folder} has several files for one sample, among {listing(files)}. Keep one.")
-
-
 def read_folder(folder: Path, read: Callable[[Path], AnnData]) -> AnnData:
     """One study from the files of its samples, which must have the same genes."""
-    files, samples = _sample_files(folder), list[pd.DataFrame]()
-    for name, file in tracked(files.items(), len(files), "files"):
-        values = read(file).to_df()
-        if len(values) != 1:
+    files = _all_files(folder)
+    samples = _read_alike(_likely_files(folder, files), read)
+    # The others may be samples too, which were renamed or filed elsewhere.
+    names, first = set(_names(folder, samples)), next(iter(samples))
+    largest = _SIZES_APART * first.stat().st_size
+    for file in files:
+        if file not in samples and "*" not in _kind(folder, file, names) and file.stat().st_size < largest:
+            with suppress(ValueError):
+                values = read(file).to_df()
+                if _is_alike(values, samples[first]) and _are_whole(values) == _are_whole(samples[first]):
+                    samples[file] = values
+    joined = pd.concat(samples.values()).set_axis(_names(folder, samples))
+    _name_the_rest(folder, [file for file in files if file not in samples], set(joined.index))
+    return AnnData(joined)
+
+
+def _all_files(folder: Path) -> list[Path]:
+    """Those of subfolders too, but not the results of an earlier run."""
+    files = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [f for f in folders if f[0] != "." and not Path(parent, f, "results.h5ad").exists()]
+        files += [Path(parent, name) for name in names if name[0] not in ".~"]
+    return sorted(files)
+
+
+def _likely_files(folder: Path, files: list[Path]) -> list[Path]:
+    """Those that are named as a tool names its output, or else the tables at the depth where most lie."""
+    kinds = [[f for f in files if f.name.removesuffix(".gz").endswith(end)] for end in _OUTPUTS.split()]
+    tables = [file for file in files if _TABLE.fullmatch(file.name) and not _NOTE.fullmatch(file.name)]
+    files = max(kinds, key=len) or tables
+    if not files:
+        raise FileFormatError(f"{folder} is a folder, but not one with a table for each sample.")
+    depth = mode(len(file.parts) for file in files)
+    return [file for file in files if len(file.parts) == depth]
+
+
+def _read_alike(files: list[Path], read: Callable[[Path], AnnData]) -> dict[Path, pd.DataFrame]:
+    """The files that list the usual genes. One that has only some of them is an error: it may be cut."""
+    found, errors = {}, {}
+    for file in tracked(files, len(files), "files"):
+        try:
+            found[file] = read(file).to_df()
+        except FileFormatError as error:
+            errors[file] = error
+    if not found:
+        raise errors[files[0]]
+    widths = Counter(values.shape[1] for values in found.values())
+    usual = max(
+        found, key=lambda file: (len(found[file]) == 1, widths[found[file].shape[1]] * found[file].size)
+    )
+    samples = {file: values for file, values in found.items() if _is_alike(values, found[usual])}
+    genes = found[usual].columns
+    for file in errors:
+        if genes.isin(re.findall(r'[^\s",;]+', " ".join(read_table(file).rows))).any():
+            raise errors[file]
+    for file, values in found.items():
+        if file in samples or not (values.columns.isin(genes).any() or 2 * values.shape[1] > len(genes)):
+            continue
+        if len(values) > 1:
             raise FileFormatError(f"{file} has {len(values)} samples, not one. Read it on its own.")
-        samples.append(values.set_axis([name]))
-        odd = values.columns.symmetric_difference(samples[0].columns)
-        if odd.size:
-            raise FileFormatError(
-                f"Only one of {next(iter(files.values()))} and {file} has {listing(odd, 3)}. One may be "
-                "truncated, counted with another annotation, or no sample's file. Replace or remove it."
-            )
-    return AnnData(pd.concat(samples))
+        raise FileFormatError(
+            f"Only one of {usual} and {file} has {listing(genes.symmetric_difference(values.columns), 3)}. "
+            "One may be truncated, counted with another annotation, or no sample's. Replace or remove it."
+        )
+    return samples
+
+
+def _is_alike(values: pd.DataFrame, other: pd.DataFrame) -> bool:
+    return len(values) == 1 and values.columns.symmetric_difference(other.columns, sort=False).empty
+
+
+def _are_whole(values: pd.DataFrame) -> bool:
+    return not (values.to_numpy() % 1 > 0).any()
+
+
+def _names(folder: Path, files: Collection[Path]) -> pd.Index:
+    """The samples are named after their files, or else after the first level of folders that differ."""
+    paths = [[sample_name(file), *file.relative_to(folder).parts[-2::-1]] for file in files]
+    for names in zip(*paths, strict=False):
+        if len(set(names)) == len(names):
+            return pd.Index(names, dtype=object)
+    repeated = mode(path[0] for path in paths)
+    rivals = listing(file for file in files if sample_name(file) == repeated)
+    raise FileFormatError(f"{folder} has several files for one sample: {rivals}. Keep one.")
+
+
+def _kind(folder: Path, file: Path, samples: Collection[str]) -> str:
+    """A file's path within the folder, with * for the sample that it is named after."""
+    parts = []
+    for part in file.relative_to(folder).parts:
+        ends = [mark.start() for mark in re.finditer(r"[._-]|$", part) if part[: mark.start()] in samples]
+        parts.append("*" + part[ends[-1] :] if ends else part)
+    return "/".join(parts)
+
+
+def _name_the_rest(folder: Path, files: list[Path], samples: Collection[str]) -> None:
+    """What many samples have, such as a log, is named once and last."""
+    kinds = [_kind(folder, file, samples) for file in files]
+    counts = Counter(kinds)
+    names = [
+        file.relative_to(folder).as_posix()
+        for file, kind in zip(files, kinds, strict=True)
+        if counts[kind] == 1
+    ]
+    names += [kind for kind, count in counts.items() if count > 1]
+    if names:
+        cause = f"{folder}: Beside {len(samples):,} samples, {listing(names, MOST_NAMED)} were left out."
+        warnings.warn(DataWarning(cause), stacklevel=4)

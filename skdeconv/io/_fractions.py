@@ -6,13 +6,15 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import lsq_linear
 
 from skdeconv._expression import as_names, listing
+from skdeconv._expression._rewritten import match_samples
 from skdeconv.exceptions import InputError, Remedy
 from skdeconv.io._annotations import by_sample
 from skdeconv.io._columns import LIST_THEM
 from skdeconv.io._header import find_header
-from skdeconv.io._labels import sample_column
+from skdeconv.io._labels import sample_column, under_names
 from skdeconv.io._matrix import Matrix
 from skdeconv.io._table import StrPath, Table, read_table
 from skdeconv.io._words import annotations, names_samples, squeeze
@@ -81,7 +83,7 @@ def read_fractions(
     blood_counts = {j for j, name in enumerate(matrix.header) if _BLOOD_COUNT.match(name)}
     chosen = matrix.value_columns(columns, annotations(matrix.header) | blood_counts)
     values, text = matrix.read(chosen, decimal, percent=True)
-    in_header = known is not None and values.columns.isin(known).sum() > text.isin(set(known)).sum().max()
+    in_header = known is not None and _has_more_of(known, list(values.columns), text)
     column = sample_column(text, None, None if in_header else known, table.path)
     labels, rows = by_sample(text, column, matrix.body)
     values = values.loc[rows].set_axis(labels.index)
@@ -90,11 +92,39 @@ def read_fractions(
         samples_in = "columns" if in_header else "rows"
     if (samples_in or _sample_axis(values, text.columns[column], table)) == "columns":
         values = values.drop(values.index[sorted(annotations(list(values.index)))]).T
+    if columns is None:
+        values = _without_statistics(values, table)
     values = _as_fractions(values, percent, has_sign, table)
     values.columns = values.columns.map(lambda name: _PERCENT_HEADER.sub("", name) or name)
     table.refuse_repeats(values.index, "sample")
     table.refuse_repeats(values.columns, "cell type")
-    return values
+    return values if known is None else under_names(values, known, table.path)
+
+
+def _without_statistics(values: pd.DataFrame, table: Table) -> pd.DataFrame:
+    """Where the first columns make up each whole sample, a later one must be a subset or a sum of those."""
+    filled = values.dropna(how="all").fillna(0)
+    totals = filled.cumsum(axis=1)
+    is_whole = ((totals - 1).abs().max() < 0.002) | ((totals - 100).abs().max() < 0.2)
+    n_types = is_whole.argmax() + 1 if is_whole.any() else len(is_whole)
+    types, others = filled.to_numpy()[:, :n_types], []
+    for name, cells in filled.iloc[:, n_types:].items():
+        slack = 0.01 * types[0].sum()
+        is_subset = cells.min() >= 0 and (cells.to_numpy() - slack <= types.T).all(axis=1).any()
+        is_sum = abs(types @ lsq_linear(types, cells, (0, 1)).x - cells).max() < slack
+        if not (is_subset or is_sum or _CELL_TYPE.search(squeeze(name))):
+            others.append(name)
+    if others:
+        cause = f"{listing(others)} were left out, as the columns before them add up to the whole sample."
+        table.warn(cause, LIST_THEM)
+    return values.drop(columns=others)
+
+
+def _has_more_of(samples: pd.Index, header: list[str], text: pd.DataFrame) -> bool:
+    """Whether the header has more of the samples than any column has."""
+    lists = [header, *(cells for _, cells in text.items())]
+    above, *beside = ((match_samples(samples, list(set(names))) >= 0).sum() for names in lists)
+    return bool(above > max(beside, default=0))
 
 
 def _has_percent_signs(body: Table, columns: Iterable[int]) -> bool:

@@ -1,8 +1,9 @@
 """From a table of text to samples x genes: which way round it is, and what its rows are."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from pathlib import Path
 from typing import Literal
 
 import pandas as pd
@@ -17,10 +18,25 @@ from skdeconv.io._folder import sample_name
 from skdeconv.io._genes import count_genes
 from skdeconv.io._header import find_header
 from skdeconv.io._labels import distinct, gene_names, sample_column, without_numbering
-from skdeconv.io._layouts import gct_parts, is_gct, is_series_matrix, series_parts, unwritten_header
+from skdeconv.io._layouts import (
+    gct_parts,
+    is_gct,
+    is_series_matrix,
+    series_parts,
+    unwritten_header,
+    without_controls,
+)
 from skdeconv.io._matrix import Matrix
+from skdeconv.io._samples import listed_samples, names_in_sheet
 from skdeconv.io._table import Table
-from skdeconv.io._words import annotations, annotations_among_genes, is_summary, names_genes, names_samples
+from skdeconv.io._words import (
+    annotations,
+    annotations_among_genes,
+    is_summary,
+    names_genes,
+    names_ids,
+    names_samples,
+)
 
 Axis = Literal["rows", "columns"]
 
@@ -43,13 +59,20 @@ class TableOptions:
     decimal: str | None
 
 
-def from_table(table: Table, options: TableOptions) -> AnnData:
-    """The expression in a table, with one column for each gene, and any annotations of its samples."""
+def from_table(table: Table, options: TableOptions, sheet: Path | None) -> AnnData:
+    """The expression in a table, with one column for each gene, and the annotations of its samples."""
     if is_gct(table) or is_series_matrix(table):
         matrix, samples, obs = gct_parts(table) if is_gct(table) else series_parts(table)
         values, ids = _genes_in_rows(matrix, samples, options)
     else:
-        values, ids, obs = _from_plain_table(table, options)
+        listed = None if sheet is None else names_in_sheet(sheet)
+        values, ids, obs = _from_plain_table(without_controls(table), options, listed)
+    if sheet is None:
+        obs = typed(obs.reindex(values.index, fill_value=""), table)
+        obs.columns = [name.replace("/", "_") for name in obs.columns]  # h5ad cannot store a slash
+    else:
+        obs = listed_samples(sheet, values.index, table.path)
+        values = values if len(obs) == len(values) else values.loc[obs.index]
     genes = ["" if is_summary(name) else name for name in values.columns]
     for row in annotations_among_genes(genes[:_ROWS_OF_NOTES]):
         genes[row] = ""
@@ -61,22 +84,27 @@ def from_table(table: Table, options: TableOptions) -> AnnData:
     if options.log_base is not None:  # first, since logs cannot be added up
         values = unlog(values, options.log_base, offset=options.log_offset)
     values = merge_duplicates(values, list(compress(ids, named)))
-    obs = typed(obs.reindex(values.index, fill_value=""), table)
-    obs.columns = [name.replace("/", "_") for name in obs.columns]  # h5ad cannot store a slash
     return AnnData(values.to_numpy(), obs, pd.DataFrame(index=values.columns))
 
 
-def _from_plain_table(table: Table, options: TableOptions) -> tuple[pd.DataFrame, list[str], pd.DataFrame]:
-    """Samples x rows, the id of each row's probe or transcript, and the samples' annotations."""
+def _from_plain_table(
+    table: Table, options: TableOptions, listed: Collection[str] | None
+) -> tuple[pd.DataFrame, list[str], pd.DataFrame]:
+    """Samples x rows, the id of each row's probe or transcript, and the samples' annotations.
+
+    ``listed`` holds the names in a sheet. With one, the values are not asked which columns are samples.
+    """
     header, body = find_header(table, is_matrix=True)
     matrix = Matrix(header if any(header) else unwritten_header(body), body)
     if (options.genes_in or _gene_axis(matrix)) == "columns":
         genes = matrix.value_columns(options.columns, annotations_among_genes(matrix.header))
         values, text = matrix.read(genes, options.decimal)
         obs, rows = by_sample(text, sample_column(text, None, None, table.path), body)
-        return only_samples(values.loc[rows].set_axis(obs.index), table), list(values.columns), obs
-    others = annotations(matrix.header) | {j for j, name in enumerate(header) if name == options.gene_column}
-    samples = matrix.value_columns(options.columns, others)
+        values = values.loc[rows].set_axis(obs.index)
+        return values if listed else only_samples(values, table), list(values.columns), obs
+    others = {j for j in annotations(matrix.header) if not (listed and _is_listed(matrix.header, j, listed))}
+    others |= {j for j, name in enumerate(header) if name == options.gene_column}
+    samples = matrix.value_columns(options.columns, others, name_all=bool(listed))
     labels = without_numbering(list(samples.values()))
     obs = pd.DataFrame()
     if options.labels_in_header and len(set(labels)) < len(labels):
@@ -84,8 +112,13 @@ def _from_plain_table(table: Table, options: TableOptions) -> tuple[pd.DataFrame
         samples = dict(zip(samples, obs.index, strict=True))
     elif options.columns is None:
         values, ids = _genes_in_rows(matrix, in_one_unit(samples, sample_name(table.path), table), options)
-        return only_samples(values, table), ids, obs
+        return values if listed else only_samples(values, table), ids, obs
     return *_genes_in_rows(matrix, samples, options), obs
+
+
+def _is_listed(header: list[str], column: int, listed: Collection[str]) -> bool:
+    """A word such as "id" heads a column of both files."""
+    return column > 0 and header[column] in listed and not names_ids(header[column])
 
 
 def _gene_axis(matrix: Matrix) -> Axis:

@@ -32,9 +32,12 @@ def find_header(table: Table, is_matrix: bool, known: Collection[str] = ()) -> t
     rows = _rows_of_names(table, columns, is_matrix, known)
     if not rows:
         return with_header([], table, is_matrix, known)
-    row = _best_header(table, rows, columns, is_matrix)
-    start = 1 + (max(rows) if is_matrix else row)  # a matrix may have rows of units or groups
-    return with_header(table.cells(row), table.take(range(start, len(table))), is_matrix, known)
+    header = _joined(table, rows, columns) if is_matrix else None
+    start = max(rows) + 1  # a matrix may have rows of units or groups
+    if header is None:
+        row = _best_header(table, rows, columns, is_matrix)
+        header, start = table.cells(row), start if is_matrix else row + 1
+    return with_header(header, table.take(range(start, len(table))), is_matrix, known)
 
 
 def _without_preamble(table: Table) -> Table:
@@ -99,6 +102,18 @@ def _is_like_the_rows_below(table: Table, row: int, known: Collection[str]) -> b
     shapes = [re.sub(r"\d+", "0", other[0]) for other in (cells, *below[:1])]
     is_numbered = shapes[1:] == shapes[:1] and "0" in shapes[0]
     return is_numbered or (any(recurs) and cells[1:] != ["0"])
+
+
+def _joined(table: Table, rows: list[int], columns: list[int]) -> list[str] | None:
+    """Two rows that tell the columns apart only together, such as samples above their measures."""
+    parts = [table.cells(i) for i in rows]
+    if len(parts) != 2 or len(parts[0]) != len(parts[1]) or any(_is_unique(_pick(p, columns)) for p in parts):
+        return None
+    header = [
+        parts[1][0],
+        *(f"{above} {below}".strip() for above, below in list(zip(*parts, strict=True))[1:]),
+    ]
+    return header if _is_unique(_pick(header, columns)) else None
 
 
 def _best_header(table: Table, rows: list[int], columns: list[int], is_matrix: bool) -> int:

@@ -1,16 +1,19 @@
 """Choose the column that names the samples or the genes."""
 
 import re
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from anndata.utils import make_index_unique
 
 from skdeconv._expression import as_names, gene_keys, listing
-from skdeconv.exceptions import FileFormatError
+from skdeconv._expression._rewritten import ABSENT, AMBIGUOUS, match_samples, rewritten
+from skdeconv.exceptions import DataWarning, FileFormatError
 from skdeconv.io._genes import count_genes, count_symbols
-from skdeconv.io._numbers import is_nameless
+from skdeconv.io._numbers import is_nameless, is_number
 from skdeconv.io._words import names_genes, names_ids, names_samples, squeeze
 
 _SAMPLE_ID = re.compile(r"(?:input)?(?:sample|mixture)s?(?:id|name|identifier)?s?")
@@ -74,6 +77,8 @@ def gene_names(
     symbols = {j: count_symbols(set(columns[j])) for j in usable}
     plain = ("", "name", "id", "index")
     ids = next((j for j in usable if names_genes(header[j]) or header[j].lower() in plain), usable[0])
+    if re.search("transcript|isoform", header[ids], re.I):
+        ids = next((j for j in usable if squeeze(header[j]).startswith("gene")), ids)
     # An earlier column wins unless a later one has clearly more symbols.
     named = [j for j in usable if symbols[j] and 2 * symbols[j] > max(symbols.values())]
     headed = [j for j in usable if _SYMBOL_HEADER.search(squeeze(header[j]))]
@@ -109,6 +114,8 @@ def sample_column(
         known = as_names(samples)
         found = [len(set(known) & set(cells)) for cells in text.to_numpy(dtype=object).T.tolist()]
         if not max(found):
+            found = [_count_rewritten(text.columns[j], columns.get(j, []), known) for j in range(len(found))]
+        if not max(found):
             raise FileFormatError(
                 f"{path}: No column has the samples {listing(known, 3)}; the first has "
                 f"{listing(next(iter(columns.values())), 3)}. Use the same names as in the expression file."
@@ -124,3 +131,34 @@ def sample_column(
         return is_unique and not name, is_named, is_unique, is_first, names_samples(name), names_ids(name)
 
     return max(columns, key=rank)
+
+
+def _count_rewritten(header: str, cells: list[str], known: pd.Index) -> int:
+    """How many samples a column has in another spelling. An age or a group may stand in a name by chance."""
+    names = list(dict.fromkeys(cells))
+    if not names_ids(header) and (len(names) < len(cells) or (header and all(map(is_number, names)))):
+        return 0
+    return int((match_samples(known, names) != ABSENT).sum())
+
+
+def under_names(rows: pd.DataFrame, samples: pd.Index, path: Path) -> pd.DataFrame:
+    """The rows of a sheet, under the names that the samples have in the expression."""
+    if rows.index.has_duplicates:
+        return rows
+    samples = samples.unique()
+    found = match_samples(samples, rows.index)
+    if (found == AMBIGUOUS).any():
+        raise FileFormatError(
+            f"{path}: It is not clear which rows are the samples {listing(samples[found == AMBIGUOUS])}; the "
+            f"rows are named {listing(rows.index, 3)}. Give each sample a row, named as in the expression."
+        )
+    samples, found = samples[found >= 0], found[found >= 0]
+    cause = rewritten(samples, rows.index[found])
+    if not cause:
+        return rows
+    if len(set(found)) < len(found):
+        cause += f" {listing(samples[pd.Index(found).duplicated(keep=False)])} share their patients' rows."
+        rows = rows.assign(patient=rows.get("patient", rows.index))
+    warnings.warn(DataWarning(f"{path}: {cause}"), stacklevel=3)
+    unused = np.setdiff1d(np.arange(len(rows)), found)
+    return pd.concat([rows.iloc[found].set_axis(samples), rows.iloc[unused]])

@@ -1,4 +1,4 @@
-"""Formats with a fixed layout: GEO series matrices, GCT, and the counts of STAR and htseq-count."""
+"""Formats with a fixed layout: GEO series matrices, GCT, STAR, htseq-count and NanoString."""
 
 import re
 
@@ -18,6 +18,19 @@ def is_series_matrix(table: Table) -> bool:
 
 def is_gct(table: Table) -> bool:
     return bool(re.fullmatch(r'"?#1[.,][23]["\s,;]*', table.rows[0]))
+
+
+def without_controls(table: Table) -> Table:
+    """Of NanoString's RCC file, the counts of the genes. Any other table is left as it is."""
+    if not table.rows[0].startswith("<Header>"):
+        return table
+    marks = [i for i, row in enumerate(table.rows) if re.match("</?Code_Summary>", row)]
+    if len(marks) != 2:
+        raise table.error("There is no </Code_Summary>, so the file is truncated. Copy it again.")
+    header, *rows = range(marks[0] + 1, marks[1])
+    return table.take(
+        [header, *(i for i in rows if table.rows[i].startswith(("Endogenous", "Housekeeping")))]
+    )
 
 
 def unwritten_header(table: Table) -> list[str]:

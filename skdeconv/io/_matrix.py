@@ -12,7 +12,7 @@ from skdeconv._expression import as_names, listing
 from skdeconv.exceptions import InputError
 from skdeconv.io._columns import LIST_THEM
 from skdeconv.io._numbers import MISSING_SPELLINGS, decimal_mark, is_missing, is_number, looks_numeric, parse
-from skdeconv.io._table import Table, clean, spread
+from skdeconv.io._table import MOST_NAMED, Table, clean, spread
 from skdeconv.io._text import too_large
 from skdeconv.io._words import is_summary, squeeze
 
@@ -39,7 +39,9 @@ class Matrix:
         self.text = {j for j, cells in enumerate(self._sample) if _is_text(cells)}
         self.sampled_names = [cell for j in {0, *self.text} for cell in self._sample[j]]
 
-    def value_columns(self, wanted: Iterable[str] | None, annotations: set[int]) -> dict[int, str]:
+    def value_columns(
+        self, wanted: Iterable[str] | None, annotations: set[int], *, name_all: bool = False
+    ) -> dict[int, str]:
         """The names, by position, of the ``wanted`` columns, or else of those with no text or annotations."""
         if wanted is not None:
             wanted = set(as_names([wanted] if isinstance(wanted, str) else wanted))
@@ -50,9 +52,11 @@ class Matrix:
         others = annotations | self.text
         columns = {j: name for j, name in enumerate(self.header) if name and j not in others}
         dropped = [self.header[j] for j in sorted(annotations - self.text) if j and any(self._sample[j])]
-        dropped = [name for name in dropped if not _PLAINLY_NO_SAMPLE.search(squeeze(name))]
+        dropped = [name for name in dropped if name_all or not _PLAINLY_NO_SAMPLE.search(squeeze(name))]
         if dropped:
-            self.body.warn(f"{listing(dropped)} were taken for annotations. If not, rename them.", LIST_THEM)
+            self.body.warn(
+                f"{listing(dropped, MOST_NAMED)} were taken for annotations. If not, rename them.", LIST_THEM
+            )
         for j in (j for j, name in enumerate(self.header) if not name and j not in self.text):
             numbers = [cell for cell in self._sample[j] if is_number(cell)]
             # Row names, or an earlier export's row numbers, stand to the left of the values.

@@ -1,4 +1,4 @@
-"""Open h5ad files and zarr stores, leaving the matrix on disk."""
+"""Open h5ad files and zarr stores, leaving the matrix on disk, and 10x counts."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,12 +15,13 @@ from skdeconv._expression import as_names, listing, note_describes
 from skdeconv.exceptions import FileFormatError, Remedy
 from skdeconv.io._dates import undo_dates
 from skdeconv.io._labels import gene_names
+from skdeconv.io._tenx import is_10x_folder, read_10x_folder, read_10x_group
 from skdeconv.io._text import damaged
 
 
 def is_store(path: Path) -> bool:
     is_zarr = any((path / marker).is_file() for marker in ("zarr.json", ".zgroup"))
-    return is_zarr or (path.is_file() and h5py.is_hdf5(path))
+    return is_zarr or is_10x_folder(path) or (path.is_file() and h5py.is_hdf5(path))
 
 
 @contextmanager
@@ -33,19 +34,27 @@ def _opened(path: Path) -> Iterator[Any]:
             root = zarr.open_group(str(path), mode="r")
         else:
             root = h5py.File(path, "r")
-        if "obs" not in root or "var" not in root:
+        if ("obs" not in root or "var" not in root) and _10x_group(root) is None:
             raise FileFormatError(
                 f"{path} is not AnnData: it holds {listing(root.keys())}. Open it with scanpy's reader for "
-                "its format, such as read_10x_h5 or read_loom, and save it as .h5ad."
+                "its format, such as read_loom, and save it as .h5ad."
             )
         yield root
     except (OSError, KeyError) as error:
         raise damaged(path, error) from None
 
 
+def _10x_group(root: Any) -> Any:
+    groups = [root[name] for name in root if hasattr(root[name], "keys") and "indptr" in root[name]]
+    return groups[0] if len(groups) == 1 and "barcodes" in groups[0] else None
+
+
 def store_samples(path: Path) -> pd.DataFrame:
-    with _opened(path) as root:
-        return _frame(root["obs"], path)
+    if not is_10x_folder(path):
+        with _opened(path) as root:
+            if "obs" in root:
+                return _frame(root["obs"], path)
+    raise FileFormatError(f"{path} holds 10x counts, which say nothing of the cells. Give a table of them.")
 
 
 def _frame(group: Any, path: Path) -> pd.DataFrame:
@@ -66,25 +75,33 @@ def _decoded(column: Any) -> np.ndarray:
 
 
 def open_store(path: Path, layer: str | None, column: str | None, genes: Iterable[object] | None) -> AnnData:
-    """One matrix with obs, var and the note of a log. Other layers, embeddings and graphs are not read."""
-    with _opened(path) as root:
-        places = {"X": "X"} | {name: f"layers/{name}" for name in root.get("layers", ())} | {"raw": "raw/X"}
-        places = {name: place for name, place in places.items() if _has(root, place)}
-        place = places.get(layer or "X")
-        if place is None:
-            cause = f"{path} has no {layer or 'X'!r}, only {listing(places, 10)}."
-            raise FileFormatError(cause, Remedy("Use {} to name one.", "layer"))
-        var = _frame(root["raw/var" if place == "raw/X" else "var"], path)
-        values, main = _on_disk(root[place]), _on_disk(root["X"]) if "X" in places else None
-        is_noted = _has(root, "uns/log1p") and (place == "X" or note_describes(values, main))
-        uns = {"log1p": read_elem(root["uns/log1p"])} if is_noted else {}
-        adata = AnnData(values, _frame(root["obs"], path), var, uns)
-    text = as_text(var)
-    names = undo_dates(gene_names(text, column, genes, path)[0], path) if len(var) else []
+    """One matrix, under the best names that its genes have."""
+    if is_10x_folder(path):
+        adata = read_10x_folder(path)
+    else:
+        with _opened(path) as root:
+            adata = _matrix(root, path, layer) if "obs" in root else read_10x_group(_10x_group(root))
+    text = as_text(adata.var)
+    names = undo_dates(gene_names(text, column, genes, path)[0], path) if adata.n_vars else []
     if column is not None or names != text.iloc[:, 0].tolist():
-        adata.var[var.index.name or "id"] = var.index
+        adata.var[adata.var_names.name or "id"] = adata.var_names
         adata.var_names = pd.Index(names, dtype=object)
     return adata
+
+
+def _matrix(root: Any, path: Path, layer: str | None) -> AnnData:
+    """With obs, var and the note of a log. Other layers, embeddings and graphs are not read."""
+    places = {"X": "X"} | {name: f"layers/{name}" for name in root.get("layers", ())} | {"raw": "raw/X"}
+    places = {name: place for name, place in places.items() if _has(root, place)}
+    place = places.get(layer or "X")
+    if place is None:
+        cause = f"{path} has no {layer or 'X'!r}, only {listing(places, 10)}."
+        raise FileFormatError(cause, Remedy("Use {} to name one.", "layer"))
+    var = _frame(root["raw/var" if place == "raw/X" else "var"], path)
+    values, main = _on_disk(root[place]), _on_disk(root["X"]) if "X" in places else None
+    is_noted = _has(root, "uns/log1p") and (place == "X" or note_describes(values, main))
+    uns = {"log1p": read_elem(root["uns/log1p"])} if is_noted else {}
+    return AnnData(values, _frame(root["obs"], path), var, uns)
 
 
 def _on_disk(stored: Any) -> Any:

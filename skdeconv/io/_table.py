@@ -16,11 +16,13 @@ import pandas as pd
 
 from skdeconv._expression import listing
 from skdeconv.exceptions import DataWarning, FileFormatError, Remedy
-from skdeconv.io._text import read_text, too_large
+from skdeconv.io._frames import PARQUET, R_DATA, parquet_lines, r_lines
+from skdeconv.io._text import decoded, too_large, unpacked
 from skdeconv.io._workbook import worksheet_lines
 
 MAX_LINES = 20_000_000
 MAX_LINE_LENGTH = 50_000_000
+MOST_NAMED = 30  # of the files, columns or rows that a warning says were left out
 
 StrPath = str | PathLike[str]
 _T = TypeVar("_T")
@@ -88,19 +90,11 @@ def existing(path: StrPath) -> Path:
 def read_table(
     path: StrPath, *, encoding: str | None = None, sheet: str | None = None, topic: str | None = None
 ) -> Table:
-    """Read a delimited text file or a workbook, told apart by content. ``topic`` helps to choose a sheet."""
+    """Read text, a workbook, R data or Parquet, told apart by content. ``topic`` helps to choose a sheet."""
     path = existing(path)
     if path.is_dir():
         raise FileFormatError(f"{path} is a folder. Give the path of one table.")
-    with path.open("rb") if path.is_file() else BytesIO() as file:  # a pipe can be read only once
-        is_zip = file.read(4) == b"PK\x03\x04"
-    if is_zip:
-        lines, sep = worksheet_lines(path, sheet, topic), "\t"
-    else:
-        lines = _lines(path, read_text(path, encoding))
-        declared = re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.I)  # Excel's hint
-        lines[0] = "" if declared else lines[0]
-        sep = declared[1] if declared else _separator(lines)
+    lines, sep = _lines_and_separator(path, encoding, sheet, topic)
     table = Table(path, sep, [], [])
     for number, row in _rows(table, lines):
         table.lines.append(number)
@@ -119,6 +113,24 @@ def clean(cell: str) -> str:
 def spread(items: Sequence[_T], count: int) -> Sequence[_T]:
     """About ``count`` items, evenly spaced."""
     return items[:: max(1, len(items) // count)]
+
+
+def _lines_and_separator(
+    path: Path, encoding: str | None, sheet: str | None, topic: str | None
+) -> tuple[list[str], str]:
+    with path.open("rb") if path.is_file() else BytesIO() as file:  # a pipe can be read only once
+        if file.read(4) == b"PK\x03\x04":
+            return worksheet_lines(path, sheet, topic), "\t"
+    data = unpacked(path)
+    if data.startswith(R_DATA):
+        return r_lines(path, data, sheet, topic), "\t"
+    if data.startswith(PARQUET):
+        return parquet_lines(path, data), "\t"
+    text = decoded(path, data, encoding)
+    del data  # a large file would be in memory three times
+    lines = _lines(path, text)
+    declared = re.fullmatch(r'"?sep=(.)"?[,;\s]*', lines[0], re.I)  # Excel's hint
+    return (["", *lines[1:]], declared[1]) if declared else (lines, _separator(lines))
 
 
 def _lines(path: Path, text: str) -> list[str]:

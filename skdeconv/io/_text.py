@@ -18,19 +18,20 @@ _CHUNK = 2**25
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _NOT_TEXT = {
     (b"\xd0\xcf\x11\xe0",): "an old .xls or a password-protected workbook. Save it as a plain .xlsx or CSV",
-    (b"\x89HDF",): "an HDF5 file. Of those, only an uncompressed .h5ad is read, for expression or samples",
-    (b"X\n\x00", b"RDX"): "an R data file. Save the table from R with write.csv",
-    (b"%%MatrixMarket",): "a Matrix Market file. Read it with scanpy.read_10x_mtx and save it as .h5ad",
+    (b"\x89HDF",): "an HDF5 file. Of those, only an uncompressed .h5ad or 10x .h5 is read, for expression",
+    (
+        b"%%MatrixMarket",
+    ): "a Matrix Market file. Give the folder that holds it with its barcodes and features",
     (b"%PDF",): "a PDF. Save the table as CSV or .xlsx",
     (b"<!DOCTYPE", b"<html"): "a web page, perhaps left by a failed download. Download the table itself",
 }
 
 
-def read_text(path: Path, encoding: str | None) -> str:
-    """The text of a file, which may be compressed, with a line feed for every kind of line end."""
+def decoded(path: Path, data: bytes, encoding: str | None) -> str:
+    """The text of a file, with a line feed for every kind of line end."""
     # Judging the text itself would take some valid UTF-8 for Windows-1252, so the first that decodes wins.
     match = from_bytes(
-        _unpacked(path),
+        data,
         cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"],
         steps=1,
         chunk_size=1,
@@ -58,7 +59,8 @@ def damaged(path: Path, error: Exception) -> FileFormatError:
     return FileFormatError(f"{path} is truncated or damaged ({error}). Copy, save or download it again.")
 
 
-def _unpacked(path: Path) -> bytes:
+def unpacked(path: Path) -> bytes:
+    """The content of a file, which may be compressed."""
     size, data = path.stat().st_size, bytearray()
     with path.open("rb") as raw:
         unpack = next((f for magic, f in _UNPACKERS.items() if raw.peek(8).startswith(magic)), None)

@@ -10,7 +10,8 @@ _ABOUT_GENES = (
     "biotype|description|title|annotation|alias|gweight"
 )
 _ABOUT_SAMPLES = "age|sex|gender|batch|bmi|rin|group|day|visit|timepoint|lane|plate|replicate|note|comment"
-_STATISTICS = "aveexpr|sd|logcpm|lfcse|stat|fdr|rank|correlation|rmse|absolutescore|max|min|sum|mean|average"
+_SPREADS = "sd|sem|iqr|(?:std?|standard)(?:dev|deviation|err|error)|std"
+_STATISTICS = "aveexpr|logcpm|lfcse|stat|fdr|rank|absolutescore|max|min|sum|mean|average"
 # These mean nothing alone: "Stable", "Input" and "Target cells" may well name samples.
 _QUALIFIERS = (
     "official|external|stable|version|short|of|in|set|ref|no|nr|geo|target|tracking|input|cell|type|cluster|"
@@ -25,7 +26,7 @@ def _phrase(*words: str) -> re.Pattern[str]:
 
 
 _ID_HEADER = _phrase(_SAMPLE, _GENE, _ID)
-_BESIDE_SAMPLES = _phrase(_SAMPLE, _GENE, _ID, _ABOUT_GENES, _ABOUT_SAMPLES, _STATISTICS)
+_BESIDE_SAMPLES = _phrase(_SAMPLE, _GENE, _ID, _ABOUT_GENES, _ABOUT_SAMPLES, _STATISTICS, _SPREADS)
 _BESIDE_GENES = _phrase(_SAMPLE, _ID, _ABOUT_SAMPLES)
 _BOUND = _phrase(_GENE, _ABOUT_GENES, "start|end|stop")
 _CORNER = re.compile(r"#|no\.?|nr\.?|unnamed: 0|hybridization ref|composite element ref", re.I)
@@ -39,7 +40,7 @@ _UNIT = re.compile(
 # Words within a header, as in "ACR_vs_Stable.logFC" or "Mean (controls)".
 _TEST = re.compile(
     r"\b(?:log ?\d* ?(?:fc|ratio)|l2fc|fold ?change|[pq] ?(?:val|value|adj|adjust|adjusted)s?|adj ?p"
-    r"|bonferroni|fwer|s ?value|pp[de]e|statistic|dispersion|z ?score|\w+ vs \w+)\d*\b"
+    r"|bonferroni|fwer|s ?value|pp[de]e|statistic|correlation|rmse|dispersion|z ?score|\w+ vs \w+)\d*\b"
 )
 _MEAN = re.compile(r"\b(?:(?:base)?mean|avg(?! signal)|average|median|st ?dev|variance)s?\d*\b")
 # These may name samples too (frontal cortex, first-degree relative), so they count only beside the above.

@@ -45,7 +45,7 @@ def worksheet_lines(path: Path, sheet: str | None, topic: str | None) -> list[st
         raise damaged(path, error) from None
     if not sheets:
         raise FileFormatError(f"{path} has no sheet {sheet!r}, only {listing(book.sheetnames, 10)}.")
-    return sheets[_choose(path, sheets, topic)]
+    return sheets[choose_sheet(path, sheets, topic)]
 
 
 def _as_lines(path: Path, page: Any) -> list[str]:
@@ -68,7 +68,7 @@ def _as_cell(value: Any) -> str:
     return '"' + text.replace('"', '""') + '"' if '"' in text else text
 
 
-def _choose(path: Path, sheets: dict[str, list[str]], topic: str | None) -> str:
+def choose_sheet(path: Path, sheets: dict[str, list[str]], topic: str | None) -> str:
     numbers = {title: sum(len(re.findall(r"\t-?\d", line)) for line in sheets[title]) for title in sheets}
     titles, most = list(sheets), max(numbers.values())
     for test in (
@@ -80,7 +80,7 @@ def _choose(path: Path, sheets: dict[str, list[str]], topic: str | None) -> str:
         titles = [title for title in titles if test(title)] or titles
     if len(titles) > 1 and any(sheets[titles[0]]):
         raise FileFormatError(
-            f"{path} has tables on several sheets: {listing(titles, 10)}. Save one as a file of its own.",
+            f"{path} holds several tables: {listing(titles, 10)}. Save one as a file of its own.",
             Remedy("Or name it, as in {}.", "sheet", titles[0]),
         )
     return titles[0]

@@ -7,7 +7,7 @@ from simulated import mix
 from skdeconv import QPDeconvolver
 from skdeconv.basis import as_basis, correct_platform, learn_basis
 from skdeconv.datasets import make_profiles
-from skdeconv.exceptions import InputError
+from skdeconv.exceptions import DataWarning, InputError
 from skdeconv.metrics import rmse
 
 NUCLEI = make_profiles(["a", "b", "c"], n_genes=1000)
@@ -41,11 +41,19 @@ def test_pairs_and_genes_are_matched_by_name_and_cells_by_their_sample(contain):
     assert_allclose(found.profiles, correct_platform(BASIS, PAIRED, SUMS).profiles)
 
 
+def test_rewritten_names_are_paired_and_samples_without_cells_are_named():
+    with pytest.warns(DataWarning, match="'S1', 'S2' were taken for 's1', 's2'"):
+        found = correct_platform(BASIS, PAIRED.rename({"s1": "S1", "s2": "S2"}), SUMS)
+    assert_allclose(found.profiles, correct_platform(BASIS, PAIRED, SUMS).profiles)
+    with pytest.warns(DataWarning, match="'donor 3' have no cells.*other 3"):
+        correct_platform(BASIS, PAIRED.rename({"s3": "donor 3"}), SUMS)
+
+
 @pytest.mark.parametrize(
     ("bulk", "cells", "cause"),
     [
         (PAIRED.to_numpy(), SUMS, "matched by name"),
-        (PAIRED.rename(str.upper), SUMS, "named 'S0'.*'s0'"),
+        (PAIRED.rename("x{}".format), SUMS, "named 'xs0'.*'s0'"),
         (PAIRED.set_axis(["s0", "s0", "s1", "s2"]), SUMS, "a name of its own"),
         (PAIRED.iloc[:, :100], SUMS, "too few of the basis's markers"),
         (PAIRED.mul([0, 1, 1, 1], axis=0), SUMS, "no expression"),

@@ -162,7 +162,7 @@ def test_names_that_the_terminal_cannot_show_do_not_fail_the_run(study, skdeconv
         ("run bulk.csv --control case", "--control needs --samples or --group"),
         ("run bulk.csv --donor id", "--donor needs --reference"),
         ("run bulk.csv --samples samples.csv --group arm", "no column 'arm'; the columns are 'group'"),
-        ("run bulk.csv --samples short.csv", "no entry for the samples 'S001'"),
+        ("run bulk.csv --samples short.csv", "no row for the samples 'S001'"),
         ("run bulk.csv --fractions measured.csv --samples samples.csv --control sick", "'sick' is not among"),
         ("run bulk.csv --basis lung", "No bundled basis is named 'lung'"),
         ("run bulk.csv --basis signature.csv", "cell types as --signature"),
@@ -177,7 +177,7 @@ def test_names_that_the_terminal_cannot_show_do_not_fail_the_run(study, skdeconv
 def test_a_failure_is_one_message_and_writes_nothing(study, skdeconv, line, message):
     np.log2(study.cohort.expression.T + 1).rename_axis("gene").to_csv("logged.csv")
     (study.cohort.fractions * 5000).rename_axis("sample").to_csv("counts.csv")
-    study.sheet[1:].rename_axis("sample").to_csv("short.csv")
+    study.sheet.rename({"S001": "SOO1"}).rename_axis("sample").to_csv("short.csv")
     assert message in skdeconv(line)
     assert not Path("results").exists()
 

@@ -8,7 +8,7 @@ def save(tmp_path):
 
     def write(content, name="table.txt", encoding="utf-8"):
         path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode(encoding) if isinstance(content, str) else content)
         return path
 

@@ -37,6 +37,7 @@ def assert_read(path, expected=COUNTS, **options):
         "KO_vs_WT.log2FC,KO_vs_WT.FDR,KO_vs_WT.t",
         "FC (treated),p-value (treated),FDR step up",
         "mean_ctl,Mean (case),case.avg,ctl SD,SEM_case,ctlMedian",
+        "SEM,Std. Dev.,Standard error,IQR",
     ],
 )
 def test_statistics_are_known_by_their_names(save, names):
@@ -66,6 +67,13 @@ def test_statistics_under_other_names_are_known_by_their_values(save, values, tr
         assert_read(save((table.T if transpose else table).to_csv()))
 
 
+@pytest.mark.parametrize("group", [SAMPLES, SAMPLES[:3], SAMPLES[3:]])
+@pytest.mark.parametrize("spread", ["std", "sem", "var", lambda row: 100 * row.std() / max(row.mean(), 1e-9)])
+def test_spreads_under_other_names_are_known_by_their_values(save, group, spread):
+    with pytest.warns(DataWarning, match="'noise' were left out"):
+        assert_read(save(COUNTS.assign(noise=COUNTS[group].agg(spread, axis=1).round(2)).to_csv()))
+
+
 def test_the_mean_of_all_samples_does_not_hide_those_of_the_groups(save):
     means = {
         "A": COUNTS.iloc[:, :3].mean(axis=1),
@@ -87,6 +95,7 @@ def test_the_mean_of_all_samples_does_not_hide_those_of_the_groups(save):
         COUNTS.assign(mix=COUNTS.iloc[:, :2].mean(axis=1)),
         np.log2(TPM + 0.01),
         COUNTS.assign(twin=COUNTS["ctl_1"]),
+        COUNTS.assign(x2=2 * COUNTS["ctl_1"], x5=5 * COUNTS["ctl_1"]),
         COUNTS.assign(mislabelled=rng.permutation(COUNTS["ctl_1"])),
         COUNTS.assign(failed=rng.poisson(0.2, 600)),
     ],
@@ -122,6 +131,31 @@ def test_one_of_two_units_is_read(save, counts, other):
     with pytest.warns(DataWarning, match="another unit"):
         assert_read(path, TPM)
     assert_read(path, COUNTS.rename(columns=counts.format), columns=list(map(counts.format, SAMPLES)))
+
+
+def test_measures_beside_a_bare_unit_are_one_sample(save):
+    measures = pd.DataFrame(
+        {"eeln": rng.uniform(200, 5000, 600), "tpm": TPM["ctl_1"], "ecount": COUNTS["ctl_1"]}
+    )
+    with pytest.warns(DataWarning, match="'eeln', 'ecount' were left out"):
+        assert_read(save(measures.to_csv(), "ctl_1.quant"), TPM[["ctl_1"]])
+
+
+@pytest.mark.parametrize(
+    ("measures", "expected"),
+    [
+        (["raw_count", "scaled_estimate", "transcript_id"], COUNTS),
+        (["raw_counts", "median_length_normalized", "RPKM"], TPM),
+    ],
+)
+def test_firehose_has_three_columns_for_each_sample(save, measures, expected):
+    barcodes = {name: f"TCGA-AA-000{i}-01A" for i, name in enumerate(SAMPLES)}
+    last = TPM if "RPKM" in measures else COUNTS.map(lambda _: "uc002qsd.3,uc002qsf.1")
+    parts = pd.concat([COUNTS, TPM / 1e6, last], axis=1, keys=measures).swaplevel(axis=1)[SAMPLES]
+    above = ["Hybridization REF", *map(barcodes.get, parts.columns.get_level_values(0))]
+    path = save("\t".join(above) + "\n" + parts.droplevel(0, axis=1).to_csv(sep="\t"))
+    with pytest.warns(DataWarning, match="another unit"):
+        assert_read(path, expected.rename(columns=barcodes))
 
 
 def test_a_second_unit_under_other_names_is_refused(save):

@@ -84,3 +84,16 @@ def test_partial_fractions_and_gaps_are_kept_as_they_are(workbook):
     frame = read_fractions(workbook(flow=[["id", "B cells", "NK cells"], [1, 0.1, None], [2, 0.125, 0.05]]))
     assert list(frame.index) == ["1", "2"]
     np.testing.assert_array_equal(frame, [[0.1, np.nan], [0.125, 0.05]])
+
+
+@pytest.mark.filterwarnings("ignore::skdeconv.exceptions.DataWarning")
+@pytest.mark.parametrize(
+    "name", ["Pearson Correlation", "Correlation (Spearman)", "fit RMSE", "r.squared", "Güte"]
+)
+def test_a_measure_of_the_fit_is_no_cell_type(save, name):
+    shares = pd.DataFrame(np.random.default_rng(0).dirichlet([3] * 3, 8), columns=["liver", "lung", "brain"])
+    shares = shares.eval("viscera = liver + lung").eval("cortex = brain / 2").rename("s{}".format)
+    found = read_fractions(
+        save(shares.assign(**{name: np.linspace(0.6, 0.9, 8)}).to_csv(index_label="Mixture"))
+    )
+    assert list(found) == list(shares)

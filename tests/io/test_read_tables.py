@@ -376,7 +376,7 @@ def test_the_only_sheet_with_a_matrix_is_found(workbook):
 
 def test_one_of_several_matrices_must_be_named(workbook):
     path = workbook(counts=[["gene", "a"], ["ACTB", 1]], TPM=ROWS)
-    with pytest.raises(ValueError, match=r"several sheets: 'counts', 'TPM'.*sheet="):
+    with pytest.raises(ValueError, match=r"several tables: 'counts', 'TPM'.*sheet="):
         read_expression(path)
     with pytest.raises(ValueError, match="no sheet 'FPKM'"):
         read_expression(path, sheet="FPKM")
