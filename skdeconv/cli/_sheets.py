@@ -8,19 +8,13 @@ from pathlib import Path
 import pandas as pd
 from anndata import AnnData
 
-from skdeconv._expression import align, as_names, listing
-from skdeconv.cli._wording import about
+from skdeconv._expression import as_names, listing
 from skdeconv.exceptions import InputError
-from skdeconv.io import read_samples
 
 
 def read_annotations(path: Path | None, expression: AnnData) -> pd.DataFrame:
-    """What is known of each sample: from a sheet, or else from the file of the expression."""
-    if path is None:
-        return expression.obs
-    with about(path):
-        sheet = read_samples(path, samples=expression.obs_names)
-        return align(sheet, expression.obs_names, str(path))
+    """What is known of each sample. A sheet was read with the expression."""
+    return expression.obs
 
 
 def pick_column(table: pd.DataFrame, name: str | None, flag: str, usual: str = "") -> pd.Series:

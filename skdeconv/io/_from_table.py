@@ -65,7 +65,7 @@ def from_table(table: Table, options: TableOptions, sheet: Path | None) -> AnnDa
         matrix, samples, obs = gct_parts(table) if is_gct(table) else series_parts(table)
         values, ids = _genes_in_rows(matrix, samples, options)
     else:
-        listed = None if sheet is None else names_in_sheet(sheet)
+        listed = None if sheet is None else names_in_sheet(sheet, table.path)
         values, ids, obs = _from_plain_table(without_controls(table), options, listed)
     if sheet is None:
         obs = typed(obs.reindex(values.index, fill_value=""), table)

@@ -1,7 +1,8 @@
 """Read sample sheets."""
 
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -94,19 +95,30 @@ def _cells(table: Table, samples: pd.Index | None) -> tuple[pd.DataFrame, Table]
     return text.drop_duplicates(), table
 
 
-def names_in_sheet(path: Path) -> Collection[str] | None:
+@contextmanager
+def _as_sheet_of(source: Path) -> Iterator[None]:
+    """The options that an error offers would be taken for those of the expression's file."""
+    try:
+        yield
+    except FileFormatError as error:
+        raise FileFormatError(f"The sheet for {source} cannot be used. {error.cause}") from None
+
+
+def names_in_sheet(path: Path, source: Path) -> Collection[str] | None:
     """All that a sheet holds, before it is known which column has the ids. None if it names no samples."""
     if _is_cls(path):
         return None
-    if is_store(path):
-        return set(as_text(store_samples(path)).to_numpy().ravel())
-    table = read_table(path, topic=_TOPIC)
-    return {cell for row in range(len(table)) for cell in table.cells(row)}
+    with _as_sheet_of(source):
+        if is_store(path):
+            return set(as_text(store_samples(path)).to_numpy().ravel())
+        table = read_table(path, topic=_TOPIC)
+        return {cell for row in range(len(table)) for cell in table.cells(row)}
 
 
 def listed_samples(sheet: Path, found: pd.Index, source: Path) -> pd.DataFrame:
     """The sheet's rows for those of a file's columns that it lists. What either has besides is named."""
-    rows = read_samples(sheet, samples=found)
+    with _as_sheet_of(source):
+        rows = read_samples(sheet, samples=found)
     unlisted, unused = found[~found.isin(rows.index)], rows.index[~rows.index.isin(found)]
     if len(unlisted) == len(unused) > 0:
         raise FileFormatError(
@@ -119,6 +131,6 @@ def listed_samples(sheet: Path, found: pd.Index, source: Path) -> pd.DataFrame:
         )
         warnings.warn(DataWarning(cause), stacklevel=3)
     if unused.size:
-        cause = f"{sheet}: The rows {listing(unused, MOST_NAMED)} were not used, as {source.name} lacks them."
+        cause = f"{sheet}: The rows {listing(unused, MOST_NAMED)} were not used, as {source} lacks them."
         warnings.warn(DataWarning(cause), stacklevel=3)
     return align(rows, found[found.isin(rows.index)], str(sheet))
