@@ -12,11 +12,14 @@ from skdeconv._expression._genes import (
 )
 from skdeconv._expression._matrix import Expression
 from skdeconv._expression._names import align, as_names, listing
+from skdeconv._expression._rewritten import ABSENT, AMBIGUOUS, match_samples, rewritten
 from skdeconv._expression._scale import note_describes
 from skdeconv._expression._species import looks_like_mouse
 from skdeconv._expression._unlog import unlog
 
 __all__ = [
+    "ABSENT",
+    "AMBIGUOUS",
     "PROBE_ID",
     "SEQUENCE_ID",
     "Expression",
@@ -31,11 +34,13 @@ __all__ = [
     "listing",
     "looks_like_mouse",
     "match_genes",
+    "match_samples",
     "merge_duplicates",
     "no_shared_genes",
     "note_describes",
     "ortholog_keys",
     "remember_genes",
+    "rewritten",
     "species_of",
     "stored",
     "to_dense",
