@@ -8,6 +8,7 @@ from typing import Any
 import h5py
 import numpy as np
 import pandas as pd
+import zarr
 from anndata import AnnData
 from anndata.io import read_elem, sparse_dataset
 
@@ -28,12 +29,7 @@ def is_store(path: Path) -> bool:
 def _opened(path: Path) -> Iterator[Any]:
     """The root group, which stays open for as long as something refers to it."""
     try:
-        if path.is_dir():
-            import zarr  # optional with anndata 0.11
-
-            root = zarr.open_group(str(path), mode="r")
-        else:
-            root = h5py.File(path, "r")
+        root = zarr.open_group(str(path), mode="r") if path.is_dir() else h5py.File(path, "r")
         if ("obs" not in root or "var" not in root) and _10x_group(root) is None:
             raise FileFormatError(
                 f"{path} is not AnnData: it holds {listing(root.keys())}. Open it with scanpy's reader for "
