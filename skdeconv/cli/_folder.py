@@ -18,7 +18,7 @@ from skdeconv.cli._parser import input_paths
 from skdeconv.cli._record import (
     ALWAYS_WRITTEN,
     RECORD,
-    RESULT_NAMES,
+    is_result_name,
     may_be_edited,
     recorded_files,
     was_edited,
@@ -138,7 +138,7 @@ def _clear_dead_stages(out: Path) -> None:
 def _is_stage(path: Path) -> bool:
     if path.is_symlink() or not path.is_dir() or not os.access(path, os.R_OK):
         return False
-    return {entry.name for entry in path.iterdir()} <= {*RESULT_NAMES, _LOCK, _ASIDE}
+    return all(entry.name in (_LOCK, _ASIDE) or is_result_name(entry.name) for entry in path.iterdir())
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from argparse import Namespace
 from pathlib import Path
 
@@ -9,17 +10,23 @@ from skdeconv.exceptions import InputError
 from skdeconv.report import versions
 
 RECORD = "run.json"
-# Version 1 has no "format" and no checksums. Version 2 adds them, basis.h5ad and verdicts.tsv.
-FORMAT = 2
+# Version 1 has no "format" and no checksums. Version 2 adds them, basis.h5ad and verdicts.tsv, and
+# version 3 trends.tsv and a table of each cell type's expression.
+FORMAT = 3
 
 _TABLES = (
     *("fractions", "intervals", "fit", "basis"),
-    *("composition", "cell_types", "verdicts", "genes", "enrichment"),
+    *("composition", "cell_types", "verdicts", "genes", "enrichment", "trends"),
     *("recovery", "true_fractions", "true_genes"),
     *("ranking", "per_dataset", "jaccard"),
 )
 ALWAYS_WRITTEN = (RECORD, "report.html", "results.xlsx", "results.h5ad")
-RESULT_NAMES = {*ALWAYS_WRITTEN, "basis.h5ad", *(f"{name}.tsv" for name in _TABLES)}
+_RESULT_NAMES = {*ALWAYS_WRITTEN, "basis.h5ad", *(f"{name}.tsv" for name in _TABLES)}
+
+
+def is_result_name(name: str) -> bool:
+    """Whether a run may write a file of this name. No other is ever replaced, whatever a record lists."""
+    return name in _RESULT_NAMES or bool(re.fullmatch(r"expression_[^/\\]+\.tsv", name))
 
 
 def write_record(folder: Path, names: list[str], options: Namespace) -> None:
@@ -42,7 +49,7 @@ def recorded_files(folder: Path) -> dict[str, str | None]:
         record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
         writer = record["versions"]["skdeconv"]
         is_newer = record.get("format", 1) > FORMAT
-        names = RESULT_NAMES.intersection([RECORD, *record["files"]])
+        names = set(filter(is_result_name, [RECORD, *record["files"]]))
         checksums = dict(record.get("sha256", {}))
     except (OSError, ValueError, KeyError, TypeError):
         return {}
