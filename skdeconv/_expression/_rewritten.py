@@ -10,8 +10,9 @@ from skdeconv._expression._names import listing
 
 ABSENT, AMBIGUOUS = -1, -2
 
-# R puts an X before a name that begins with no letter, and STAR joins its endings to the name.
-_GLUE = re.compile(r"^X(?=[\d._])|(?=Aligned\.)")
+# R puts an X before a name that begins with no letter, a spreadsheet drops the zeros of 007, STAR joins its
+# endings to the name, and Illumina's own number of the sample, before the lane, may look like another's name.
+_GLUE = re.compile(r"^X?0+(?=\d+$)|^X(?=[\d._])|(?=Aligned\.)|_S\d+(?=_L\d{3})")
 _WORD = re.compile(r"[^\W_]+")
 _TCGA_PATIENT = re.compile(r"TCGA\W\w\w\W\w{4}", re.I)
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skdeconv._expression import Expression, as_names, listing, match_genes
-from skdeconv._expression._rewritten import match_samples, rewritten
+from skdeconv._expression import Expression, as_names, listing, match_genes, match_samples, rewritten
 from skdeconv.basis._basis import Basis
 from skdeconv.basis._bundled import as_basis
 from skdeconv.basis._markers import typical_level

@@ -12,11 +12,10 @@ from skdeconv._expression import Expression, as_names, merge_duplicates, to_dens
 from skdeconv.exceptions import FileFormatError, InputError, Remedy
 from skdeconv.io._folder import read_folder
 from skdeconv.io._from_table import Axis, TableOptions, from_table
-from skdeconv.io._matrix import MAX_VALUES
 from skdeconv.io._samples import listed_samples
 from skdeconv.io._stores import is_store, open_store
 from skdeconv.io._table import StrPath, existing, read_table
-from skdeconv.io._text import too_large
+from skdeconv.io._text import MAX_VALUES, too_large
 
 # The first cell of a run's basis.tsv. That table only shows the markers, so alone it gives other fractions.
 MARKERS_HEADER = "gene (marker of basis.h5ad)"

@@ -40,6 +40,17 @@ def sample_name(file: Path) -> str:
 def read_folder(folder: Path, read: Callable[[Path], AnnData]) -> AnnData:
     """One study from the files of its samples, which must have the same genes."""
     files = _all_files(folder)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        samples = _samples(folder, list(filter(Path.is_file, files)), read)
+    # What holds for the file of each sample is said once.
+    for message in {str(each.message).rpartition(": ")[2]: each.message for each in caught}.values():
+        warnings.warn(message, stacklevel=3)
+    joined = pd.concat(samples.values()).set_axis(_names(folder, samples))
+    _name_the_rest(folder, [file for file in files if file not in samples], set(joined.index))
+    return AnnData(joined)
+
+
+def _samples(folder: Path, files: list[Path], read: Callable[[Path], AnnData]) -> dict[Path, pd.DataFrame]:
     samples = _read_alike(_likely_files(folder, files), read)
     # The others may be samples too, which were renamed or filed elsewhere.
     names, first = set(_names(folder, samples)), next(iter(samples))
@@ -50,9 +61,7 @@ def read_folder(folder: Path, read: Callable[[Path], AnnData]) -> AnnData:
                 values = read(file).to_df()
                 if _is_alike(values, samples[first]) and _are_whole(values) == _are_whole(samples[first]):
                     samples[file] = values
-    joined = pd.concat(samples.values()).set_axis(_names(folder, samples))
-    _name_the_rest(folder, [file for file in files if file not in samples], set(joined.index))
-    return AnnData(joined)
+    return samples
 
 
 def _all_files(folder: Path) -> list[Path]:

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import lsq_linear
 
-from skdeconv._expression import as_names, listing
-from skdeconv._expression._rewritten import match_samples
+from skdeconv._expression import as_names, listing, match_samples
 from skdeconv.exceptions import InputError, Remedy
 from skdeconv.io._annotations import by_sample
 from skdeconv.io._columns import LIST_THEM
@@ -17,7 +16,7 @@ from skdeconv.io._header import find_header
 from skdeconv.io._labels import sample_column, under_names
 from skdeconv.io._matrix import Matrix
 from skdeconv.io._table import StrPath, Table, read_table
-from skdeconv.io._words import annotations, names_samples, squeeze
+from skdeconv.io._words import annotations, names_samples, squeeze, statistics
 
 _CELL_TYPE = re.compile(
     r"cell|[cz]yte|phil|phage|blast|neuron|glia|thelial|treg|^(?:b|t|nk|[mp]?dc|cd\d+.*|neut|lymph|mono|eos|baso)s?$"
@@ -93,7 +92,7 @@ def read_fractions(
     if (samples_in or _sample_axis(values, text.columns[column], table)) == "columns":
         values = values.drop(values.index[sorted(annotations(list(values.index)))]).T
     if columns is None:
-        values = _without_statistics(values, table)
+        values = _without_statistics(values, bool(statistics(matrix.header)), table)
     values = _as_fractions(values, percent, has_sign, table)
     values.columns = values.columns.map(lambda name: _PERCENT_HEADER.sub("", name) or name)
     table.refuse_repeats(values.index, "sample")
@@ -101,8 +100,11 @@ def read_fractions(
     return values if known is None else under_names(values, known, table.path)
 
 
-def _without_statistics(values: pd.DataFrame, table: Table) -> pd.DataFrame:
-    """Where the first columns make up each whole sample, a later one must be a subset or a sum of those."""
+def _without_statistics(values: pd.DataFrame, is_estimate: bool, table: Table) -> pd.DataFrame:
+    """Where the first columns make up each whole sample, a later one must be a sum of those.
+
+    In measurements it may also be a subset of one.
+    """
     filled = values.dropna(how="all").fillna(0)
     totals = filled.cumsum(axis=1)
     is_whole = ((totals - 1).abs().max() < 0.002) | ((totals - 100).abs().max() < 0.2)
@@ -110,7 +112,9 @@ def _without_statistics(values: pd.DataFrame, table: Table) -> pd.DataFrame:
     types, others = filled.to_numpy()[:, :n_types], []
     for name, cells in filled.iloc[:, n_types:].items():
         slack = 0.01 * types[0].sum()
-        is_subset = cells.min() >= 0 and (cells.to_numpy() - slack <= types.T).all(axis=1).any()
+        is_subset = (
+            not is_estimate and cells.min() >= 0 and (cells.to_numpy() - slack <= types.T).all(axis=1).any()
+        )
         is_sum = abs(types @ lsq_linear(types, cells, (0, 1)).x - cells).max() < slack
         if not (is_subset or is_sum or _CELL_TYPE.search(squeeze(name))):
             others.append(name)

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 
 from skdeconv._expression import listing
 from skdeconv.exceptions import FileFormatError
-from skdeconv.io._text import damaged
+from skdeconv.io._text import MAX_VALUES, damaged, too_large
 from skdeconv.io._workbook import choose_sheet
 
 R_DATA, PARQUET = (b"X\n\0", b"RDX"), b"PAR1\x15"
@@ -25,11 +26,16 @@ _EXPORTS = {
 
 
 def parquet_lines(path: Path, data: bytes) -> list[str]:
+    if not find_spec("pyarrow"):
+        raise FileFormatError(f"{path} is a Parquet file. To read it, run: pip install pyarrow")
+    from pyarrow import ArrowException, parquet
+
     try:
-        return _as_lines(pd.read_parquet(BytesIO(data)))
-    except ImportError:
-        raise FileFormatError(f"{path} is a Parquet file. To read it, run: pip install pyarrow") from None
-    except (OSError, ValueError) as error:
+        file = parquet.ParquetFile(BytesIO(data))
+        if file.metadata.num_rows * file.metadata.num_columns > MAX_VALUES:
+            raise too_large(path, f"{MAX_VALUES:,} values")
+        return _as_lines(file.read().to_pandas())
+    except (ArrowException, OSError) as error:
         raise damaged(path, error) from None
 
 

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from anndata.utils import make_index_unique
 
-from skdeconv._expression import as_names, gene_keys, listing
-from skdeconv._expression._rewritten import ABSENT, AMBIGUOUS, match_samples, rewritten
+from skdeconv._expression import ABSENT, AMBIGUOUS, as_names, gene_keys, listing, match_samples, rewritten
 from skdeconv.exceptions import DataWarning, FileFormatError
 from skdeconv.io._genes import count_genes, count_symbols
 from skdeconv.io._numbers import is_nameless, is_number

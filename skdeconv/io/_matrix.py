@@ -13,10 +13,9 @@ from skdeconv.exceptions import InputError
 from skdeconv.io._columns import LIST_THEM
 from skdeconv.io._numbers import MISSING_SPELLINGS, decimal_mark, is_missing, is_number, looks_numeric, parse
 from skdeconv.io._table import MOST_NAMED, Table, clean, spread
-from skdeconv.io._text import too_large
+from skdeconv.io._text import MAX_VALUES, too_large
 from skdeconv.io._words import is_summary, squeeze
 
-MAX_VALUES = 10**9
 MAX_COLUMNS = 500_000
 
 _BLOCK_VALUES = 2**18  # small enough for the processor's cache

@@ -13,6 +13,7 @@ from charset_normalizer import from_bytes
 from skdeconv.exceptions import FileFormatError, Remedy
 
 MAX_BYTES = 4 * 2**30
+MAX_VALUES = 10**9
 _CHUNK = 2**25
 
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}

@@ -10,8 +10,8 @@ _ABOUT_GENES = (
     "biotype|description|title|annotation|alias|gweight"
 )
 _ABOUT_SAMPLES = "age|sex|gender|batch|bmi|rin|group|day|visit|timepoint|lane|plate|replicate|note|comment"
-_SPREADS = "sd|sem|iqr|(?:std?|standard)(?:dev|deviation|err|error)|std"
-_STATISTICS = "aveexpr|logcpm|lfcse|stat|fdr|rank|absolutescore|max|min|sum|mean|average"
+_SPREADS = "sd|sem|mad|iqr|(?:std?|standard)(?:dev|deviation|err|error)|std"
+_STATISTICS = "aveexpr|logcpm|lfcse|stat|fdr|rank|absolutescore|m(?:ax|in)(?:imum)?|sum|mean|average"
 # These mean nothing alone: "Stable", "Input" and "Target cells" may well name samples.
 _QUALIFIERS = (
     "official|external|stable|version|short|of|in|set|ref|no|nr|geo|target|tracking|input|cell|type|cluster|"

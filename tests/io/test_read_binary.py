@@ -1,8 +1,7 @@
 """R's data files, Parquet and 10x counts."""
 
 import gzip
-import shutil
-import subprocess
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -15,37 +14,18 @@ from skdeconv.exceptions import DataWarning, FileFormatError
 from skdeconv.io import read_anndata, read_expression, read_samples
 
 EXPRESSION = pd.DataFrame({"CD19": [1.125, 4], "LYZ": [np.nan, 5.5], "CD3E": [3, 6.25]}, ["s1", "s2"])
-IN_R = """
-m <- matrix(c(1.125, NA, 3, 4, 5.5, 6.25), 3, dimnames = list(c("CD19", "LYZ", "CD3E"), c("s1", "s2")))
-samples <- data.frame(id = c("s2", "s1"), group = factor(c("ill", NA)), age = c(41, 38))
-saveRDS(m, "matrix.rds"); saveRDS(m, "xz.rds", compress = "xz"); saveRDS(as.data.frame(m), "frame.rds")
-tibble <- data.frame(gene = rownames(m), m, row.names = NULL)
-class(tibble) <- c("tbl_df", "tbl", "data.frame")
-saveRDS(tibble, "tibble.rds"); save(m, file = "one.RData"); save(m, samples, file = "two.RData")
-saveRDS(list(counts = m, lib.size = 1:2), "list.rds")
-for (kind in c("Seurat", "ExpressionSet", "RangedSummarizedExperiment", "DESeqDataSet", "dgCMatrix"))
-  saveRDS(setClass(kind, representation(values = "matrix"))(values = m), paste0(kind, ".rds"))
-"""
-
-
-@pytest.fixture(scope="module")
-def saved_by_r(tmp_path_factory):
-    if not shutil.which("Rscript"):
-        pytest.skip("needs R")
-    folder = tmp_path_factory.mktemp("r")
-    subprocess.run(["Rscript", "-"], input=IN_R, text=True, cwd=folder, check=True)
-    return folder
+SAVED_BY_R = Path(__file__).parents[1] / "r" / "objects"
 
 
 @pytest.mark.parametrize("name", ["matrix.rds", "xz.rds", "frame.rds", "tibble.rds", "list.rds", "one.RData"])
-def test_matrices_and_data_frames_of_r_are_read(saved_by_r, name):
+def test_matrices_and_data_frames_of_r_are_read(name):
     pd.testing.assert_frame_equal(
-        read_expression(saved_by_r / name), EXPRESSION, check_index_type=False, check_column_type=False
+        read_expression(SAVED_BY_R / name), EXPRESSION, check_index_type=False, check_column_type=False
     )
 
 
-def test_an_rdata_file_may_hold_the_expression_and_its_sheet(saved_by_r):
-    path = saved_by_r / "two.RData"
+def test_an_rdata_file_may_hold_the_expression_and_its_sheet():
+    path = SAVED_BY_R / "two.RData"
     with pytest.raises(FileFormatError, match=r"several tables: 'm', 'samples'.*sheet="):
         read_expression(path)
     adata = read_anndata(path, sheet="m", samples=path)
@@ -62,9 +42,9 @@ def test_an_rdata_file_may_hold_the_expression_and_its_sheet(saved_by_r):
         ("dgCMatrix", r"as.matrix\(x\)"),
     ],
 )
-def test_another_r_object_gets_the_line_that_exports_it(saved_by_r, kind, line):
+def test_another_r_object_gets_the_line_that_exports_it(kind, line):
     with pytest.raises(FileFormatError, match=rf"readRDS\('{kind}.rds'\); write.csv.*{line}"):
-        read_expression(saved_by_r / f"{kind}.rds")
+        read_expression(SAVED_BY_R / f"{kind}.rds")
 
 
 def test_a_real_matrix_saved_by_r_equals_its_table(shared):
@@ -86,6 +66,13 @@ def test_a_cut_file_is_refused(tmp_path, write):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(FileFormatError, match="damaged"):
         read_samples(path)
+
+
+def test_parquet_past_the_limit_is_refused_before_it_is_unpacked(tmp_path, monkeypatch):
+    monkeypatch.setattr("skdeconv.io._frames.MAX_VALUES", 5)
+    EXPRESSION.to_parquet(tmp_path / "bulk.parquet")
+    with pytest.raises(FileFormatError, match="past the limit of 5 values"):
+        read_expression(tmp_path / "bulk.parquet")
 
 
 FEATURES = {

@@ -77,6 +77,7 @@ def test_folder_has_a_file_for_each_sample(save, tmp_path, tool):
         found = read_expression(tmp_path)
     assert found.to_dict("index") == {"B.2_1": {"ACTB": 7, "LYZ": 3}, "gene_A_1": {"ACTB": 5, "LYZ": 3}}
     told = " ".join(str(warning.message) for warning in caught)
+    assert told.count("another unit") == (tool == "piscem")
     assert (repr(other.format("*")) in told) != other.startswith(".")
     assert read_expression(path).to_numpy().tolist() == [[7, 3]]
 
@@ -106,8 +107,9 @@ def test_what_is_not_read_is_named(save, tmp_path):
     save("gene\ta\tb\nACTB\t1\t1\n", "old/merged.txt")
     save("sample\tgroup\na\twell\nb\till\n", "design.txt")
     save("", "results/results.h5ad")
+    (tmp_path / "z.txt").symlink_to("moved away")
     with pytest.warns(
-        DataWarning, match="'design.txt', 'old/a.txt', 'old/another unit.txt', 'old/merged.txt' were"
+        DataWarning, match="'design.txt', 'old/a.txt', 'old/another unit.txt', 'old/merged.txt', 'z.txt'"
     ):
         assert list(read_expression(tmp_path).index) == ["a", "b", "c"]
 

@@ -92,8 +92,16 @@ def test_partial_fractions_and_gaps_are_kept_as_they_are(workbook):
 )
 def test_a_measure_of_the_fit_is_no_cell_type(save, name):
     shares = pd.DataFrame(np.random.default_rng(0).dirichlet([3] * 3, 8), columns=["liver", "lung", "brain"])
-    shares = shares.eval("viscera = liver + lung").eval("cortex = brain / 2").rename("s{}".format)
+    shares = shares.eval("viscera = liver + lung").rename("s{}".format)
     found = read_fractions(
         save(shares.assign(**{name: np.linspace(0.6, 0.9, 8)}).to_csv(index_label="Mixture"))
     )
     assert list(found) == list(shares)
+
+
+def test_a_small_value_beside_the_whole_is_a_subset_unless_the_table_is_a_tools(save):
+    shares = pd.DataFrame(np.random.default_rng(0).dirichlet([9] * 3, 8), columns=["liver", "lung", "brain"])
+    table = shares.assign(rest=np.linspace(0.01, 0.09, 8)).rename("s{}".format).rename_axis("sample")
+    assert list(read_fractions(save(table.to_csv()))) == list(table)
+    with pytest.warns(UserWarning, match="'rest' were left out"):
+        assert list(read_fractions(save(table.assign(RMSE=0.8).to_csv()))) == list(shares)

@@ -21,7 +21,8 @@ SPELLINGS = [  # in the expression, and in the sheet
     ("aligned.s{}.bam", "s{}"),
     ("s{}Aligned.sortedByCoord.out.bam", "s{}"),
     ("GSM77_s{}_(HG-U133_Plus_2).CEL.gz", "s{}"),
-    ("ko{}_S9_L001", "ko{}"),
+    ("S{}_S2_L001", "S{}"),
+    ("{:03}", "{}"),
     ("s{}", "s{}.CEL"),
     ("TCGA-AA-00{:02}-01A-11R-A41B-07", "TCGA-AA-00{:02}"),
     ("TCGA.AA.00{:02}.01A", "tcga-aa-00{:02}"),
@@ -64,7 +65,7 @@ def test_the_pairs_do_not_depend_on_order_or_on_unused_rows(spellings, order, n_
         (["CD4+"], ["CD4-"], [ABSENT]),
         (["s10.bam"], ["s1"], [ABSENT]),
         (["P1_pre", "P1_post"], ["P1"], [AMBIGUOUS] * 2),
-        (["S1_S2_L001", "S2_S1_L001"], ["S1", "S2"], [AMBIGUOUS] * 2),
+        (["S1_S2", "S2_S1"], ["S1", "S2"], [AMBIGUOUS] * 2),
         (["CD4."], ["CD4+", "CD4-"], [AMBIGUOUS]),
     ],
 )

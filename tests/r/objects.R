@@ -1,0 +1,16 @@
+# Writes the R data files that the readers are tested on. Run it in tests/r.
+setwd("objects")
+m <- matrix(c(1.125, NA, 3, 4, 5.5, 6.25), 3, dimnames = list(c("CD19", "LYZ", "CD3E"), c("s1", "s2")))
+samples <- data.frame(id = c("s2", "s1"), group = factor(c("ill", NA)), age = c(41, 38))
+saveRDS(m, "matrix.rds")
+saveRDS(m, "xz.rds", compress = "xz")
+saveRDS(as.data.frame(m), "frame.rds")
+tibble <- data.frame(gene = rownames(m), m, row.names = NULL)
+class(tibble) <- c("tbl_df", "tbl", "data.frame")
+saveRDS(tibble, "tibble.rds")
+save(m, file = "one.RData")
+save(m, samples, file = "two.RData")
+saveRDS(list(counts = m, lib.size = 1:2), "list.rds")
+# Stand-ins that have only the names of the real classes.
+for (kind in c("Seurat", "ExpressionSet", "RangedSummarizedExperiment", "DESeqDataSet", "dgCMatrix"))
+  saveRDS(setClass(kind, representation(values = "matrix"))(values = m), paste0(kind, ".rds"))
