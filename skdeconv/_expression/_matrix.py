@@ -20,7 +20,6 @@ from skdeconv._expression._storage import (
     is_sparse,
     map_rows,
     on_some_rows,
-    some_rows,
     take_rows,
     unwrap,
 )
@@ -122,8 +121,7 @@ class Expression:
 
     def looks_counted(self) -> bool:
         """Whether the values are whole numbers, as raw counts are."""
-        block = some_rows(self._values)
-        return is_whole(block if self.log_base is None else undo_log1p(block, self.log_base))
+        return on_some_rows(self._values, partial(_looks_counted, self.log_base))
 
     def measured(self, columns: Any) -> np.ndarray:
         """Whether each gene has a value in any sample. The first sample settles nearly all of them."""
@@ -204,6 +202,10 @@ def _judge(
         return base, False, []
     linear = block if base is None else undo_log1p(block, base)
     return base, are_parts(linear, as_names(genes)), repeated_columns(block, codes)
+
+
+def _looks_counted(base: float | None, block: Any, rows: slice) -> bool:
+    return is_whole(block if base is None else undo_log1p(block, base))
 
 
 def _on_picked(func: Callable[[Any, slice], Any], picker: Picker, block: Any, rows: slice) -> Any:

@@ -1,6 +1,7 @@
 """Read expression, sample sheets, fractions, signatures and gene sets as users have them."""
 
 from skdeconv.io._cls import read_cls
+from skdeconv.io._expression import MARKERS_HEADER as MARKERS_HEADER
 from skdeconv.io._expression import read_anndata, read_expression, read_signature
 from skdeconv.io._fractions import read_fractions
 from skdeconv.io._gene_sets import read_gene_sets

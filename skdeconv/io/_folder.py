@@ -27,9 +27,8 @@ _ENDING = re.compile(rf"(?:(?:^|[._-])(?:{_TOOL}|{_FORMAT})|[._-]?ReadsPerGene)+
 _SIZES_APART = 20  # a file that is so many times larger than a sample's holds reads, and is not opened
 
 
-def tables_in(folder: Path) -> list[Path]:
-    """The files of a folder, less notes and the hidden ones that macOS and Excel leave."""
-    return [file for file in _all_files(folder) if file.parent == folder and not _NOTE.fullmatch(file.name)]
+def is_note(file: Path) -> bool:
+    return bool(_NOTE.fullmatch(file.name))
 
 
 def sample_name(file: Path) -> str:
@@ -39,14 +38,14 @@ def sample_name(file: Path) -> str:
 
 def read_folder(folder: Path, read: Callable[[Path], AnnData]) -> AnnData:
     """One study from the files of its samples, which must have the same genes."""
-    files = _all_files(folder)
+    files = all_files(folder)
     with warnings.catch_warnings(record=True, action="always") as caught:
         samples = _samples(folder, list(filter(Path.is_file, files)), read)
     # What holds for the file of each sample is said once.
     for message in {str(each.message).rpartition(": ")[2]: each.message for each in caught}.values():
         warnings.warn(message, stacklevel=3)
     joined = pd.concat(samples.values()).set_axis(_names(folder, samples))
-    _name_the_rest(folder, [file for file in files if file not in samples], set(joined.index))
+    name_the_rest(folder, [file for file in files if file not in samples], set(joined.index))
     return AnnData(joined)
 
 
@@ -64,11 +63,15 @@ def _samples(folder: Path, files: list[Path], read: Callable[[Path], AnnData]) -
     return samples
 
 
-def _all_files(folder: Path) -> list[Path]:
-    """Those of subfolders too, but not the results of an earlier run."""
+def all_files(folder: Path) -> list[Path]:
+    """Those of subfolders too, less an earlier run's results and the hidden files of macOS and Excel."""
     files = []
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = [f for f in folders if f[0] != "." and not Path(parent, f, "results.h5ad").exists()]
+        # A link to a folder above would lead round in circles.
+        folders[:] = [
+            f for f in folders if not Path(parent).resolve().is_relative_to(Path(parent, f).resolve())
+        ]
         files += [Path(parent, name) for name in names if name[0] not in ".~"]
     return sorted(files)
 
@@ -76,7 +79,7 @@ def _all_files(folder: Path) -> list[Path]:
 def _likely_files(folder: Path, files: list[Path]) -> list[Path]:
     """Those that are named as a tool names its output, or else the tables at the depth where most lie."""
     kinds = [[f for f in files if f.name.removesuffix(".gz").endswith(end)] for end in _OUTPUTS.split()]
-    tables = [file for file in files if _TABLE.fullmatch(file.name) and not _NOTE.fullmatch(file.name)]
+    tables = [file for file in files if _TABLE.fullmatch(file.name) and not is_note(file)]
     files = max(kinds, key=len) or tables
     if not files:
         raise FileFormatError(f"{folder} is a folder, but not one with a table for each sample.")
@@ -143,7 +146,7 @@ def _kind(folder: Path, file: Path, samples: Collection[str]) -> str:
     return "/".join(parts)
 
 
-def _name_the_rest(folder: Path, files: list[Path], samples: Collection[str]) -> None:
+def name_the_rest(folder: Path, files: list[Path], samples: Collection[str]) -> None:
     """What many samples have, such as a log, is named once and last."""
     kinds = [_kind(folder, file, samples) for file in files]
     counts = Counter(kinds)
@@ -154,5 +157,5 @@ def _name_the_rest(folder: Path, files: list[Path], samples: Collection[str]) ->
     ]
     names += [kind for kind, count in counts.items() if count > 1]
     if names:
-        cause = f"{folder}: Beside {len(samples):,} samples, {listing(names, MOST_NAMED)} were left out."
+        cause = f"{folder}: {len(samples):,} files were read, and {listing(names, MOST_NAMED)} were left out."
         warnings.warn(DataWarning(cause), stacklevel=4)

@@ -9,7 +9,7 @@ from typing import Any
 from skdeconv._expression import listing
 from skdeconv.exceptions import FileFormatError
 from skdeconv.io._dates import undo_dates
-from skdeconv.io._folder import tables_in
+from skdeconv.io._folder import all_files, is_note, name_the_rest
 from skdeconv.io._genes import count_genes
 from skdeconv.io._header import with_header
 from skdeconv.io._numbers import is_missing, is_nameless, parse
@@ -60,9 +60,9 @@ def read_gene_sets(path: StrPath, *, sheet: str | None = None, encoding: str | N
 
 def _from_folder(folder: Path, encoding: str | None) -> GeneSets:
     sets: GeneSets = {}
-    for file in tables_in(folder):
-        if file.suffix.lower() not in _LIST_SUFFIXES:
-            continue
+    files = all_files(folder)
+    lists = [f for f in files if f.parent == folder and f.suffix.lower() in _LIST_SUFFIXES and not is_note(f)]
+    for file in lists:
         if file.stem in sets:
             raise FileFormatError(f"{folder} has two files for the set {file.stem!r}. Remove one.")
         table = read_table(file, encoding=encoding)
@@ -72,6 +72,7 @@ def _from_folder(folder: Path, encoding: str | None) -> GeneSets:
         sets[file.stem] = genes
     if not sets:
         raise FileFormatError(f"{folder} has no files of genes, ending in {listing(_LIST_SUFFIXES)}.")
+    name_the_rest(folder, [file for file in files if file not in lists], sets)
     return sets
 
 

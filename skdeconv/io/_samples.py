@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 
 import pandas as pd
@@ -120,7 +121,7 @@ def listed_samples(sheet: Path, found: pd.Index, source: Path) -> pd.DataFrame:
     with _as_sheet_of(source):
         rows = read_samples(sheet, samples=found)
     unlisted, unused = found[~found.isin(rows.index)], rows.index[~rows.index.isin(found)]
-    if len(unlisted) == len(unused) > 0:
+    if len(unlisted) == len(unused) > 0 and get_close_matches(unlisted[0], unused, cutoff=0.5):
         raise FileFormatError(
             f"{sheet} has no row for the samples {listing(unlisted)}, and {source} lacks {listing(unused)}. "
             "If these are the same, spell them alike. If not, remove those rows from the sheet."

@@ -108,6 +108,7 @@ def test_what_is_not_read_is_named(save, tmp_path):
     save("sample\tgroup\na\twell\nb\till\n", "design.txt")
     save("", "results/results.h5ad")
     (tmp_path / "z.txt").symlink_to("moved away")
+    (tmp_path / "old" / "up").symlink_to(tmp_path)
     with pytest.warns(
         DataWarning, match="'design.txt', 'old/a.txt', 'old/another unit.txt', 'old/merged.txt', 'z.txt'"
     ):

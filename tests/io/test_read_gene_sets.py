@@ -76,3 +76,10 @@ def test_bad_folder_is_refused(save, files, cause):
     paths = [save(text, f"modules/{name}") for name, text in files.items()]
     with pytest.raises(ValueError, match=cause):
         read_gene_sets(paths[0].parent)
+
+
+def test_the_other_files_in_a_folder_of_sets_are_named(save, tmp_path):
+    for name in ("B.csv", "T.list", "myeloid/DC.csv"):
+        save("CD19\nMS4A1\n", name)
+    with pytest.warns(UserWarning, match=r"'T.list', 'myeloid/DC.csv' were left out"):
+        assert list(read_gene_sets(tmp_path)) == ["B"]

@@ -120,9 +120,9 @@ def test_columns_and_rows_that_are_left_out_are_named(save, tmp_path, kind):
         adata.X = sparse.csc_matrix(adata.X) if "sparse" in kind else adata.X
         (adata.write_zarr if kind == "zarr" else adata.write_h5ad)(path)
     with pytest.warns(DataWarning) as caught:
-        adata = read_anndata(path, samples=save(sheet(["s1", "s2", "s8", "s9"]), "sheet.csv"))
+        adata = read_anndata(path, samples=save(sheet(["s1", "s2", "s8"]), "sheet.csv"))
     told = " ".join(str(warning.message) for warning in caught)
-    assert "'odd' were left out" in told and "'s9', 's8' were not used" in told
+    assert "'odd' were left out" in told and "'s8' were not used" in told
     assert adata.to_df()["ACTB"].to_dict() == {"s1": 100, "s2": 102}
     assert adata.obs["place"].tolist() == [0, 1]
 
