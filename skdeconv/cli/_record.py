@@ -13,6 +13,7 @@ RECORD = "run.json"
 # Version 1 has no "format" and no checksums. Version 2 adds them, basis.h5ad and verdicts.tsv, and
 # version 3 trends.tsv and a table of each cell type's expression.
 FORMAT = 3
+_FIELDS = {"format", "options", "versions", "files", "sha256"}
 
 _TABLES = (
     *("fractions", "intervals", "fit", "basis"),
@@ -63,12 +64,11 @@ def recorded_files(folder: Path) -> dict[str, str | None]:
 
 def may_be_edited(folder: Path, files: dict[str, str | None]) -> list[str]:
     """The recorded files that have changed, or have no checksum to tell. Version 1 has none at all."""
-    has_checksums = any(files.values())
-    return [
-        name
-        for name, checksum in files.items()
-        if was_edited(folder / name, checksum) or not (checksum or (name == RECORD and has_checksums))
-    ]
+    names = [name for name, checksum in files.items() if not checksum or was_edited(folder / name, checksum)]
+    # The record cannot hold its own checksum, but a note in it shows as another field.
+    if RECORD in names and set(json.loads((folder / RECORD).read_bytes())) == _FIELDS:
+        names.remove(RECORD)
+    return names
 
 
 def was_edited(path: Path, checksum: str | None) -> bool:

@@ -96,6 +96,13 @@ def test_a_result_that_was_edited_is_kept_beside_the_new_one(study, skdeconv):
     }
 
 
+def test_a_note_in_the_record_is_kept(study, skdeconv):
+    assert not skdeconv(QUICK)
+    Path("results/run.json").write_text(json.dumps(json.loads(contents()["run.json"]) | {"note": "mine"}))
+    assert not skdeconv(f"{QUICK} --overwrite")
+    assert [name for name in contents() if "edited" in name] == ["run.edited-1.json"]
+
+
 def test_a_folder_of_version_1_is_replaced_and_a_newer_one_is_not(study, skdeconv):
     Path("results").mkdir()
     record = {"options": {}, "versions": {"skdeconv": "0.1.0"}, "files": ["genes.tsv", "../bulk.csv"]}
