@@ -1,4 +1,4 @@
-"""Estimated against measured fractions in six real cohorts of blood, beside other methods.
+"""Estimated against measured fractions in eleven real cohorts of blood, beside other methods.
 
     python benchmarks/accuracy.py [DATA_FOLDER]
 
@@ -12,8 +12,8 @@ from typing import Any
 import _peers
 import numpy as np
 import pandas as pd
-from _data import COHORTS, Data, as_shares, data_from_arguments, show
-from build_blood import MERGE, TYPES, blood_without, comparable
+from _data import Data, as_shares, data_from_arguments, show
+from build_blood import COHORTS, MERGE, SET_ASIDE, TYPES, blood_without, comparable, read_cohort
 from sklearn.pipeline import make_pipeline
 
 from skdeconv import BasisMatrixSelector, QPDeconvolver, WithReference
@@ -21,14 +21,14 @@ from skdeconv.basis import learn_basis
 from skdeconv.deconvolution._calibration import fit_mrna
 from skdeconv.metrics import agreement, rmse
 
-SCORED = [*COHORTS, "monaco"]  # the last gives no RNA per cell, to any method
+SCORED = COHORTS + SET_ASIDE
 
 Cohorts = dict[str, tuple[pd.DataFrame, pd.DataFrame]]  # the bulk samples and their measured fractions
 Estimates = dict[str, pd.DataFrame]
 
 
 def load_cohorts(data: Data) -> Cohorts:
-    return {name: data.cohort(name) for name in SCORED}
+    return {name: read_cohort(data, name) for name in SCORED}
 
 
 def r_and_rmse(measured: pd.DataFrame, estimated: pd.DataFrame) -> dict[str, float]:
@@ -53,7 +53,7 @@ def as_cells(rna_shares: Estimates, cohorts: Cohorts) -> Estimates:
     """Another method's estimates as shares of cells, by the RNA per cell that the other cohorts give it."""
     cells = {}
     for name, shares in rna_shares.items():
-        others = [(rna_shares[other], cohorts[other][1]) for other in COHORTS if other != name]
+        others = [(rna_shares[other], cohorts[other][1]) for other in SCORED if other != name]
         cells[name] = as_shares(shares / fit_mrna(others, pd.Series(1.0, TYPES), MERGE))
     return cells
 
@@ -84,6 +84,8 @@ def compare_methods(data: Data, cohorts: Cohorts) -> None:
         axis=1,
     )
     show("Mean of the cohorts", figures.groupby(level=0, sort=False).mean())
+    aside = figures[figures.index.get_level_values(1).isin(SET_ASIDE)]
+    show("Mean of those that shaped no setting", aside.groupby(level=0, sort=False).mean())
     for figure in ("r", "RMSE"):
         show(f"By cohort, shares of cells: {figure}", figures["cells", figure].unstack(sort=False))
     by_type = {

@@ -11,7 +11,6 @@ import _peers
 import pandas as pd
 from _data import Data, as_shares, data_from_arguments, show
 from accuracy import r_and_rmse
-from build_blood import MERGE
 
 from skdeconv import QPDeconvolver
 from skdeconv.basis import correct_platform, learn_basis
@@ -20,18 +19,8 @@ from skdeconv.exceptions import DataWarning
 PEERS = {"NNLS": _peers.nnls, "DWLS": _peers.dwls}
 
 # For each measured type, a pattern for the reference's labels that make it up. They are model-labelled.
-BRAIN = {
-    "Neuron": r"Neuron|L\d.*|LAMP5|PAX6|PVALB|SST|VIP",
-    "Astro": "Astro.*",
-    "Oligo": "Oligo.*",
-    "Micro": "Micro.*",
-    "Endo": "Endo.*",
-}
 HAO = {"B": "B cells|Plasma cells", "CD4 T": ".*CD4.*|Tregs", "CD8 T": ".*CD8", "T": "T.*"}
 HAO |= {"NK": "NK cells", "Monocyte": "Monocytes"}
-MOUSE_COLUMNS = {"Mono": "Monocyte", "Gran": "Neutrophil"}
-MOUSE_SORTED = {"B": "B cells", "T": "T cells", "NK": "NK cells", "Monocyte": "Monocytes"}
-MOUSE_SORTED |= {"Neutrophil": "Granulocytes"}
 
 
 def judge(estimated: pd.DataFrame, measured: pd.DataFrame, patterns: dict[str, str]) -> dict[str, float]:
@@ -61,13 +50,12 @@ def own_references(data: Data) -> pd.DataFrame:
         ("retina_nuclei", "retina"),
         ("retina_consensus", "retina"),
         ("pancreas_baron", "pancreas_mixtures"),
-        ("brain_allen", "brain_mixtures"),
         ("brain_zhang", "brain_mixtures"),
     ]:
         cells, labels = data.labelled(f"tissue_references/{reference}")
         pure, (bulk, measured) = labels != "whole_cortex", tissue(data, samples)
         for method, estimated in all_methods(cells[pure], labels[pure], bulk).items():
-            rows[reference, method] = judge(estimated, measured, BRAIN) | {"n": len(bulk)}
+            rows[reference, method] = judge(estimated, measured, {}) | {"n": len(bulk)}
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
@@ -103,22 +91,6 @@ def single_cells_on_pbmc(data: Data) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").groupby(level=0, sort=False).mean()
 
 
-def mouse_blood(data: Data) -> pd.DataFrame:
-    """Four bloods and two spleens of mice, under the human basis and under sorted cells of mice."""
-    bulk, measured = tissue(data, "mouse_blood")
-    measured = measured.rename(columns=MOUSE_COLUMNS)
-    cells, labels = data.labelled("tissue_references/mouse_sorted")
-    mouse = learn_basis(cells, labels.where(labels.isin(MOUSE_SORTED.values())))
-    human_t = {"T": "|".join(MERGE["T"])}
-    rows = {}
-    for name, basis, patterns in [
-        ("human blood", "blood", human_t),
-        ("sorted mouse cells", mouse, MOUSE_SORTED),
-    ]:
-        rows[name] = judge(QPDeconvolver(basis).fit_transform(bulk), measured, patterns)
-    return pd.DataFrame.from_dict(rows, orient="index")
-
-
 def main() -> None:
     warnings.simplefilter("ignore", DataWarning)
     data = data_from_arguments(__doc__)
@@ -126,7 +98,6 @@ def main() -> None:
     show("Beta cells in real islets", islets(data))
     show("Paired correction", paired_correction(data))
     show("hao on three PBMC cohorts (Rectangle 1.7: r 0.73, RMSE 0.089)", single_cells_on_pbmc(data))
-    show("Mouse blood", mouse_blood(data))
 
 
 if __name__ == "__main__":

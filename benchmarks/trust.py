@@ -12,13 +12,13 @@ import pandas as pd
 from _data import STUDIES, Data, as_shares, data_from_arguments, show
 from accuracy import SCORED, blood_estimates, load_cohorts
 from build_blood import MERGE, blood_without, comparable
-from pooling import mean_agreement
+from judging import spread
 
 from skdeconv import QPDeconvolver
 from skdeconv.basis import Basis, learn_basis, load_basis
 from skdeconv.exceptions import DataWarning, GeneError
 from skdeconv.io import read_expression
-from skdeconv.metrics import agreement, merge_types, rmse
+from skdeconv.metrics import merge_types, rmse
 
 TISSUE_CELLS = "MSC|Bronchial|Fibroblasts|Endothelial|Adipocytes|Keratinocytes|Schwann|Smooth"
 TUMOURS = ["tcga_colon", "hippen", "racle"]
@@ -62,10 +62,10 @@ def interval_coverage(data: Data) -> pd.DataFrame:
 
     cohorts, own = load_cohorts(data), learn_basis(*data.reference("linsley"))
     estimates = blood_estimates(data, cohorts)
-    errors = {name: agreement(*comparable(cohorts[name][1], estimates[name])) for name in cohorts}
+    tables = {name: comparable(cohorts[name][1], estimates[name]) for name in cohorts}
     for name, (bulk, measured) in cohorts.items():
-        elsewhere = mean_agreement(table for other, table in errors.items() if other != name)
-        bases = {"blood basis": replace(blood_without(data, name), agreement=elsewhere), "linsley, RNA": own}
+        elsewhere = spread(pair for other, pair in tables.items() if other != name)
+        bases = {"blood basis": replace(blood_without(data, name), spread=elsewhere), "linsley, RNA": own}
         for label, basis in bases.items():
             model = QPDeconvolver(basis).fit(bulk)
             # The measured types are taken to fill together the share that they are estimated to.
@@ -186,7 +186,6 @@ def own_and_other_tissues(data: Data) -> pd.DataFrame:
         ("retina_nuclei", retinas, NERVOUS),
         ("retina_consensus", retinas, NERVOUS),
         ("pancreas_baron", [data.expression("tissues/islets")], "Pancreas"),
-        ("brain_allen", cortices, NERVOUS),
         ("brain_lake", cortices, NERVOUS),
     ]:
         cases[name] = learn_basis(*data.labelled(f"tissue_references/{name}")), own, akin

@@ -4,6 +4,7 @@ python benchmarks/tumours.py [DATA_FOLDER]
 """
 
 import warnings
+from dataclasses import replace
 
 import _data  # noqa: F401  (it puts tools/ on the path)
 import numpy as np
@@ -11,14 +12,17 @@ import pandas as pd
 from build_tumour import (
     COHORTS,
     MERGE,
+    SET_ASIDE,
     TUMOURS,
     TYPES,
     cohort,
     learn_tumour,
     log_lengths,
+    single_types,
     states,
     tumour_without,
 )
+from judging import spread
 from public_data import Data, data_from_arguments
 
 from skdeconv import QPDeconvolver
@@ -40,16 +44,24 @@ def overall(figures: pd.DataFrame) -> dict[str, float]:
     return {"r": figures["r"].fillna(0).mean(), "rmse": np.sqrt((figures["rmse"] ** 2).mean())}
 
 
-def real_tumours(data: Data) -> None:
-    """Shares of all cells. The shipped basis has seen each cohort in its RNA per cell."""
-    for name in COHORTS:
+def real_tumours(data: Data) -> pd.DataFrame:
+    """Shares of all cells, with each cohort left out of the RNA per cell and of the intervals."""
+    names, rows = COHORTS + SET_ASIDE, {}
+    found = {
+        name: QPDeconvolver(tumour_without(data, name)).fit_transform(cohort(data, name)[0]) for name in names
+    }
+    singles = {name: single_types(data, name) for name in names}
+    for name, single in singles.items():
         bulk, measured = cohort(data, name)
-        for label, basis in {"left out": tumour_without(data, name), "as shipped": "tumour"}.items():
-            figures = agreement(
-                measured, QPDeconvolver(basis=basis).fit_transform(bulk).fillna(0), merge=MERGE
-            )
-            print("\n{}, {}: r {r:.3f}, RMSE {rmse:.3f}".format(name, label, **overall(figures)))
-            print(figures[["r", "rmse", "bias"]].round(3).to_string())
+        elsewhere = spread((singles[n], found[n][singles[n].columns]) for n in names if n != name)
+        basis = replace(tumour_without(data, name), spread=elsewhere)
+        lower, upper = QPDeconvolver(basis).fit(bulk).predict_interval(bulk)
+        inside = (lower[single.columns] <= single) & (single <= upper[single.columns])
+        rows[name] = overall(agreement(measured, found[name].fillna(0), merge=MERGE)) | {
+            "covered": inside.to_numpy()[single.notna()].mean(),
+            "width": (upper - lower).mean(axis=None),
+        }
+    return pd.DataFrame(rows).T
 
 
 def array_mixtures(data: Data) -> dict[str, float]:
@@ -99,7 +111,11 @@ def counts_against_tpm(data: Data) -> float:
 
 def verdicts(data: Data) -> pd.DataFrame:
     rows = {}
-    for folder in [*(f"tumours/{name}" for name in [*COHORTS, "becht"]), "tissues/gtex", *BLOOD]:
+    for folder in [
+        *(f"tumours/{name}" for name in [*COHORTS, *SET_ASIDE, "becht", "geomx_lung", "melanoma_nivolumab"]),
+        "tissues/gtex",
+        *BLOOD,
+    ]:
         passed = QPDeconvolver(basis="tumour").fit_transform(data.expression(folder))["Other"].notna()
         rows[folder] = {"passed": passed.sum(), "samples": len(passed)}
     return pd.DataFrame(rows).T
@@ -108,7 +124,7 @@ def verdicts(data: Data) -> pd.DataFrame:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     data = data_from_arguments(__doc__)
-    real_tumours(data)
+    print("Real tumours, left out", real_tumours(data).round(3).to_string(), sep="\n")
     print("\nBecht's arrays: r {r:.3f}, RMSE {rmse:.3f}".format(**array_mixtures(data)))
     print("\nSimulated tumours of a kind left out", unseen_tumours(data).round(3).to_string(), sep="\n")
     print(f"\nCounts against TPM: {counts_against_tpm(data):.3f}")

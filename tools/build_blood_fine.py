@@ -12,9 +12,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from blood_subtypes import LINEAGES, USUAL, learn_subtypes
-from build_blood import OWN_STUDY, SOURCES, blood_without, learn_blood, with_rna_per_cell
+from build_blood import COHORTS, OWN_STUDY, SET_ASIDE, SOURCES, blood_without, learn_blood, with_rna_per_cell
+from judging import spread
 from pooling import mean_agreement, save
-from public_data import COHORTS, Data, data_from_arguments
+from public_data import Data, data_from_arguments
 
 from skdeconv import QPDeconvolver
 from skdeconv.basis import Basis, refine_basis
@@ -66,15 +67,21 @@ def fine_without(data: Data, cohort: str) -> Basis:
     return with_calibrated_splits(basis, data, [name for name in SPLIT_COHORTS if name != cohort])
 
 
-def judged(data: Data, cohort: str, basis: Basis) -> pd.DataFrame:
-    """Each measured type's agreement, as shares of the measured cells.
+def comparable(data: Data, cohort: str, basis: Basis) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The measured and estimated fractions, as shares of the measured cells."""
+    bulk, measured = fine_cohort(data, cohort)
+    estimated = merge_types(QPDeconvolver(basis=basis).fit_transform(bulk), MERGE)[measured.columns]
+    measured, estimated = (table.div(table.sum(axis=1), axis=0).fillna(0) for table in (measured, estimated))
+    return measured, estimated
+
+
+def judged(measured: pd.DataFrame, estimated: pd.DataFrame) -> pd.DataFrame:
+    """Each measured type's agreement.
 
     A subtype's r is that of its share of its own lineage, since a constant split scores well on plain r.
     """
-    bulk, measured = fine_cohort(data, cohort)
-    estimated = QPDeconvolver(basis=basis).fit_transform(bulk)
-    tables = measured, merge_types(estimated, MERGE)[measured.columns]
-    figures = agreement(*(table.div(table.sum(axis=1), axis=0).fillna(0) for table in tables))
+    tables = measured, estimated
+    figures = agreement(*tables)
     for subtypes in LINEAGES.values():
         family = [name for name in measured if np.isin(MERGE.get(name, [name]), subtypes).all()]
         if len(family) > 1:
@@ -84,13 +91,16 @@ def judged(data: Data, cohort: str, basis: Basis) -> pd.DataFrame:
 
 
 def build(data: Data) -> Basis:
-    basis = refined(data, with_rna_per_cell(learn_blood(data), data, COHORTS))
+    basis = refined(data, with_rna_per_cell(learn_blood(data, ()), data, COHORTS + SET_ASIDE))
+    left_out = [comparable(data, cohort, fine_without(data, cohort)) for cohort in FINE_COHORTS]
     return replace(
         with_calibrated_splits(basis, data, SPLIT_COHORTS),
-        agreement=mean_agreement(judged(data, cohort, fine_without(data, cohort)) for cohort in FINE_COHORTS),
+        agreement=mean_agreement(judged(*tables) for tables in left_out),
+        spread=spread(left_out).reindex(basis.types),
         name="blood_fine",
         description="human whole blood and PBMC, in 17 types",
         sources=SOURCES,
+        lone=(),  # each row is a study's mean
     )
 
 

@@ -10,8 +10,8 @@ import pandas as pd
 from pooling import study_means
 from public_data import Data, data_from_arguments
 
+from skdeconv.basis import robust_total
 from skdeconv.basis._bundled import FOLDER
-from skdeconv.basis._markers import robust_total
 
 N_MARKERS = 25
 FLOOR = 15  # per million; a marker must stand out from the background of arrays too

@@ -12,6 +12,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from judging import spread
 from pooling import PER_MILLION, mean_agreement, save, stacked
 from public_data import Data, data_from_arguments
 from scipy.optimize import least_squares
@@ -147,7 +148,20 @@ OTHER_STUDIES = {
 UNSTEADY = r"IG[HKL][VJCGAMDE]|MT-|MTRNR|RP[LS]\d"
 N_MARKERS = 100  # the types are rare in a tumour, so each marker is noisy
 
-COHORTS = ["tcga_colon", "racle", "hippen"]
+COHORTS = [
+    "tcga_colon",
+    "tcga_stomach",
+    "tcga_bile_duct",
+    "tcga_lung_pairs",
+    "racle",
+    "hippen",
+    "ovarian_stained",
+]
+SET_ASIDE = [
+    "tcga_uterus",
+    "tcga_kidney_pairs",
+    "lung_pseudobulk",
+]  # no setting was chosen with these in view
 MERGE = {
     "Malignant": ["Other"],
     "B and plasma": ["B", "Plasma"],
@@ -156,10 +170,9 @@ MERGE = {
     "Leukocyte": LINEAGES["Lymphoid"] + LINEAGES["Myeloid"],
 }
 # Hippen et al. counted dissociated cells, among which lymphocytes are far too many.
-COHORT_WEIGHT = {"tcga_colon": 1.0, "racle": 1.0, "hippen": 0.2}
-# The columns of the published tables that stand for single types.
+COHORT_WEIGHT = {"hippen": 0.3}
+# Columns of the published tables that stand for single types, where `truth.tsv` has only their sums.
 SINGLE_TYPES = {
-    "tcga_colon": {"Other": ["purity ABSOLUTE"]},
     "racle": {"B": ["B cell"], "CD4 T": ["T cell CD4+"], "CD8 T": ["T cell CD8+"], "NK": ["NK cell"]},
     "hippen": {
         "B": ["B cells"],
@@ -183,10 +196,19 @@ SOURCES = (
     "gives it under CC BY-SA 3.0 (https://creativecommons.org/licenses/by-sa/3.0/). This basis is computed "
     "in part from it, and is under the same licence.",
     "Gene lengths are the ratio of counts to TPM in Finotello et al. 2019 (GSE107572).",
-    "RNA per cell is fitted to the measured fractions of colorectal tumours from TCGA (purity from Aran et "
-    "al. 2015, leukocytes from Thorsson et al. 2018), Racle et al. 2017 (GSE93722) and Hippen et al. 2023.",
+    "RNA per cell is fitted to the measured fractions of six kinds of tumour from TCGA (purity from Aran et "
+    "al. 2015 and the PanCanAtlas, leukocytes from Thorsson et al. 2018), Racle et al. 2017 (GSE93722), "
+    "Hippen et al. 2023, Jimenez-Sanchez et al. 2020 (GSE146965), and Vanderbilt lung tumours as labelled "
+    "by the authors of multideconv.",
 )
-RESTRAINT = 0.04  # the error in a fraction that is worth a change of 1 in a type's or lineage's log size
+# Round figures for the RNA in a cell, over that in a malignant one. The fit starts from them.
+SIZES = {
+    "B": 0.2, "Plasma": 0.6, "CD4 T": 0.2, "CD8 T": 0.2, "NK": 0.2, "Macrophage": 0.6, "Dendritic": 0.6,
+    "Mast": 0.3, "Neutrophil": 0.1, "Endothelial": 0.5, "Fibroblast": 0.7, "Other": 1.0,
+}  # fmt: skip
+RESTRAINT = 0.1  # the error in one cohort's fractions that is worth a change of 1 in a type's log size
+# Blood is fitted with up to this share of RNA from the cells of solid tissue.
+SOLID = {("Endothelial", "Fibroblast", "Other"): 0.25}
 
 
 @cache
@@ -223,7 +245,7 @@ def learn_tumour(data: Data, leave_out: tuple[str, ...] = ()) -> Basis:
     )
     lengths = log_lengths(data).reindex(basis.directions.index, fill_value=0)
     directions = np.column_stack([basis.directions, lengths])
-    return replace(basis, directions=pd.DataFrame(directions, basis.directions.index))
+    return replace(basis, directions=pd.DataFrame(directions, basis.directions.index), parenchyma=SOLID)
 
 
 @cache
@@ -235,62 +257,65 @@ def log_lengths(data: Data) -> pd.Series:
     return (lengths - lengths.median()).set_axis(current_symbols(lengths.index))
 
 
+@cache
 def cohort(data: Data, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A cohort's tumours, and their measured shares of all cells."""
     measured = data.table(f"tumours/{name}/truth.tsv")
     return data.expression(f"tumours/{name}").loc[measured.index], measured
 
 
+@cache
+def rna_shares(basis: Basis, data: Data, name: str) -> pd.DataFrame:
+    return QPDeconvolver(basis=basis, share="rna", on_unexplained="warn").fit_transform(cohort(data, name)[0])
+
+
 def with_rna_per_cell(basis: Basis, data: Data, cohorts: Collection[str]) -> Basis:
-    """The basis with the RNA per cell that suits these cohorts best, relative to a cell of the remainder.
+    """The basis with the RNA per cell that suits these cohorts, under a log-normal prior about `SIZES`."""
+    start = pd.Series(SIZES, name="mrna_per_cell")[basis.types]
 
-    The cohorts mostly measure sums of types. So a type's log size is that of all the types, plus a small
-    departure for its lineage and one of its own.
-    """
-    model = QPDeconvolver(basis=basis, share="rna", on_unexplained="warn")
-    tables = {name: cohort(data, name) for name in cohorts}
-    shares = {name: model.fit_transform(bulk) for name, (bulk, _) in tables.items()}
-    lineages = pd.get_dummies(pd.Series(PARENTS), dtype=float)
-    design = np.column_stack([np.ones(len(TYPES)), lineages, np.eye(len(TYPES))])
-
-    def sizes(effects: np.ndarray) -> pd.Series:
-        return pd.Series([*np.exp(design @ effects), 1.0], basis.types, name="mrna_per_cell")
-
-    def errors(effects: np.ndarray) -> np.ndarray:
-        parts = [RESTRAINT * effects[1:]]
-        for name, (_, measured) in tables.items():
-            cells = shares[name] / sizes(effects)
+    def errors(change: np.ndarray) -> np.ndarray:
+        parts = [RESTRAINT * change]
+        for name in cohorts:
+            measured, cells = cohort(data, name)[1], rna_shares(basis, data, name) / (start * np.exp(change))
             estimated = merge_types(cells.div(cells.sum(axis=1), axis=0), MERGE)[measured.columns]
-            parts.append(COHORT_WEIGHT[name] * np.ravel(estimated - measured) / np.sqrt(measured.size))
+            gaps = (estimated - measured).to_numpy()[measured.notna()]
+            parts.append(COHORT_WEIGHT.get(name, 1) * gaps / np.sqrt(gaps.size))
         return np.concatenate(parts)
 
-    effects = least_squares(errors, np.zeros(design.shape[1])).x
-    return replace(basis, rna_per_cell=sizes(effects).round(2), share="cell")
+    sizes = start * np.exp(least_squares(errors, np.zeros(len(start))).x)
+    return replace(basis, rna_per_cell=(sizes / sizes["Other"]).round(2), share="cell")
 
 
 @cache
 def tumour_without(data: Data, name: str) -> Basis:
     """The basis that a cohort is judged by, in which it has no part."""
-    return with_rna_per_cell(learn_tumour(data), data, [other for other in COHORTS if other != name])
+    return with_rna_per_cell(
+        learn_tumour(data), data, [other for other in COHORTS + SET_ASIDE if other != name]
+    )
 
 
 def single_types(data: Data, name: str) -> pd.DataFrame:
+    """A cohort's measured shares of those types that it measured one by one."""
+    if name not in SINGLE_TYPES:
+        return cohort(data, name)[1].rename(columns={"Malignant": "Other"}).filter(list(SIZES))
     published = data.table(f"tumours/{name}/proportions.tsv")
     return pd.DataFrame({kind: published[parts].sum(axis=1) for kind, parts in SINGLE_TYPES[name].items()})
 
 
 def build(data: Data) -> Basis:
     left_out = []
-    for name in COHORTS:
+    for name in COHORTS + SET_ASIDE:
         estimated = QPDeconvolver(basis=tumour_without(data, name)).fit_transform(cohort(data, name)[0])
         measured = single_types(data, name)
-        left_out.append(agreement(measured, estimated[measured.columns].fillna(0)))
+        left_out.append((measured, estimated[measured.columns].fillna(0)))
     return replace(
-        with_rna_per_cell(learn_tumour(data), data, COHORTS),
-        agreement=mean_agreement(left_out),
+        with_rna_per_cell(learn_tumour(data), data, COHORTS + SET_ASIDE),
+        agreement=mean_agreement(agreement(*tables) for tables in left_out),
+        spread=spread(left_out).reindex(list(SIZES)),
         name="tumour",
         description="human solid tumours, in immune and stromal types and the rest",
         sources=SOURCES,
+        lone=(),  # each row is a study's mean
     )
 
 

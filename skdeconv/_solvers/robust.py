@@ -1,48 +1,42 @@
-"""Fit mixtures by their log residuals, with outlying genes weighed down."""
+"""Fit mixtures under one model of the noise, from deep bulk to a few hundred counts."""
 
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
-from skdeconv._solvers.simplex import solve_simplex
+from skdeconv._solvers.guards import NEGLIGIBLE
 
-FLOOR = 0.007  # share of a gene's highest expression below which differences stop counting
-_OUTLYING = 4.0  # standard deviations at which a gene's weight is halved
-_LEAST_VARIANCE = 1e-4  # errors of 1%, so that a near-perfect fit does not make outliers of all genes
-_TOLERANCE = 1e-6  # a step in the shares that is far below any digit reported
-_MOST_STEPS = 100  # a guard against a sample that never settles
-_PLAIN_STEPS = 2  # the first steps, where the fit is too rough to leave outliers out of the variance
-_MOST_PRODUCTS = 2**20  # of pairs of columns; more cost more in memory traffic than they save
-_RIDGE = 1e-9  # keeps a step defined where the genes leave it open
-_SWING = -0.6  # a step that undoes more than this share of the last one is a swing
-_DAMPING = 0.6  # the factor by which each swing shortens the steps after it
-_LONGEST_STEP = 2  # in log units or along a direction; the linearisation holds no further
-_ZERO_LEVEL = 2  # typical genes; times the share of zeros, the level that a zero may hide
+PSEUDO_READS = 2  # at this count, a gene's counting noise equals the usual error of its profile
+FLOOR = 0.007  # share of a gene's highest level, under which a profile is not to be trusted
+OUTLYING = 4.0  # standard deviations at which a gene's weight is halved
+_LEAST_SCATTER = 0.01  # so that a near-perfect fit does not make outliers of all genes
+_PLAIN_STEPS = 2  # the first steps, where the fit is too rough to tell outliers
+_SHRINK = 0.1  # the least that one step leaves of an amount, which keeps it positive
+_TOLERANCE = 3e-4  # a step in the shares, over the genes' scatter, that is far below their error
+_MOST_STEPS = 60
+_MOST_PRODUCTS = 2**22  # of pairs of columns; more cost more in memory traffic than they save
 
 
 class LogFit(NamedTuple):
     """The result of `LogSolver`, with a row for each sample."""
 
-    shares: np.ndarray  # samples x types, on the simplex
-    scale: np.ndarray  # the sample's units over the basis's
-    residuals: np.ndarray  # samples x genes, natural log; 0 where not measured
-    variance: np.ndarray  # of the residual of a gene of weight 1
-    information: np.ndarray  # samples x types x types; over `variance`, the precision of the shares
-
-    def covariance(self) -> np.ndarray:
-        """Samples x types x types: that of the shares, which move only in ways that keep their sum."""
-        k = self.shares.shape[1]
-        centre = np.eye(k) - 1 / k
-        inverse = np.linalg.inv(centre @ self.information @ centre + 1 / k) - 1 / k
-        return inverse * self.variance[:, None, None]
+    amounts: np.ndarray  # samples x types, in the sample's units over those of the profiles
+    background: np.ndarray  # in the sample's units
+    residuals: np.ndarray  # samples x genes, natural log; NaN where not measured
+    variance: np.ndarray  # of the log of a gene of weight 1, without its counting noise
+    covariance: np.ndarray  # samples x types x types, of the amounts
 
 
 class LogSolver:
-    """Solve ``log(x + e) = log(a * (H w) + b + e) + error`` for w on the simplex.
+    """Fit ``m = exp(U z) * (H a) + b`` to each sample x, for amounts a > 0 and a background b.
 
-    ``a = exp(z0 + U z)`` holds the sample's units, z0, and its position z along known platform directions,
-    b is its background and e a small floor. Each Gauss-Newton step is a small quadratic programme.
-    Samples are solved side by side, but each stops on its own, so none affects another.
+    A gene's variance is ``s2 * m * (m + c) / weight``, where c is `PSEUDO_READS` reads. So a high gene has a
+    constant relative error, and a low one a Poisson error. The residual ``log((x + c) / (m + c))`` suits
+    both. Each amount has the prior ``a ** prior``, which keeps it above 0 by about its own standard error.
+
+    The steps are Gauss-Newton steps of a primal-dual interior-point method. Samples are solved side by side,
+    but each stops on its own, so none affects another.
 
     Parameters
     ----------
@@ -50,127 +44,114 @@ class LogSolver:
         Every gene must be expressed in some type.
     weights : ndarray of shape (n_genes,)
     directions : ndarray of shape (n_genes, n_directions)
-        U, scaled so that z has a standard normal prior beside these weights.
-    solver : str, optional
-        A qpsolvers back end for the steps.
+        U, the ways in which platforms differ, scaled so that z has a standard normal prior.
+    prior : ndarray of shape (n_types,)
     """
 
-    def __init__(
-        self, H: np.ndarray, weights: np.ndarray, directions: np.ndarray, solver: str | None
-    ) -> None:
-        self.top, self.weights, self.solver = H.max(axis=1), weights, solver
-        self.H = H = H / self.top[:, None]
-        self.U = U = np.column_stack([np.ones(len(H)), directions])
-        self.prior = np.r_[0, np.ones(directions.shape[1])]  # the precision of z; the units are free
-        self.prior_curvature = np.diag(np.maximum(self.prior, _RIDGE))
-        # With these products, the normal equations of all samples take one matrix product each.
-        self.HH, self.UU = _Gram(H), _Gram(U)
-        self.HU = (H[:, :, None] * U[:, None]).reshape(len(H), -1)
+    def __init__(self, H: np.ndarray, weights: np.ndarray, directions: np.ndarray, prior: np.ndarray) -> None:
+        self.unit = np.sqrt(H.mean(axis=1)).mean() ** 2
+        self.H, self.U, self.weights = H / self.unit, directions, weights
+        self.floor = FLOOR * self.H.max(axis=1)
+        self.prior = np.append(prior, prior.min())  # the background is one more amount
+        self.design = _Design(self.H, np.ones((len(H), 1)), directions)
 
-    def __call__(self, X: np.ndarray, background: np.ndarray) -> LogFit:
-        """Fit samples x genes, each with some value above its background; NaN means not measured."""
-        (n, n_genes), k = X.shape, self.H.shape[1]
-        weights = np.where(np.isnan(X), 0, self.weights)
-        least = self._resolution(X)
-        observed, base = np.nan_to_num(X) / self.top + least, background[:, None] / self.top + least
-        signal = np.sqrt(np.maximum(observed - base, 0))
+    def __call__(self, X: np.ndarray, read: np.ndarray, most_background: np.ndarray) -> LogFit:
+        """Fit samples x genes, with NaN for a gap. ``read`` is the value of one read in each sample."""
+        (n, k), measured = (len(X), self.H.shape[1]), ~np.isnan(X)
+        weights, X = measured * self.weights, np.where(measured, X, 0)
+        units = (_dot(weights, np.sqrt(X)) / (weights @ np.sqrt(self.H.mean(axis=1)))) ** 2
+        X, pseudo = X / units[:, None], (PSEUDO_READS * read / units)[:, None]
+        cap = most_background / units + NEGLIGIBLE
 
-        w, z = np.full((n, k), 1 / k), np.zeros((n, self.U.shape[1]))
-        z[:, 0] = 2 * np.log((weights * signal).sum(axis=1) / (weights @ np.sqrt(self.H.mean(axis=1))))
-        fit = LogFit(w, np.empty(n), np.empty((n, n_genes)), np.ones(n), np.empty((n, k, k)))
-        rows, previous, rate = np.arange(n), np.zeros((n, k + 1)), np.ones((n, 1))
-        counts = (weights > 0).sum(axis=1)
+        a, z = np.column_stack([np.full((n, k), 1 / k), cap / 2]), np.zeros((n, self.U.shape[1]))
+        dual, variance, counts = self.prior / a, np.ones(n), measured.sum(axis=1)
+        fit = LogFit(np.empty((n, k)), np.empty(n), np.empty(X.shape), np.empty(n), np.empty((n, k, k)))
+        rows = np.arange(n)
         for step in range(_MOST_STEPS):
-            gain = np.exp(z[rows] @ self.U.T) if z.shape[1] > 1 else np.exp(z[rows])
-            mixed = w[rows] @ self.H.T
-            slope = gain / (gain * (mixed + FLOOR) + base)
-            residuals = np.log((observed / gain + FLOOR) * slope)
+            total = a[:, :k].sum(axis=1, keepdims=True)
+            gain = np.exp(z @ self.U.T) if z.size else np.ones((len(a), 1))
+            signal, floor = gain * (a[:, :k] @ self.H.T), gain * total * self.floor
+            mean = signal + floor + a[:, k:]
+            padded = mean + pseudo
+            residuals = np.log((X + floor + pseudo) / padded)
+
             squares = weights * residuals**2
+            standardised = squares * padded / mean
             if step < _PLAIN_STEPS:
-                variance = squares.sum(axis=1) / counts + _LEAST_VARIANCE
-            else:
-                variance = fit.variance[rows]
-            trust = 1 / (1 + (squares / (_OUTLYING**2 * variance[:, None])) ** 2)
-            trusted = np.einsum("ng,ng->n", trust, squares) / np.einsum("ng,ng->n", trust, weights > 0)
-            fit.variance[rows] = trusted + _LEAST_VARIANCE
+                variance = standardised.sum(axis=1) / counts
+            trust = 1 / (1 + (squares / (OUTLYING**2 * (variance[:, None] + _LEAST_SCATTER**2))) ** 2)
+            variance = _dot(trust, standardised) / _dot(trust, weights > 0) + NEGLIGIBLE**2
 
-            P, dw, dz = self._step(w[rows], z[rows], trust * weights, residuals, slope, mixed, variance)
-            move = np.column_stack([dw, dz[:, 0]])
-            # A sample that swings back and forth takes shorter steps from then on.
-            undone = np.einsum("ni,ni->n", move, previous)
-            swings = undone < _SWING * np.einsum("ni,ni->n", previous, previous)
-            rate[swings] *= _DAMPING
-            w[rows] += rate * dw
-            z[rows] += rate * np.clip(dz, -_LONGEST_STEP, _LONGEST_STEP)
+            pull = trust * weights / mean
+            P, g = self.design.normal_equations((gain, 1.0, signal), pull / padded, pull * residuals)
+            barrier = variance[:, None] * self.prior
+            g += np.hstack([barrier / a, -z])
+            curvature = np.hstack([dual / a + NEGLIGIBLE, np.ones_like(z)])
+            curvature[:, k] += ((a[:, k] >= cap) & (g[:, k] > 0)) / NEGLIGIBLE  # held at its cap
+            np.einsum("nii->ni", P)[:] += curvature
+            da, dz = np.hsplit(np.linalg.solve(P, g[..., None])[..., 0], [k + 1])
 
-            done = (np.abs(move).max(axis=1) < _TOLERANCE) | (step == _MOST_STEPS - 1)
+            dual = np.maximum((barrier - dual * da) / a, _SHRINK * dual)
+            before, a = a[:, :k] / total, np.maximum(a + da, _SHRINK * a)
+            a[:, k] = np.minimum(a[:, k], cap)
+            z += dz / np.abs(dz).max(axis=1, initial=1, keepdims=True)  # it is linear for short steps only
+
+            moved = np.abs(a[:, :k] / a[:, :k].sum(axis=1, keepdims=True) - before).max(axis=1)
+            done = (moved < _TOLERANCE * np.sqrt(variance) + NEGLIGIBLE) | (step == _MOST_STEPS - 1)
             if done.any():
-                w[rows[done]] += ((1 - rate) * dw)[done]  # so that an absent type is exactly 0
-                fit.residuals[rows[done]] = np.where(weights[done] > 0, residuals[done], 0)
-                fit.information[rows[done]] = P[done]
-                rows, move, rate, counts, weights, observed, base = (
-                    values[~done] for values in (rows, move, rate, counts, weights, observed, base)
+                covariance = np.linalg.inv(P[done])[:, :k, :k] * variance[done, None, None]
+                found = a[done, :k], a[done, k], residuals[done], variance[done], covariance
+                for of_all, of_done in zip(fit, found, strict=True):
+                    of_all[rows[done]] = of_done
+                rows, X, weights, counts, pseudo, cap, a, z, dual, variance = (
+                    values[~done] for values in (rows, X, weights, counts, pseudo, cap, a, z, dual, variance)
                 )
             if not rows.size:
                 break
-            previous = move
-        np.maximum(w, 0, out=w)
-        np.exp(z[:, 0], out=fit.scale)
-        return fit
 
-    def _resolution(self, X: np.ndarray) -> np.ndarray:
-        """The least that each sample resolves of each gene, over the gene's highest level in the basis.
-
-        That is half a read, for which the smallest value stands in any units, and more in a sample with
-        many zeros, whose logs would otherwise drag their cell types down.
-        """
-        measured = ~np.isnan(X)
-        half_read = 0.5 * np.where(X > 0, X, np.inf).min(axis=1, keepdims=True)
-        typical = np.sqrt(X / self.top).mean(axis=1, where=measured, keepdims=True) ** 2
-        zeros = np.mean(X == 0, axis=1, where=measured, keepdims=True)
-        return half_read / self.top + _ZERO_LEVEL * typical * zeros
-
-    def _step(
-        self,
-        w: np.ndarray,
-        z: np.ndarray,
-        weights: np.ndarray,
-        residuals: np.ndarray,
-        slope: np.ndarray,
-        mixed: np.ndarray,
-        variance: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The linearised problem's matrix with z eliminated, and its steps in w and z."""
-        n, k = w.shape
-        pull, curve = weights * slope * residuals, weights * slope**2
-        P = self.HH(curve)
-        curve *= mixed
-        cross = (curve @ self.HU).reshape(n, k, -1)
-        curve *= mixed
-        inverse = np.linalg.inv(self.UU(curve) + self.prior_curvature)
-        pull_z = (pull * mixed) @ self.U - self.prior * z
-        reach = cross @ inverse
-        P -= np.einsum("niq,njq->nij", reach, cross) if z.shape[1] == 1 else reach @ cross.transpose(0, 2, 1)
-        P += _RIDGE * np.eye(k)
-        q = pull @ self.H - np.einsum("niq,nq->ni", reach, pull_z) + np.einsum("nij,nj->ni", P, w)
-        dw = self._move_shares(P, q, w, variance)
-        return P, dw, np.einsum("npq,nq->np", inverse, pull_z) - np.einsum("niq,ni->nq", reach, dw)
-
-    def _move_shares(self, P: np.ndarray, q: np.ndarray, w: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        """The step from w to the minimum of ``w P w / 2 - q w``. The variance is for solvers with a prior."""
-        return solve_simplex(P, q, start=w, solver=self.solver) - w
+        scale = (units / self.unit)[:, None]
+        return LogFit(
+            fit.amounts * scale,
+            fit.background * units,
+            np.where(measured, fit.residuals, np.nan),
+            fit.variance,
+            fit.covariance * scale[..., None] ** 2,
+        )
 
 
-class _Gram:
-    """``A.T @ diag(weights) @ A`` for each row of weights."""
+class _Design:
+    """A Jacobian whose blocks of columns are fixed matrices, each times a factor for each sample and gene.
 
-    def __init__(self, A: np.ndarray) -> None:
-        self.A, (i, j) = A, np.triu_indices(A.shape[1])
-        self.products = A[:, i] * A[:, j] if len(A) * len(i) <= _MOST_PRODUCTS else None
-        self.places = np.empty((A.shape[1], A.shape[1]), dtype=int)
-        self.places[i, j] = self.places[j, i] = np.arange(len(i))
+    With the products of its columns at hand, the normal equations of all samples take a few matrix products.
+    """
 
-    def __call__(self, weights: np.ndarray) -> np.ndarray:
-        if self.products is None:
-            return (self.A.T * weights[:, None]) @ self.A
-        return np.take(weights @ self.products, self.places, axis=1)
+    def __init__(self, *blocks: np.ndarray) -> None:
+        self.blocks, self.columns = blocks, np.hstack(blocks)
+        self.owners = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+        i, j = np.triu_indices(len(self.owners))
+        self.pairs: dict[tuple[int, int], np.ndarray] = {}  # for two blocks, the products of their columns
+        self.places = np.empty((len(self.owners),) * 2, dtype=int)
+        if len(self.columns) * len(i) <= _MOST_PRODUCTS:
+            start = 0
+            for pair in combinations_with_replacement(np.unique(self.owners).tolist(), 2):
+                own = (self.owners[i] == pair[0]) & (self.owners[j] == pair[1])
+                self.pairs[pair] = self.columns[:, i[own]] * self.columns[:, j[own]]
+                self.places[i[own], j[own]] = self.places[j[own], i[own]] = start + np.arange(own.sum())
+                start += own.sum()
+
+    def normal_equations(
+        self, factors: tuple, weights: np.ndarray, pull: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """``J.T @ diag(weights) @ J`` and ``J.T @ pull`` for each sample."""
+        pulls = [(pull * factor) @ block for factor, block in zip(factors, self.blocks, strict=True)]
+        if self.pairs:
+            once = [weights * factor for factor in factors]
+            sums = [(once[i] * factors[j]) @ products for (i, j), products in self.pairs.items()]
+            return np.hstack(sums).take(self.places, axis=1), np.hstack(pulls)
+        scaled = np.stack(np.broadcast_arrays(*factors), axis=2) * np.sqrt(weights)[..., None]
+        jacobians = (self.columns * row[:, self.owners] for row in scaled)
+        return np.array([J.T @ J for J in jacobians]), np.hstack(pulls)
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("ng,ng->n", a, b)

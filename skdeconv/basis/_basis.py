@@ -13,6 +13,7 @@ from skdeconv.basis._tree import ancestors
 from skdeconv.exceptions import InputError
 
 AGREEMENT = ["r", "rmse", "cohorts"]
+MISFIT_LIMIT = 0.37  # between what own and other tissues give; docs/accuracy.md has the margins
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,12 +28,12 @@ class Basis:
     profiles : DataFrame of shape (n_genes, n_types + n_compartments)
         The expression of all genes on the linear scale, for equal amounts of RNA.
     ranking : DataFrame
-        The genes that tell the types apart, best first. There is a row for each gene and ``level`` of the
-        tree, with the ``group`` of types that the gene marks, its ``weight`` in the fit, and whether it is
-        ``chosen``. The others stand in for chosen genes that a sample lacks.
+        The genes that tell the types apart, each with the ``group`` of types that it marks, its ``weight``
+        in the fit, and whether it is ``chosen``. The others are reserves, best first, for a sample that lacks
+        chosen genes or has few reads.
     roles : Series
         The control genes: ``"even"`` in all types, ``"silent"`` in all, or ``"watched"`` because they mark a
-        well-known human cell type. Those that all examples of a remainder express are ``"remainder"``.
+        well-known human cell type.
     directions : DataFrame of shape (n_ranked_genes, n_directions)
         The ways in which the pooled studies differ. It has no columns for a single study.
     compartments : Index
@@ -55,9 +56,20 @@ class Basis:
         A sample with a greater misfit is not explained.
     foreign : tuple of str
         Well-known cell types that the tissue never holds. A sample with them is not explained.
+    parenchyma : dict
+        For a tuple of types that make the organ what it is, the least share of the RNA that they give
+        together. A sample with less is not explained, unless it fits closely.
+    species : {"human", "mouse", "rat"} or None
     agreement : DataFrame of shape (n_types, 3)
         Each type's ``r`` and ``rmse`` against measured fractions, and the number of ``cohorts`` behind them.
         The figures are NaN where none was measured.
+    spread : Series or None
+        Each type's error in those cohorts, as the root mean square on the arcsine scale. Its intervals are at
+        least that wide.
+    checks : dict
+        For a type that was not measured against counted cells, what it was checked on instead, in words.
+    lone : tuple
+        The types whose profile was learned from a single sample or donor. :meth:`write` warns of them.
     name, description : str or None
     sources : tuple of str
         Credits and licence notices.
@@ -77,7 +89,7 @@ class Basis:
     ranking: pd.DataFrame
     roles: pd.Series
     directions: pd.DataFrame
-    misfit_limit: float
+    misfit_limit: float = MISFIT_LIMIT
     compartments: pd.Index = field(default_factory=lambda: pd.Index([]))
     remainder: str | None = None
     parents: Mapping[Any, Any] = field(default_factory=dict)
@@ -87,7 +99,12 @@ class Basis:
     rna_per_cell: pd.Series | None = None
     share: Literal["rna", "cell"] = "rna"
     foreign: tuple[str, ...] = ()
+    parenchyma: Mapping[tuple[Any, ...], float] = field(default_factory=dict)
+    species: str | None = None
     agreement: pd.DataFrame = field(default_factory=pd.DataFrame)
+    spread: pd.Series | None = None
+    checks: Mapping[Any, str] = field(default_factory=dict)
+    lone: tuple[Any, ...] = ()
     name: str | None = None
     description: str | None = None
     sources: tuple[str, ...] = ()

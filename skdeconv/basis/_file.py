@@ -8,6 +8,7 @@ same form, and a ``checksum`` of them all.
 import hashlib
 import json
 import tempfile
+import warnings
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -18,14 +19,27 @@ import h5py
 import numpy as np
 import pandas as pd
 
+from skdeconv._expression import listing, species_of
 from skdeconv.basis._basis import Basis
-from skdeconv.exceptions import BasisFileError, Remedy
+from skdeconv.basis._remainder import LEAST_REMAINDER
+from skdeconv.exceptions import BasisFileError, DataWarning, Remedy
 
-VERSION = 1
+VERSION = 2
 _KEY = "skdeconv_basis"
 _TABLES = ("ranking", "directions", "uncounted")
-_PLAIN_FIELDS = ("share", "misfit_limit", "foreign", "remainder", "name", "description", "sources")
-_RANKING = {"level": int, "group": int, "weight": float, "chosen": bool}
+_PLAIN_FIELDS = (
+    "share",
+    "misfit_limit",
+    "foreign",
+    "remainder",
+    "species",
+    "lone",
+    "name",
+    "description",
+    "sources",
+)
+_MOST_BYTES = 2**29  # once unpacked; 200 types of 100,000 genes take a third of this
+_RANKING = {"group": int, "weight": float, "chosen": bool}
 
 
 def write_basis(basis: Basis, path: str | PathLike[str]) -> None:
@@ -37,10 +51,20 @@ def write_basis(basis: Basis, path: str | PathLike[str]) -> None:
     content = BytesIO()  # HDF5 crashes on a full disk, where Python raises an error
     with h5py.File(content, "w") as file:
         ad.io.write_elem(file, "/", _as_anndata(basis), dataset_kwargs={"compression": "gzip"})
+        if _unpacked_bytes(file) > _MOST_BYTES:
+            raise BasisFileError(
+                f"A basis of over {_MOST_BYTES >> 20} MB cannot be saved. Learn it from fewer genes."
+            )
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:  # so that a failure leaves no half file
         draft = Path(folder, path.name)
         draft.write_bytes(content.getvalue())
         draft.replace(path)
+    if basis.lone:
+        cause = (
+            f"The profiles of {listing(dict.fromkeys(basis.lone))} each come from one sample or donor, so "
+            f"{path.name} may hold one person's whole profile. Share it only as you would share their data."
+        )
+        warnings.warn(DataWarning(cause), stacklevel=3)
 
 
 def _as_anndata(basis: Basis) -> ad.AnnData:
@@ -53,7 +77,10 @@ def _as_anndata(basis: Basis) -> ad.AnnData:
         "parents": list(basis.parents.items()),
         "usual": None if basis.usual is None else basis.usual[columns].tolist(),
         "rna_per_cell": None if basis.rna_per_cell is None else basis.rna_per_cell[basis.types].tolist(),
+        "parenchyma": list(basis.parenchyma.items()),
+        "checks": list(basis.checks.items()),
         "agreement": basis.agreement.to_dict("list"),
+        "spread": None if basis.spread is None else basis.spread.reindex(basis.types).tolist(),
         **{name: getattr(basis, name) for name in _PLAIN_FIELDS},
     }
     stored: dict[str, Any] = {"version": VERSION, "about": json.dumps(about, default=np.generic.item)}
@@ -107,6 +134,8 @@ def read_basis(path: str | PathLike[str]) -> Basis:
     damaged = f"{path} is damaged. Copy it again, or learn the basis anew."
     try:
         with h5py.File(path) as file:
+            if _unpacked_bytes(file) > _MOST_BYTES:
+                raise ValueError("No basis is so large.")
             version = int(file[f"uns/{_KEY}/version"][()])
         adata = ad.read_h5ad(path) if version <= VERSION else None
         intact = adata is not None and _checksum(adata) == adata.uns[_KEY]["checksum"]
@@ -126,6 +155,8 @@ def _as_basis(adata: ad.AnnData) -> Basis:
     about = json.loads(stored["about"])
     genes = pd.Index(adata.var_names, dtype=object)
     genes = genes if about.pop("genes_are_named") else genes.astype(int)
+    if stored["version"] == 1:
+        stored, about = _from_version_1(stored, about, genes)
     columns, compartments = pd.Index(about.pop("columns")), pd.Index(about["compartments"])
     types, sizes = columns.drop(compartments), about["rna_per_cell"]
     ranking, directions, uncounted = (
@@ -139,9 +170,11 @@ def _as_basis(adata: ad.AnnData) -> Basis:
         "usual": None if about["usual"] is None else pd.Series(about["usual"], columns),
         "uncounted": uncounted.set_axis(about["uncounted"], axis=1),
         "rna_per_cell": None if sizes is None else pd.Series(sizes, types, name="mrna_per_cell"),
+        "parenchyma": {tuple(names): least for names, least in about["parenchyma"]},
+        "checks": dict(about["checks"]),
         "agreement": pd.DataFrame(about["agreement"], types),
-        "foreign": tuple(about["foreign"]),
-        "sources": tuple(about["sources"]),
+        "spread": None if about["spread"] is None else pd.Series(about["spread"], types),
+        **{name: tuple(about[name]) for name in ("foreign", "lone", "sources")},
     }
     return Basis(
         pd.DataFrame(np.asarray(adata.X).T, genes, columns),
@@ -150,6 +183,29 @@ def _as_basis(adata: ad.AnnData) -> Basis:
         directions,
         **about,
     )
+
+
+def _from_version_1(stored: Any, about: dict[str, Any], genes: pd.Index) -> tuple[Any, dict[str, Any]]:
+    """Version 1 ranked genes for each level of the tree. Those of the wider levels alone become reserves."""
+    table = pd.DataFrame(stored["ranking"].T, columns=["gene", "level", *_RANKING])
+    wider = table["level"] < table["level"].max()
+    table.loc[wider, ["group", "chosen"]] = table["group"].max() + 1, False
+    table = pd.concat([table[~wider], table[wider]]).drop_duplicates("gene").drop(columns="level")
+    added = {
+        "species": None if genes.dtype.kind == "i" else species_of(genes),
+        "parenchyma": [] if about["remainder"] is None else [([about["remainder"]], LEAST_REMAINDER)],
+        "spread": None,
+        "checks": [],
+        "lone": [],
+    }
+    return {**stored, "ranking": table.to_numpy().T}, about | added
+
+
+def _unpacked_bytes(file: h5py.File) -> int:
+    """What the file declares, which a few bytes can make enormous."""
+    sizes: list[int] = []
+    file.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
+    return sum(sizes)
 
 
 def _checksum(adata: ad.AnnData) -> str:

@@ -1,6 +1,5 @@
 """Make a basis from labelled samples or cells, or from a table of profiles."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -10,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
-from skdeconv._expression import Expression, listing
-from skdeconv.basis import _known, _verdict
+from skdeconv._expression import Expression, listing, species_of
+from skdeconv.basis import _known
 from skdeconv.basis._basis import Basis
 from skdeconv.basis._depth import WHOLE_TRANSCRIPTOME
 from skdeconv.basis._markers import (
@@ -22,17 +21,13 @@ from skdeconv.basis._markers import (
     rank_markers,
     why_indistinct,
 )
-from skdeconv.basis._mixture import make_mixture
+from skdeconv.basis._parenchyma import find_parenchyma
 from skdeconv.basis._reference import MOST_TYPES, Reference, as_list
 from skdeconv.basis._remainder import merge_remainder, opened
 from skdeconv.basis._studies import Disagreement
-from skdeconv.basis._tree import checked_parents, cut_levels, find_parents
+from skdeconv.basis._tree import checked_parents, find_parents
 from skdeconv.basis._twins import warn_of_twins
 from skdeconv.exceptions import GeneError, InputError, Remedy
-
-_LINEAGE_SHARE = 0.6  # of the markers; the weaker ones of a lineage are those that some subtypes lack
-_OWN_SAMPLES = 60  # profiles of a reference that are fitted to its basis, at most
-_OWN_QUANTILE, _MARGIN = 0.9, 1.25  # the limit on the misfit is at least this quantile of theirs, times this
 
 
 def learn_basis(
@@ -68,14 +63,14 @@ def learn_basis(
         The studies that used microarrays, or True for all. Their background is subtracted.
     parents : dict, optional
         The lineage of each type, as in ``{"Naive B": "B", "Memory B": "B"}``. A lineage may have a parent
-        too. By default, types that are much alike form a lineage; ``{}`` means no tree.
+        too. Lineages can be summed, scored and tested as one. By default, types that are much alike form a
+        lineage; ``{}`` means no tree.
     compartments : list, optional
         Labels that give RNA but are not to be counted among the cells, such as platelets.
     remainder : list, optional
         Labels of cells whose profile differs from sample to sample, such as malignant cells. They serve only
         as examples, so give many kinds. The other types are read from genes that none of them expresses, and
-        the rest of each sample is called ``"Other"``. All types are then fitted at once, whatever their
-        ``parents``.
+        the rest of each sample is called ``"Other"``.
     foreign : list of str, optional
         Well-known human cell types that the tissue never holds, such as ``"Fibroblast"`` in blood. Samples
         with their genes are not explained.
@@ -145,18 +140,19 @@ def from_reference(
     eligible = reference.well_measured(kept if allowed is None else kept & allowed)[kept]
     profiles = table[kept]
     sure = profiles.to_numpy() * np.nan_to_num(reference.certainty[kept])
+    counted = ~reference.types.isin(not_cells)
     studies = None
     if len(reference.means) > 1:
-        studies = Disagreement(reference.means[..., kept], profiles.to_numpy())
+        studies = Disagreement(reference.means[:, counted][..., kept], profiles.to_numpy()[:, counted])
     if only is None:
         warn_of_twins(reference.profiles[:, kept], reference.codes, reference.types)
-        basis = _assemble(profiles, sure, eligible, parents, n_markers, studies)
+        basis = _assemble(profiles, sure, eligible, counted, parents, n_markers, studies)
     else:
         basis = _every_gene(profiles, only[kept])
     sizes = reference.rna_per_cell
     sizes = None if sizes is None else sizes.drop(not_cells)
-    basis = replace(basis, compartments=not_cells, rna_per_cell=sizes)
-    return basis if only is not None else _with_own_limit(basis, reference.profiles[:, kept])
+    lone = tuple(reference.types[np.bincount(reference.codes) == 1])
+    return replace(basis, compartments=not_cells, rna_per_cell=sizes, lone=lone)
 
 
 def from_table(table: pd.DataFrame, *, every_gene: bool = False) -> Basis:
@@ -173,14 +169,14 @@ def from_table(table: pd.DataFrame, *, every_gene: bool = False) -> Basis:
     totals = profiles.sum()
     if len(profiles) >= WHOLE_TRANSCRIPTOME and (totals > 0).all():
         profiles = profiles * (totals.mean() / totals)
-    return _assemble(profiles, profiles.to_numpy(), everywhere, None, N_MARKERS, None)
+    counted = np.ones(table.shape[1], dtype=bool)
+    return _assemble(profiles, profiles.to_numpy(), everywhere, counted, None, N_MARKERS, None)
 
 
 def with_markers(basis: Basis, genes: pd.Index) -> Basis:
-    """The basis with those of ``genes`` that were only reserves chosen too, wherever they are ranked."""
+    """The basis with those of ``genes`` that were only reserves chosen too."""
     ranking = basis.ranking
-    added = ranking.index.isin(genes.difference(basis.markers))
-    return replace(basis, ranking=ranking.assign(chosen=ranking["chosen"].to_numpy() | added))
+    return replace(basis, ranking=ranking.assign(chosen=ranking["chosen"] | ranking.index.isin(genes)))
 
 
 def checked_rna_per_cell(given: Any, types: pd.Index) -> pd.Series:
@@ -215,59 +211,61 @@ def _assemble(
     profiles: pd.DataFrame,
     sure: np.ndarray,
     eligible: np.ndarray,
+    counted: np.ndarray,
     parents: Mapping[Any, Any] | None,
     n_markers: int,
     studies: Disagreement | None,
 ) -> Basis:
-    """Choose the tree, each level's markers and the controls. ``sure`` is as in `rank_markers`."""
+    """Choose the markers, the controls and the tree. ``sure`` is as in `rank_markers`."""
     H, genes, types = profiles.to_numpy(), profiles.index, profiles.columns
-    if parents is None:
-        chosen = rank_markers(H[eligible], sure[eligible], n_markers)["chosen"]
-        parents = find_parents(log_levels(H[eligible])[chosen], types)
-    parents = checked_parents(parents, types)
+    ranked = _rank_sources(H[eligible], sure[eligible], counted, n_markers).set_axis(genes[eligible])
+    if studies is not None:
+        ranked["weight"] *= studies.reliability[eligible]
+    ranking = _as_ranking(ranked)
 
-    levels = []
-    for level, branches in enumerate(cut_levels(types, parents)):
-        average = np.eye(branches.max() + 1)[branches] / np.bincount(branches)
-        quota = n_markers if average.shape[1] == len(types) else math.ceil(_LINEAGE_SHARE * n_markers)
-        ranked = rank_markers(H[eligible] @ average, sure[eligible] @ average, quota)
-        if studies is not None:
-            ranked["weight"] *= studies.reliability[eligible]
-        levels.append(_as_level(ranked.set_axis(genes[eligible]), level))
-    ranking = pd.concat(levels)
-
-    ranked_genes, markers = genes.isin(ranking.index), genes.isin(ranking.index[ranking["chosen"]])
+    markers = genes.isin(ranking.index[ranking["chosen"]])
     directions = np.empty((len(H), 0)) if studies is None else studies.directions(markers)
     controls = [choose_even(H, eligible & ~markers), choose_silent(H) & ~markers, _known.watched(genes)]
     roles = pd.Series(np.select(controls, ["even", "silent", "watched"], ""), genes, dtype=object)
+    parents = find_parents(log_levels(H)[markers], types) if parents is None else parents
     return Basis(
         profiles,
         ranking,
         roles[roles != ""],
-        pd.DataFrame(directions, genes)[ranked_genes],
-        _verdict.MISFIT_LIMIT,
-        parents=parents,
+        pd.DataFrame(directions, genes)[genes.isin(ranking.index)],
+        parents=checked_parents(parents, types),
+        parenchyma=find_parenchyma(profiles),
+        species=_species(genes),
     )
+
+
+def _rank_sources(H: np.ndarray, sure: np.ndarray, counted: np.ndarray, n_markers: int) -> pd.DataFrame:
+    """The counted types' markers, as if there were no compartments, and the compartments' own.
+
+    A compartment's profile is seldom well known, and it must not take the markers that tell types apart.
+    """
+    ranked = rank_markers(H, sure, n_markers)
+    if counted.all():
+        return ranked
+    own = ranked["group"].isin(np.flatnonzero(~counted)) & (ranked["place"] <= n_markers)
+    types = rank_markers(H[:, counted], sure[:, counted], n_markers)
+    numbers = np.append(np.flatnonzero(counted), len(counted) + np.arange(len(H)))
+    return pd.concat([ranked[own], types.assign(group=numbers[types["group"]])[~own]]).sort_index()
 
 
 def _every_gene(profiles: pd.DataFrame, fitted: np.ndarray) -> Basis:
     H, genes = profiles.to_numpy()[fitted], profiles.index[fitted]
-    ranking = _as_level(rank_markers(H, H, N_MARKERS).assign(chosen=True).set_axis(genes), level=0)
+    ranking = _as_ranking(rank_markers(H, H, N_MARKERS).assign(chosen=True).set_axis(genes))
     no_roles = pd.Series(index=genes[:0], dtype=object)
-    return Basis(profiles, ranking, no_roles, pd.DataFrame(index=genes), _verdict.MISFIT_LIMIT)
+    return Basis(profiles, ranking, no_roles, pd.DataFrame(index=genes))
 
 
-def _as_level(ranked: pd.DataFrame, level: int) -> pd.DataFrame:
-    """The rows of `Basis.ranking` for one level. Ties go by name, so the order of the genes is immaterial."""
+def _as_ranking(ranked: pd.DataFrame) -> pd.DataFrame:
+    """`Basis.ranking`. Ties go by name, so the order of the genes is immaterial."""
     ranked = ranked[ranked["chosen"] | ranked["reserve"]].sort_index().sort_values(["group", "place"])
     weight = ranked["weight"] / ranked["weight"][ranked["chosen"]].mean()
-    return ranked.assign(level=level, weight=weight)[["level", "group", "weight", "chosen"]]
+    return ranked.assign(weight=weight)[["group", "weight", "chosen"]]
 
 
-def _with_own_limit(basis: Basis, profiles: np.ndarray) -> Basis:
-    """Widen the limit on the misfit where the reference's own samples or pools need it."""
-    step = math.ceil(len(profiles) / _OWN_SAMPLES)
-    some = profiles[::step, basis.used]
-    misfit = make_mixture(basis).fit(some)["misfit"]
-    own = _MARGIN * np.quantile(np.nan_to_num(misfit), _OWN_QUANTILE)
-    return replace(basis, misfit_limit=float(max(basis.misfit_limit, own)))
+def _species(genes: pd.Index) -> str | None:
+    return None if genes.dtype.kind == "i" else species_of(genes)

@@ -11,19 +11,19 @@ _GROUP_SHARE = 0.4  # a group of types gets this many markers for each that a si
 _SHORT_TABLE = 100  # genes; a basis with no more is used whole
 _FEWEST = 5  # markers that a type keeps, however weak they are
 _FEWEST_RANKED = 60  # and with their reserves
+_MOST_RANKED = 6000  # genes; a shallow sample needs so many, weak as most are
 _LEAST_GAP = 0.3  # natural log; a narrower gap makes no clear marker
-_FLOOR = 0.45  # of the typical gene; it keeps barely expressed genes from showing large ratios
-_WIDEST_GAP, _GAP_POWER = 2.0, 1.25  # a marker's weight grows with its gap, up to this one
+_FLOOR = 0.2  # of the typical gene; it keeps barely expressed genes from showing large ratios
+_WIDEST_GAP = 2.0  # a marker's weight is its gap, up to this one
 _LEAST_WEIGHT = 0.02  # so that a chosen gene without a gap still counts
 _ROOT = 1 / 8  # of the levels; nearly a log, but defined at 0
 _HIGHEST_GENES = 0.998  # quantile at which the genes are capped in a total
-_N_EVEN = 1000
+_N_EVEN = 500
 _WIDEST_EVEN = 2.0  # natural log of its highest level over its lowest
 _EVEN_SHARE = 0.25  # of the well-expressed genes, at most
 _SILENT = 0.25  # of the typical gene
 _LEAST_DISTINCT = 0.02  # singular value of the scaled markers
 _PART_OF_BLEND = 0.15  # of the largest; a type with a smaller part in a blend is not named in the error
-_FEWEST_MEASURED = 3  # markers of a type, so that one wrong gene cannot set its share
 _DIGITS = 9  # scores that agree to this many are tied
 
 
@@ -83,8 +83,8 @@ def rank_markers(H: np.ndarray, sure: np.ndarray, n_markers: int) -> pd.DataFram
 
     stands_in = ~chosen & (own_place <= _FEWEST_RANKED)
     group, gap = np.where(stands_in, order[:, 0], group), np.where(stands_in, gaps[:, 0], gap)
-    reserve = (clear | stands_in) & np.isin(group, group[chosen]) & H.any(axis=1)
-    weight = np.clip(gap, 0, _WIDEST_GAP) ** _GAP_POWER + _LEAST_WEIGHT
+    reserve = (stands_in | (place_in_group(gap, np.zeros(n_genes)) <= _MOST_RANKED)) & (gap > 0)
+    weight = np.clip(gap, 0, _WIDEST_GAP) + _LEAST_WEIGHT
     return pd.DataFrame(
         {
             "group": group,
@@ -113,11 +113,6 @@ def choose_even(H: np.ndarray, eligible: np.ndarray) -> np.ndarray:
 def choose_silent(H: np.ndarray) -> np.ndarray:
     """A mask of the genes that no type expresses."""
     return H.max(axis=1) < _SILENT * typical_level(H)
-
-
-def markers_needed(n_markers: np.ndarray) -> np.ndarray:
-    """Three of a type's markers or their reserves, or half of them where it has under six."""
-    return np.minimum(np.ceil(n_markers / 2), _FEWEST_MEASURED)
 
 
 def why_indistinct(H: np.ndarray, types: pd.Index) -> str | None:

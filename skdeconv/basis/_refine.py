@@ -70,6 +70,11 @@ def refine_basis(coarse: Basis, fine: Basis, *, usual: Mapping[Any, float] | Non
         rna_per_cell=sizes,
         share=coarse.share,
         foreign=coarse.foreign,
+        parenchyma={
+            tuple(columns[lineages.isin(types)]): least for types, least in coarse.parenchyma.items()
+        },
+        species=coarse.species,
+        lone=(*coarse.lone, *fine.lone),
         sources=(*coarse.sources, *fine.sources),
     )
 
@@ -136,4 +141,4 @@ def _rank_splitters(profiles: pd.DataFrame, usual: np.ndarray, lineages: pd.Seri
     long = long.sort_values("chosen", ascending=False, kind="stable")
     long = long[~long.index.duplicated()].sort_values("group", kind="stable")
     long["weight"] /= long["weight"][long["chosen"]].mean()
-    return long.assign(level=0).astype({"group": int})[["level", "group", "weight", "chosen"]]
+    return long.astype({"group": int})[["group", "weight", "chosen"]]

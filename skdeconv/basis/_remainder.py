@@ -20,6 +20,7 @@ from skdeconv.basis._studies import Disagreement
 from skdeconv.exceptions import GeneError, InputError
 
 REMAINDER = "Other"
+LEAST_REMAINDER = 0.25  # share of the RNA; samples that have none are fitted with up to this much
 
 _MINOR_SHARE = 0.01  # of the RNA; genes are ranked by how well they measure a type that is this rare
 _UNSEEN_VARIANCE = 4.0  # a new sample's remainder departs twice as far as the examples do
@@ -27,8 +28,6 @@ _LEAST_VARIANCE = 0.09  # of a gene's log, on any platform
 _FLOOR = 0.05  # of the typical gene; it keeps barely expressed genes from passing for precise markers
 _LEAST_LEAD = 4  # times the remainder's level, for a marker
 _CLEAN_EXAMPLES = 0.25  # quantile of the examples that gives the remainder's level of a type's marker
-_N_COMMON = 80  # genes that show that a sample has a remainder at all
-_FEW_EXAMPLES, _MOST_TYPES = 0.15, 0.7  # such a gene's quantile in the examples must pass that in the types
 _SILENT = 0.05  # of the typical gene
 _STEADY_PER_MARKER = 2  # the remainder gets this many steady genes for each marker that a type gets
 _RANKED_PER_CHOSEN = 2  # the others are reserves
@@ -95,9 +94,8 @@ def opened(basis: Basis, reference: Reference, examples: pd.DataFrame, n_markers
 
     markers = genes.isin(ranking.index[ranking["chosen"]])
     silent = H.max(axis=1) < _SILENT * typical_level(H)
-    common = _common_to(examples.loc[genes], H, eligible)
-    controls = [common, choose_even(H, eligible & ~markers & (H[:, -1] > 0)), silent & ~markers]
-    roles = pd.Series(np.select(controls, ["remainder", "even", "silent"], ""), genes, dtype=object)
+    controls = [choose_even(H, eligible & ~markers & (H[:, -1] > 0)), silent & ~markers]
+    roles = pd.Series(np.select(controls, ["even", "silent"], ""), genes, dtype=object)
     directions = np.empty((len(H), 0)) if studies is None else studies.directions(markers)
     return replace(
         basis,
@@ -107,14 +105,8 @@ def opened(basis: Basis, reference: Reference, examples: pd.DataFrame, n_markers
         directions=pd.DataFrame(directions, genes)[genes.isin(ranking.index)],
         parents={child: parent for child, parent in basis.parents.items() if child != REMAINDER},
         remainder=REMAINDER,
+        parenchyma={(REMAINDER,): LEAST_REMAINDER},
     )
-
-
-def _common_to(examples: pd.DataFrame, H: np.ndarray, eligible: np.ndarray) -> np.ndarray:
-    """A mask of the genes that nearly all examples of the remainder express, and most types do not."""
-    in_types = np.quantile(H[:, :-1], _MOST_TYPES, axis=1) + _FLOOR * typical_level(H)
-    lead = (examples.quantile(_FEW_EXAMPLES, axis=1) / in_types).where(eligible).to_numpy()
-    return (place_in_group(lead, np.zeros(len(lead))) <= _N_COMMON) & (lead > 1)
 
 
 def _rank(
@@ -140,7 +132,7 @@ def _rank(
     score = np.where(eligible, information[np.arange(len(H)), group], np.nan)
     place = place_in_group(score, group)
     quota = np.where(group == remainder, _STEADY_PER_MARKER * n_markers, n_markers)
-    table = {"level": 0, "group": group, "weight": weight, "chosen": place <= quota, "place": place}
+    table = {"group": group, "weight": weight, "chosen": place <= quota, "place": place}
     ranking = pd.DataFrame(table, profiles.index)[place <= _RANKED_PER_CHOSEN * quota]
     ranking["weight"] /= ranking["weight"][ranking["chosen"]].mean()
     return ranking.sort_index().sort_values(["group", "place"]).drop(columns="place")

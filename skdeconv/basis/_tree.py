@@ -1,4 +1,4 @@
-"""The tree of cell types: check a given one, find one in the profiles, and cut it into levels."""
+"""The tree of cell types: check a given one, or find one in the profiles."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -60,15 +60,3 @@ def find_parents(logs: np.ndarray, types: pd.Index) -> dict[Any, str]:
         if 1 < len(members) < len(types):
             parents |= dict.fromkeys(members, f"Like {members[0]}")
     return parents
-
-
-def cut_levels(types: pd.Index, parents: Mapping[Any, Any]) -> list[np.ndarray]:
-    """The branch that each type is on, at each depth of the tree. On the last level, each is its own."""
-    paths = [ancestors(name, parents) for name in types]
-    levels: list[np.ndarray] = []
-    for depth in range(max(map(len, paths))):
-        nodes = [path[min(depth, len(path) - 1)] for path in paths]
-        branches, _ = pd.factorize(pd.Series(nodes, dtype=object))
-        if branches.max() > (levels[-1].max() if levels else 0):
-            levels.append(branches)
-    return levels

@@ -1,4 +1,4 @@
-"""The estimator of cell fractions. It reads the samples, and `basis._mixture` makes their fractions."""
+"""The estimator of cell fractions. `_fit` makes a sample's shares, and `_diagnosis` judges them."""
 
 import warnings
 from copy import deepcopy
@@ -12,16 +12,16 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skdeconv._expression import Expression, ExpressionMixin, align, fitted_columns, remember_genes
-from skdeconv.basis._markers import why_indistinct
-from skdeconv.basis._mixture import make_mixture
-from skdeconv.basis._platform import shifted
+from skdeconv.basis import shifted, why_indistinct
 from skdeconv.deconvolution import _samples, _setup
 from skdeconv.deconvolution._calibration import fit_mrna, measured_lineages, to_cells
-from skdeconv.deconvolution._diagnosis import Diagnosis
+from skdeconv.deconvolution._diagnosis import diagnostics
 from skdeconv.deconvolution._intervals import interval
+from skdeconv.deconvolution._model import Model
 from skdeconv.deconvolution._result import Deconvolution
 from skdeconv.deconvolution._score import negative_rmse
 from skdeconv.deconvolution._selection import GeneView, is_judged
+from skdeconv.deconvolution._warnings import warn_of_missing_type, warn_of_unexplained
 from skdeconv.exceptions import DataWarning, InputError, Remedy
 from skdeconv.metrics import Merge
 
@@ -40,11 +40,12 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         scale, and may hold markers only or all genes. By default ``fit`` takes the basis of the selector
         before it in a pipeline, or learns one from labelled samples or cells.
     method : {"robust", "linear", "log2"}, default="robust"
-        ``"robust"`` fits the log residuals of the markers in any units, and weighs outliers down.
+        ``"robust"`` fits the markers in any units and at any depth, and weighs outliers down.
         ``"linear"`` is least squares, on all genes of a table, for samples in its units. ``"log2"`` is
         Shannon et al.'s least squares on quantile-normalised log2 values.
     solver : str, optional
-        A qpsolvers back end, such as ``"daqp"``, to use in place of the built-in batch solver.
+        A qpsolvers back end, such as ``"daqp"``, that solves the two published methods in place of the
+        built-in batch solver.
     mrna_per_cell : dict or Series, optional
         The RNA in one cell of each type, in any unit, which turns shares of RNA into shares of cells. It
         takes the place of the basis's own. See also :meth:`calibrate`.
@@ -60,7 +61,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         Whether ``fit`` learns from the bulk samples how their platform shows each gene. A sample's
         fractions then depend on the samples given to ``fit``.
     strict : bool, default=True
-        Whether to refuse types that cannot be told apart, samples that cannot be fitted, and
+        Whether to refuse types that cannot be told apart, tables that cannot be fitted, and
         ``fit_transform`` without a basis. False suits made-up data only.
     check_scale : bool, default=True
         Whether to refuse samples or a basis that look logged.
@@ -150,15 +151,15 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
             warnings.warn(DataWarning(problem), stacklevel=2)
 
         self.fitted_basis_, self.markers_, self.offsets_ = basis, basis.markers, None
-        self._mixture = make_mixture(basis, self.method, self.solver, whole=self.unexplained)
+        self._model = Model(basis, self.method, self.solver, partly=self.unexplained)
         self._set_share(*_setup.find_share(self, basis))
         if places is None:
-            self._columns = _samples.locate(basis, self._mixture, expression)
+            self._columns = _samples.locate(basis, self._model, expression)
         else:
-            self._columns = places[self._mixture.read]
+            self._columns = places[self._model.read]
         remember_genes(self, expression)
         if self.unexplained:
-            _setup.check_unexplained(basis, n_controls=(self._columns[self._mixture.even] >= 0).sum())
+            _setup.check_unexplained(basis, n_controls=(self._columns[self._model.examiner.even] >= 0).sum())
         if self.learn_offsets:
             self._learn_offsets(expression)
         return self
@@ -202,7 +203,7 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         expression = self._read_fitted(X)
         if self._is_as_published():
             return self._fractions(expression, self._fit_samples(expression, figures=False))
-        return self._fractions(expression, self._judged(expression).fits)
+        return self._fractions(expression, self._judged(expression)[0])
 
     def transform(self, X: Any) -> Any:
         """The same as :meth:`predict`.
@@ -233,28 +234,28 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
         expression, basis = self._read_fitted(X), self.fitted_basis_
-        diagnosis = self._judged(expression, covariance=self.method == "robust")
-        fits, lower, upper = diagnosis.fits, None, None
+        records, table = self._judged(expression, covariance=self.method == "robust")
+        lower = upper = None
         if self.method == "robust":
-            ends = interval(
-                fits, self._mixture.counted, self._mrna, basis.agreement["rmse"].to_numpy(), level
-            )
-            known = 1 - fits["unexplained"][:, None] if self.unexplained else 1
+            spread = None if basis.spread is None else basis.spread.reindex(basis.types).to_numpy()
+            ends = interval(records, self._model.counted, self._mrna, spread, level)
+            known = 1 - records["unexplained"][:, None] if self.unexplained else 1
             lower, upper = (expression.wrap(end * known, self._names()[: len(basis.types)]) for end in ends)
         return Deconvolution(
-            self._fractions(expression, fits),
+            self._fractions(expression, records),
             lower,
             upper,
-            diagnosis.table(),
-            expression.wrap(fits["shares"].copy(), basis.profiles.columns.rename("RNA share")),
+            table,
+            expression.wrap(records["shares"].copy(), basis.profiles.columns.rename("RNA share")),
             basis,
         )
 
     def predict_interval(self, X: Any, *, level: float = 0.9) -> tuple[Any, Any]:
         """An interval for each fraction.
 
-        The intervals widen with a sample's misfit, and are at least as wide as a type's measured agreement
-        demands. They take the RNA per cell of a basis of your own, and the unexplained share, as known.
+        The intervals follow each type's measured error or, where there is none, the sample's misfit. They
+        widen for a sample with few reads. They take the RNA per cell of a basis of your own, and the
+        unexplained share, as known.
 
         Parameters
         ----------
@@ -283,16 +284,18 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
             A row for each sample. A figure is NaN where too few genes bear on it.
 
             - ``explained``: the verdict.
+            - ``reason``: if not explained, "too few reads", "too few markers", "not linear" or
+              "another tissue".
             - ``r``: the correlation of observed and fitted log expression.
             - ``support``: the share of the markers that the fit expects and the sample has.
-            - ``foreign``: the share of the sample's high genes that no type expresses.
+            - ``foreign``: the share of the sample's high genes that the fit hardly has.
             - ``misfit``: both in one figure, which the basis's ``misfit_limit`` bounds.
             - ``residual``: the markers' typical error, in log2.
             - ``unexplained``: the share of RNA from other cells, which runs low.
             - ``missing``, ``betrayed by``: a large type that the basis lacks, and its genes.
             - ``coverage <type>``: the share of its markers that were measured or replaced.
         """
-        return self._diagnose(self._read_fitted(X)).table()
+        return self._diagnose(self._read_fitted(X))[1]
 
     def calibrate(self, X: Any, measured: pd.DataFrame, *, merge: Merge | None = None) -> Self:
         """Find the RNA per cell that brings the fractions closest to some measured ones.
@@ -313,8 +316,8 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         if not isinstance(measured, pd.DataFrame):
             raise TypeError("measured must be a DataFrame with a column for each measured cell type.")
         expression, basis = self._read_fitted(X), self.fitted_basis_
-        fits = self._judged(expression).fits
-        shares = pd.DataFrame(fits["shares"][:, self._mixture.counted], expression.index, basis.types)
+        records = self._judged(expression)[0]
+        shares = pd.DataFrame(records["shares"][:, self._model.counted], expression.index, basis.types)
         if len(measured) >= len(shares):
             measured = expression.align(measured, "measured")
         lineages = measured_lineages(basis, measured)
@@ -357,12 +360,12 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         return self._names().astype(str).to_numpy(dtype=object)
 
     def _learn_offsets(self, expression: Expression) -> None:
-        explained = self._diagnose(expression).explained
-        residuals = expression.apply(self._mixture.residuals, self._columns)[explained]
-        offsets = pd.Series(_setup.mean_offsets(residuals), self.basis_.index[self._mixture.read])
+        explained = self._diagnose(expression)[1]["explained"].to_numpy()
+        residuals = expression.apply(self._model.residuals, self._columns)[explained]
+        offsets = pd.Series(_setup.mean_offsets(residuals), self._model.genes)
         self.offsets_ = offsets[self.markers_]
         adapted = shifted(self.fitted_basis_, offsets)
-        self._mixture = make_mixture(adapted, self.method, self.solver, whole=self.unexplained)
+        self._model = Model(adapted, self.method, self.solver, partly=self.unexplained)
 
     def _set_share(self, share: str, mrna: pd.Series | None) -> None:
         types = self.fitted_basis_.types
@@ -390,35 +393,38 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         elif np.array_equal(genes, getattr(self, "feature_names_in_", [])):
             columns = self._columns
         else:
-            columns = _samples.locate(basis, self._mixture, expression)
-        fits = expression.apply(partial(self._mixture.fit, **options), columns)
-        _samples.check_fitted(fits, basis, self._mixture, expression.index, self.strict)
-        return fits
+            columns = _samples.locate(basis, self._model, expression)
+        records = expression.apply(partial(self._model, **options), columns)
+        _samples.check_fitted(records, basis, self._model, expression.index, self.strict)
+        return records
 
     def _is_as_published(self) -> bool:
         """Whether this is a published method on a bare table, which is left as it was: nothing is blanked."""
         return self.method != "robust" and self.fitted_basis_.roles.empty
 
-    def _diagnose(self, expression: Expression, covariance: bool = False) -> Diagnosis:
-        fits = self._fit_samples(expression, covariance=covariance)
-        return Diagnosis(fits, expression, self.fitted_basis_, self._mixture, partly=self.unexplained)
+    def _diagnose(self, expression: Expression, covariance: bool = False) -> tuple[np.ndarray, pd.DataFrame]:
+        records = self._fit_samples(expression, covariance=covariance)
+        table = diagnostics(records, self.fitted_basis_, self._model, partly=self.unexplained)
+        return records, table.set_axis(expression.index)
 
-    def _judged(self, expression: Expression, covariance: bool = False) -> Diagnosis:
+    def _judged(self, expression: Expression, covariance: bool = False) -> tuple[np.ndarray, pd.DataFrame]:
         """Diagnose the samples, tell the user of doubtful ones, and blank their shares if asked."""
-        diagnosis = self._diagnose(expression, covariance)
+        records, table = self._diagnose(expression, covariance)
         if self._is_as_published():
-            return diagnosis
+            return records, table
         blanked = self.on_unexplained == "nan"
         _samples.warn_of_species(self.fitted_basis_, expression)
-        diagnosis.warn(blanked)
+        if not self.unexplained:
+            warn_of_missing_type(table)
+        warn_of_unexplained(table, self.fitted_basis_, expression, blanked)
         if blanked:
-            diagnosis.fits["shares"][~diagnosis.explained] = np.nan
-        return diagnosis
+            records["shares"][~table["explained"].to_numpy()] = np.nan
+        return records, table
 
-    def _fractions(self, expression: Expression, fits: np.ndarray) -> Any:
-        fractions = to_cells(fits["shares"][:, self._mixture.counted], self._mrna)
+    def _fractions(self, expression: Expression, records: np.ndarray) -> Any:
+        fractions = to_cells(records["shares"][:, self._model.counted], self._mrna)
         if self.unexplained:
-            rest = np.where(np.isnan(fractions[:, :1]), np.nan, fits["unexplained"][:, None])
+            rest = np.where(np.isnan(fractions[:, :1]), np.nan, records["unexplained"][:, None])
             fractions = np.hstack([fractions * (1 - rest), rest])
         return expression.wrap(fractions, self._names())
 

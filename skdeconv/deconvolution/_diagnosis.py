@@ -1,107 +1,81 @@
-"""Judge fitted samples, and put the verdict into a table and into words."""
-
-import warnings
-from functools import cached_property
+"""From a sample's record to its verdict. This is the one place where a sample is judged."""
 
 import numpy as np
 import pandas as pd
 
-from skdeconv._expression import Expression, listing, match_genes
-from skdeconv.basis import Basis, load_basis
-from skdeconv.basis._bundled import bundled_names
-from skdeconv.basis._evidence import N_BETRAYING
-from skdeconv.basis._mixture import FIGURES, Mixture, make_mixture
-from skdeconv.basis._verdict import is_explained, missing_types
-from skdeconv.exceptions import MissingTypeWarning, Remedy, UnexplainedWarning
+from skdeconv.basis import Basis, known_types
+from skdeconv.deconvolution._model import Model
 
+FEW_MARKERS, FEW_READS = "too few markers", "too few reads"
+NOT_LINEAR, OTHER_TISSUE = "not linear", "another tissue"
+
+# The limits lie between what a tissue's own samples and others give; docs/accuracy.md has the margins.
+_FEWEST_DETECTED, _SPARSE = 30, 0.1  # genes above 0, in a sample that has under this share of its markers
+_LEAST_RANGE = 0.36  # of the fit's, on the log scale; logs have about a fifth, and poor arrays a half
+_FOREIGN_WEIGHT = 2
+_MOST_CHANCE_R, _CHANCE = 0.25, 3  # a sample's r must be so many standard errors above 0, or reach this
+_MOST_FOREIGN_CELLS = 0.03  # share of the RNA from types that the tissue never holds
 _LEAST_COUNTED = 0.1  # share of the RNA; sorted platelets and red cells seem to hold some percent of others
-_SAMPLES_TO_TRY = 10  # against the other bundled bases
+_CLOSE_FIT = 0.03  # a misfit under that of any other organ
+_TRACE = 0.003  # share of the RNA that an absent compartment may seem to give
+_LARGE_TYPE = 0.1  # share of the RNA from which a known type counts as missing
+_MANY_FOREIGN = 0.14  # share of the high genes from which an unknown type counts as missing
 
 
-class Diagnosis:
-    """The verdict on the ``fits`` that ``mixture`` gave for some samples.
+def reasons(records: np.ndarray, basis: Basis, partly: bool = False) -> np.ndarray:
+    """Why each sample is not explained, or an empty text. With ``partly``, it may hold other cells too."""
+    shares, columns = records["shares"], basis.profiles.columns
+    n_markers = records["markers"].sum(axis=1)
+    few_reads = (records["detected"] < np.minimum(_FEWEST_DETECTED, _SPARSE * n_markers)) | np.isnan(
+        shares[:, 0]
+    )
 
-    With ``partly``, a sample is expected to hold other cells too.
+    least_r = np.minimum(_CHANCE / np.sqrt(records["detected"] + 1), _MOST_CHANCE_R)
+    other = (records["r"] < least_r) & ~records["shallow"]
+    counted = shares[:, columns.isin(basis.types)].sum(axis=1)
+    other |= counted < _LEAST_COUNTED
+    if partly:
+        other |= 1 - records["support"] > basis.misfit_limit
+    else:
+        other |= misfit(records) > basis.misfit_limit
+        other |= records["known"][:, known_types().isin(basis.foreign)].sum(axis=1) > _MOST_FOREIGN_CELLS
+    # A lymph node lacks a remainder as blood does, but has no platelets. Another organ brings foreign genes,
+    # which a spot of the organ's own stroma does not.
+    may_lack = misfit(records) <= _CLOSE_FIT if basis.remainder is None else 1 - counted < _TRACE
+    for types, least in basis.parenchyma.items():
+        other |= (shares[:, columns.isin(types)].sum(axis=1) < least) & ~may_lack
 
-    Attributes
-    ----------
-    explained : ndarray of shape (n_samples,)
-    """
+    causes = [~records["enough"], few_reads, records["range"] < _LEAST_RANGE, other]
+    return np.select(causes, [FEW_MARKERS, FEW_READS, NOT_LINEAR, OTHER_TISSUE], "").astype(object)
 
-    def __init__(
-        self, fits: np.ndarray, expression: Expression, basis: Basis, mixture: Mixture, partly: bool
-    ) -> None:
-        self.fits, self.expression = fits, expression
-        self.basis, self.mixture, self.partly = basis, mixture, partly
-        counted = fits["shares"][:, mixture.counted].sum(axis=1)
-        self.explained = is_explained(fits, basis, partly) & (counted > _LEAST_COUNTED)
 
-    @cached_property
-    def missing(self) -> pd.DataFrame:
-        genes = self.basis.profiles.index[self.mixture.read]
-        return missing_types(self.fits, genes).set_axis(self.expression.index)
+def misfit(records: np.ndarray) -> np.ndarray:
+    """One figure for both signs of another tissue. Either counts for nothing where it could not be judged."""
+    parts = np.array([1 - records["support"], _FOREIGN_WEIGHT * records["foreign"]])
+    return np.where(np.isnan(parts).all(axis=0), np.nan, np.nansum(parts, axis=0))
 
-    def table(self) -> pd.DataFrame:
-        """The table of `QPDeconvolver.diagnose`."""
-        figures = {"explained": self.explained} | {name: self.fits[name] for name in FIGURES}
-        figures["residual"] = self.fits["residual"] / np.log(2)
-        figures["missing"] = self.missing["type"].to_numpy()
-        figures["betrayed by"] = self.missing["genes"].to_numpy()
-        for k in np.flatnonzero(self.mixture.counted):
-            n_markers = self.mixture.n_markers[k] or np.nan
-            figures[f"coverage {self.basis.profiles.columns[k]}"] = self.fits["markers"][:, k] / n_markers
-        return pd.DataFrame(figures, self.expression.index)
 
-    def warn(self, blanked: bool) -> None:
-        """Name the doubtful samples. ``blanked`` says whether the unexplained ones get NaN."""
-        if not self.partly:
-            self._warn_of_missing_type()
-        if not self.explained.all():
-            self._warn_of_unexplained(blanked)
+def diagnostics(records: np.ndarray, basis: Basis, model: Model, partly: bool) -> pd.DataFrame:
+    """The table of `QPDeconvolver.diagnose`, with numbered rows."""
+    reason = reasons(records, basis, partly)
+    table = {"explained": reason == "", "reason": reason}
+    table |= {name: records[name] for name in ("r", "support", "foreign")}
+    table |= {"misfit": misfit(records), "residual": records["residual"] / np.log(2)}
+    table |= {"unexplained": records["unexplained"]}
+    table["missing"], table["betrayed by"] = _missing_types(records, model)
+    for k in np.flatnonzero(model.counted):
+        coverage = records["markers"][:, k] / (model.markers.n_markers[k] or np.nan)
+        table[f"coverage {basis.profiles.columns[k]}"] = coverage
+    return pd.DataFrame(table)
 
-    def _warn_of_missing_type(self) -> None:
-        missing = self.missing[self.explained & (self.missing["type"] != "").to_numpy()]
-        if missing.empty:
-            return
-        name = missing["type"].mode()[0]
-        worst = missing[missing["type"] == name]
-        betraying = worst["genes"].str.split(", ").explode().value_counts().index
-        likeness = "" if name == "unknown" else f", which looks like {name}"
-        cause = (
-            f"The samples {listing(worst.index)} hold much of a cell type that the basis lacks{likeness}: "
-            f"none of its types accounts for their {listing(betraying[:N_BETRAYING], N_BETRAYING)}. Its RNA "
-            "is counted as that of the most similar types, whose fractions are then too high. Add the type "
-            "to the reference."
-        )
-        warnings.warn(MissingTypeWarning(cause), stacklevel=5)
 
-    def _warn_of_unexplained(self, blanked: bool) -> None:
-        samples = self.expression.index[~self.explained]
-        cause = (
-            f"The basis does not explain the samples {listing(samples)}, so their fractions "
-            f"{'are NaN' if blanked else 'are not to be trusted'}. They may be another tissue, failed, or "
-            "labelled with other gene ids."
-        )
-        remedies = [Remedy("diagnose(X) gives the figures.")]
-        if blanked:
-            remedies.append(Remedy("{} keeps the fractions regardless.", "on_unexplained", "warn"))
-        other = self._bundled_basis_that_fits()
-        if other is not None:
-            advice = (
-                f"They pass as samples for the bundled basis of {other.description}: if they are, use {{}}."
-            )
-            remedies.insert(0, Remedy(advice, "basis", other.name))
-        warnings.warn(UnexplainedWarning(cause, *remedies), stacklevel=5)
-
-    def _bundled_basis_that_fits(self) -> Basis | None:
-        """Of the other bundled bases, the first that explains most of some unexplained samples."""
-        if self.basis.name not in bundled_names() or self.expression.genes is None:
-            return None
-        values = self.expression.dense_rows(np.flatnonzero(~self.explained)[:_SAMPLES_TO_TRY])
-        for other in (load_basis(name) for name in bundled_names() if name != self.basis.name):
-            mixture = make_mixture(other)
-            columns = match_genes(other.profiles.index, self.expression.genes)[mixture.read]
-            fits = mixture.fit(np.where(columns >= 0, values[:, columns], np.nan))
-            if is_explained(fits, other, partly=False).mean() > 0.5:
-                return other
-        return None
+def _missing_types(records: np.ndarray, model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """For each sample, a large type that the basis lacks and the genes that betray it, or empty texts."""
+    is_known = records["known"].max(axis=1) > _LARGE_TYPE
+    names = np.where(records["foreign"] > _MANY_FOREIGN, "unknown", "").astype(object)
+    names[is_known] = known_types()[records["known"][is_known].argmax(axis=1)]
+    genes = np.full(len(records), "", dtype=object)
+    for row in np.flatnonzero(names):
+        positions = records["known_genes" if is_known[row] else "foreign_genes"][row]
+        genes[row] = ", ".join(map(str, model.genes[positions[positions >= 0]]))
+    return names, genes

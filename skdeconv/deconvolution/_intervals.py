@@ -6,34 +6,32 @@ from scipy.special import ndtri
 from skdeconv._solvers.guards import NEGLIGIBLE
 from skdeconv.deconvolution._calibration import to_cells
 
-_LEAST_SHARED_ERROR = 0.15  # in a type's log level, however well its markers agree
-_SHARED_ERROR = 0.6  # and more, for each unit of the genes' own scatter
+_LEAST_ERROR, _SHARED_ERROR = 0.03, 0.11  # on the arcsine scale: always, and for each unit of scatter
 
 
 def interval(
-    fits: np.ndarray, counted: np.ndarray, mrna: np.ndarray, measured_error: np.ndarray, level: float
+    records: np.ndarray, counted: np.ndarray, mrna: np.ndarray, spread: np.ndarray | None, level: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Lower and upper ends for the ``counted`` types' shares of the cells, given their RNA per cell.
 
-    The error has two parts: what the genes' scatter implies if they err independently, and an error in
-    each type's level that its markers share, taken to grow with that scatter. It is never less than the
-    type's ``measured_error`` in real cohorts, where that is not NaN.
+    They are symmetric in ``arcsin(sqrt(share))``, on which rare and common types err about alike. The error
+    has two parts: what the fit implies if its genes err independently, and what they share. That is the
+    type's ``spread`` in real cohorts where it was measured, and else it follows the markers' scatter.
     """
-    shares = fits["shares"][:, counted]
-    covariance = fits["covariance"][:, counted][:, :, counted]
+    shares = records["shares"][:, counted]
+    covariance = records["covariance"][:, counted][:, :, counted]
     cells = to_cells(shares, mrna)
     moves = np.eye(len(mrna)) - cells[:, :, None]  # of the shares, as cells of one type are added
     slopes = moves / mrna / (shares / mrna).sum(axis=1)[:, None, None]
-    independent = np.einsum("nik,nik->ni", slopes @ covariance, slopes)
+    independent = np.einsum("nik,nik->ni", slopes @ covariance, slopes) / (
+        4 * cells * (1 - cells) + NEGLIGIBLE
+    )
 
-    # The shared error multiplies a type's odds against the rest, so it is lopsided.
-    others = (cells**2).sum(axis=1, keepdims=True) - cells**2
-    from_others = np.clip(others / ((1 - cells) ** 2 + NEGLIGIBLE), 0, 1)
-    level_variance = _LEAST_SHARED_ERROR**2 + (_SHARED_ERROR * fits["residual"][:, None]) ** 2
-    z = ndtri(0.5 + level / 2)
-    factor = np.exp(z * np.sqrt(level_variance * (1 + from_others)))
-    shared = (cells * f / (cells * f + 1 - cells) - cells for f in (1 / factor, factor))
-
-    spread = z * np.sqrt(np.maximum(independent, 0))
-    down, up = (np.fmax(np.hypot(side, spread), z * measured_error) for side in shared)
-    return np.maximum(cells - down, 0), np.minimum(cells + up, 1)
+    shared = np.hypot(_LEAST_ERROR, _SHARED_ERROR * records["residual"][:, None])
+    if spread is not None:
+        shared = np.where(np.isnan(spread), shared, spread)
+    reach = ndtri(0.5 + level / 2) * np.sqrt(np.maximum(independent, 0) + shared**2)
+    lower, upper = (
+        np.sin(np.clip(np.arcsin(np.sqrt(cells)) + side, 0, np.pi / 2)) ** 2 for side in (-reach, reach)
+    )
+    return lower, upper

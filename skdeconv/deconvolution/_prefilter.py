@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from skdeconv._solvers.moderation import shrink_variances
-from skdeconv.basis._reference import mean_by_type
+from skdeconv.basis import mean_by_type
 
 _TOP_SHARE = 0.05  # of the genes in each contrast, as in the paper
 

@@ -26,10 +26,7 @@ from skdeconv._expression import (
     remember_genes,
 )
 from skdeconv._solvers import elastic_net
-from skdeconv.basis._depth import FEWEST_GENES
-from skdeconv.basis._learn import from_reference, with_markers
-from skdeconv.basis._markers import N_MARKERS
-from skdeconv.basis._reference import Reference, label_column
+from skdeconv.basis import FEWEST_GENES, N_MARKERS, Reference, from_reference, label_column, with_markers
 from skdeconv.deconvolution._prefilter import top_contrasts
 from skdeconv.deconvolution._selection import Origin, fingerprint, select_with_basis
 from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
@@ -184,10 +181,10 @@ class BasisMatrixSelector(ExpressionMixin, SelectorMixin, BaseEstimator):
                 n_markers=self.n_markers,
                 allowed=allowed,
             )
-            finest = basis.ranking[basis.ranking["level"] == basis.ranking["level"].max()]
-            best = finest.groupby("group").cumcount() < _CANDIDATES_PER_MARKER * self.n_markers
-            of_one_type = finest["group"] < len(reference.types)
-            candidates = finest.index[finest["chosen"] | (best & of_one_type)]
+            ranking = basis.ranking
+            best = ranking.groupby("group").cumcount() < _CANDIDATES_PER_MARKER * self.n_markers
+            of_one_type = ranking["group"] < len(reference.types)
+            candidates = ranking.index[ranking["chosen"] | (best & of_one_type)]
             selected = self._select(logs, codes, names.isin(candidates))
             self.fitted_basis_ = with_markers(basis, names[selected])
         else:

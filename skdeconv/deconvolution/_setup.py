@@ -7,12 +7,17 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import Expression
-from skdeconv.basis import Basis, as_basis
-from skdeconv.basis._bundled import checked_table
-from skdeconv.basis._depth import WHOLE_TRANSCRIPTOME
-from skdeconv.basis._evidence import FEWEST_CONTROLS
-from skdeconv.basis._learn import checked_rna_per_cell, from_reference, from_table
-from skdeconv.basis._reference import Reference
+from skdeconv.basis import (
+    WHOLE_TRANSCRIPTOME,
+    Basis,
+    Reference,
+    as_basis,
+    checked_rna_per_cell,
+    checked_table,
+    from_reference,
+    from_table,
+)
+from skdeconv.deconvolution._evidence import FEWEST_CONTROLS
 from skdeconv.deconvolution._selection import fingerprint, handed_basis
 from skdeconv.exceptions import GeneError, InputError, Remedy
 

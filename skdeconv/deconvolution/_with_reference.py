@@ -20,7 +20,7 @@ from skdeconv._expression import (
     no_shared_genes,
     remember_genes,
 )
-from skdeconv.basis._reference import label_column
+from skdeconv.basis import label_column
 from skdeconv.deconvolution._samples import CHANCE_OVERLAP
 from skdeconv.exceptions import GeneError, InputError, Remedy
 from skdeconv.metrics import Merge, as_fractions, merge_types, rmse

@@ -1,5 +1,8 @@
 import shutil
+import tracemalloc
+import warnings
 from dataclasses import fields, replace
+from pathlib import Path
 
 import anndata as ad
 import h5py
@@ -12,7 +15,7 @@ from simulated import mix
 from skdeconv import QPDeconvolver
 from skdeconv.basis import Basis, as_basis, learn_basis, list_bases, load_basis, read_basis
 from skdeconv.datasets import make_profiles, make_reference
-from skdeconv.exceptions import BasisFileError
+from skdeconv.exceptions import BasisFileError, DataWarning
 
 PROFILES = make_profiles(["a", "b", "c", "d"], n_genes=400)
 X, LABELS = make_reference(PROFILES, n_per_type=4)
@@ -45,6 +48,8 @@ def basis():
     options = {"parents": {"a": "ab", "b": "ab"}, "compartments": ["d"], "foreign": ["Neuron"]}
     learned = learn_basis(X, LABELS, studies=[0, 1] * 8, rna_per_cell=[1, 2.5, 1 / 3], **options)
     agreement = pd.DataFrame({"r": 0.5, "rmse": 0.1, "cohorts": 2}, ["b"])
+    checked = {"parenchyma": {("a", "b"): 0.01}, "checks": {"a": "mixtures"}, "species": "mouse"}
+    learned = replace(learned, spread=pd.Series([0.1, np.nan, 0.2], learned.types), **checked)
     return replace(learned, agreement=agreement, name="mine", description="Ünï ☃", sources=("one", "two"))
 
 
@@ -168,3 +173,46 @@ def test_an_earlier_basis_is_replaced_whole_or_not_at_all(basis, path, monkeypat
         replace(basis, name="third").write(path)
     assert read_basis(path).name == "second"
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", ["pooled", "refined", "remainder"])
+def test_a_file_of_version_1_opens_whole_and_can_be_saved_anew(name, tmp_path):
+    path = Path(__file__).parent / "version_1" / f"{name}.h5ad"
+    basis, raw = read_basis(path), ad.read_h5ad(path)
+    positions, levels, _, weights, chosen = raw.uns["skdeconv_basis"]["ranking"]
+    genes, finest = raw.var_names[positions.astype(int)], levels == levels.max()
+    assert_array_equal(basis.profiles, raw.X.T)
+    assert set(basis.ranking.index) == set(genes)
+    assert_array_equal(
+        basis.ranking.loc[genes[finest], ["weight", "chosen"]].T, [weights[finest], chosen[finest]]
+    )
+    assert basis.ranking["chosen"].sum() == chosen[finest].sum()
+    assert basis.parents == ({} if name == "remainder" else {"a": "ab", "b": "ab"})
+
+    X, truth = mix(basis.profiles, concentration=3)
+    found = QPDeconvolver(round_trip(basis, tmp_path), share="rna").fit_transform(X)
+    assert (found - truth).abs().mean(axis=None) < 0.02
+
+
+def test_a_small_file_that_declares_a_huge_matrix_is_refused_unread(path):
+    with h5py.File(path, "r+") as file:
+        del file["X"]
+        file.create_dataset("X", (4, 10**8), "f8", chunks=(1, 10**5))
+    tracemalloc.start()
+    with pytest.raises(BasisFileError, match="damaged"):
+        read_basis(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**24
+
+
+def test_one_persons_profile_is_named_when_it_is_written(tmp_path):
+    with warnings.catch_warnings(action="error"):
+        learn_basis(X, LABELS, donors=[0, 1] * 8).write(tmp_path / "many.h5ad")
+    one_sample, one_donor = (
+        learn_basis(X[3:], LABELS[3:]),
+        learn_basis(X, LABELS, donors=[0] * 4 + [0, 1] * 6),
+    )
+    for basis in one_sample, one_donor:
+        with pytest.warns(DataWarning, match="profiles of 'a' each come from one sample or donor"):
+            basis.write(tmp_path / "one.h5ad")

@@ -73,7 +73,9 @@ def test_a_closed_basis_of_the_same_examples_does_worse(basis):
 
 
 def test_an_arrays_background_does_not_pass_for_rare_types(basis):
-    assert_allclose(fractions(basis, BULK + 30), fractions(basis, BULK), atol=0.005)
+    found = fractions(basis, BULK + 30)
+    assert_allclose(found[:3], fractions(basis, BULK)[:3], atol=0.005)
+    assert_allclose(found[3:], TRUTH[3:], atol=0.005)
 
 
 def test_a_filter_on_expression_does_not_pass_for_background(basis):

@@ -1,14 +1,10 @@
-import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from simulated import mix
 
 from skdeconv import QPDeconvolver
 from skdeconv.basis import learn_basis
-from skdeconv.basis._tree import cut_levels
 from skdeconv.datasets import make_profiles, make_reference
 from skdeconv.exceptions import InputError
 
@@ -31,11 +27,6 @@ def test_members_are_found_at_any_depth():
         basis.members("NK")
 
 
-def test_each_level_splits_the_one_above():
-    levels = [level.tolist() for level in cut_levels(PROFILES.columns, TREE)]
-    assert levels == [[0, 0, 0, 1, 0], [0, 1, 1, 2, 1], [0, 1, 2, 3, 1], [0, 1, 2, 3, 4]]
-
-
 def test_types_that_are_much_alike_form_a_lineage_unless_told_not_to():
     basis = learn_basis(X, LABELS)
     assert [basis.members(name) for name in set(basis.parents.values())] == [["CD4", "CD8", "Treg"]]
@@ -43,14 +34,10 @@ def test_types_that_are_much_alike_form_a_lineage_unless_told_not_to():
     assert learn_basis(*make_reference(LINEAGES)).parents == {}
 
 
-@given(st.lists(st.sampled_from(["x", "y", None]), min_size=5, max_size=5), st.booleans())
-def test_exact_mixtures_are_recovered_under_any_tree(lineages, nested):
-    parents = dict(zip(PROFILES.columns, lineages, strict=True))
-    parents |= {"x": "top"} if nested and "x" in lineages else {}
-    bulk, truth = mix(PROFILES, concentration=0.3)
-    assert_allclose(
-        QPDeconvolver(learn_basis(X, LABELS, parents=parents)).fit_transform(bulk), truth, atol=1e-6
-    )
+def test_the_tree_changes_no_fraction():
+    bulk = mix(PROFILES, noise=0.3)[0]
+    with_tree, without = (QPDeconvolver(learn_basis(X, LABELS, parents=tree)) for tree in (TREE, {}))
+    assert_allclose(with_tree.fit_transform(bulk), without.fit_transform(bulk), atol=1e-12)
 
 
 def test_a_column_of_a_cell_table_serves_as_the_tree():
@@ -80,16 +67,3 @@ def test_calibration_and_score_know_the_lineages():
 def test_a_bad_tree_is_refused(parents, cause):
     with pytest.raises(InputError, match=cause):
         learn_basis(X, LABELS, parents=parents)
-
-
-@pytest.mark.filterwarnings("ignore::skdeconv.exceptions.DataWarning")
-def test_twelve_kinds_of_neuron_do_not_soak_up_real_sorted_glia(shared):
-    nuclei = shared.labelled("tissue_references/brain_allen")
-    cells, kinds = shared.labelled("tissue_references/brain_zhang")
-    glia = cells[kinds.isin(["Astro", "Micro", "Oligo"])]
-
-    def neurons(parents):
-        model = QPDeconvolver(learn_basis(*nuclei, parents=parents), on_unexplained="warn")
-        return np.mean(model.fit_transform(glia).filter(regex=r"^(L\d|LAMP|PAX|PVALB|SST|VIP)").sum(axis=1))
-
-    assert neurons(None) < min(0.15, neurons({}))

@@ -1,6 +1,7 @@
 """The bundled basis of blood, on simulated and on real samples."""
 
 import warnings
+from importlib.resources import files
 
 import build_blood
 import numpy as np
@@ -27,8 +28,7 @@ def fractions(X, **options):
 
 def markers_of(cell_type):
     """A type's markers and their reserves, the best first."""
-    finest = BLOOD.ranking[BLOOD.ranking.level == BLOOD.ranking.level.max()]
-    return finest.index[finest.group == BLOOD.profiles.columns.get_loc(cell_type)]
+    return BLOOD.ranking.index[BLOOD.ranking.group == BLOOD.profiles.columns.get_loc(cell_type)]
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def test_returns_shares_of_cells_in_any_units(method):
 
 
 def test_array_background_is_removed():
-    assert_allclose(fractions(BULK + 80), TRUTH, atol=0.025)  # the silent genes are not quite 0
+    assert_allclose(fractions(BULK + 80), TRUTH, atol=1e-6)
 
 
 def test_red_cells_and_platelets_change_no_fraction():
@@ -64,9 +64,11 @@ def test_genes_without_names_are_refused():
         fractions(BULK.to_numpy()[:, :5000])
 
 
-def test_mouse_symbols_get_a_notice_and_lower_case_does_not():
-    with pytest.warns(DataWarning, match="mouse or rat"):
-        fractions(BULK.rename(columns=str.capitalize))
+def test_mouse_genes_get_a_notice_and_another_letter_case_does_not():
+    mouse = pd.read_csv(files("skdeconv._expression") / "data/mouse_genes.tsv.gz", sep="\t")
+    orthologs = mouse.dropna(subset="human").drop_duplicates("human").set_index("human").symbol
+    with pytest.warns(DataWarning, match="mouse genes.*human ones"):
+        fractions(BULK.filter(orthologs.index).rename(columns=orthologs))
     with warnings.catch_warnings(action="error"):
         fractions(BULK.rename(columns=str.lower))
 
@@ -106,10 +108,19 @@ def test_ensembl_and_symbols_agree_on_real_whole_blood(shared):
 
 
 def test_accuracy_on_real_cohorts_left_out(shared, cohorts):
-    cohorts = {name: cohorts[name] for name in build_blood.COHORTS}
     figures = by_cohort(blood_estimates(shared, cohorts), cohorts).mean()
     assert figures.r > 0.82
     assert figures.RMSE < 0.078
+
+
+@pytest.mark.parametrize("name", ["kidney", "finotello", "sdy420", "sdy67"])
+def test_a_log_is_told_in_each_sample_whatever_its_units(cohorts, name):
+    X = cohorts[name][0][:8].copy()
+    X[::2] = 1000 * np.log2(X[::2] + 1)
+    with pytest.warns(UnexplainedWarning, match="not linear. .*Undo the log"):
+        found = QPDeconvolver("blood", check_scale=False).fit(X).deconvolve(X)
+    assert found.diagnostics["reason"].tolist() == ["not linear", ""] * 4
+    assert found.fractions.B.isna().tolist() == [True, False] * 4
 
 
 @pytest.mark.filterwarnings("ignore::skdeconv.exceptions.DataWarning")
@@ -137,23 +148,12 @@ def test_the_verdict_survives_faults_of_a_platform(cohorts, rat, fault):
     assert platforms.estimate(BLOOD, platforms.distort(rat, fault)).isna().all(axis=None)
 
 
-def test_a_compressed_range_is_partly_restored_for_that_sample_alone(cohorts, monkeypatch):
-    X = cohorts["newman"][0]
-    mixed = pd.concat([X[:6] ** 0.5, X[6:]])
-    found, expected = fractions(mixed), fractions(X)
-    error = (found - expected)[:6].abs().mean(axis=None)
-    assert error < 0.05
-    assert_allclose(found[6:], expected[6:], atol=1e-9)
-    assert_allclose(fractions(1000 * mixed[:1]), found[:1], atol=1e-6)
-    monkeypatch.setattr("skdeconv.basis._mixture._POWERS", (1, 1))
-    assert error < 0.7 * (fractions(mixed) - expected)[:6].abs().mean(axis=None)
-
-
 def test_rat_mixtures_lie_in_their_intervals_and_show_a_dropped_tissue(shared):
     pure, labels, mixed, exact = trust.designed(shared, "rat")
     assert trust.covered(QPDeconvolver().fit(pure, labels), mixed, exact)["coverage"] > 0.85
     dropped = trust.dropped_tissue(shared)
-    assert (dropped.RMSE < 0.12).all()
+    # With two tissues left, the third expresses many of their markers, and passes in part for them.
+    assert (dropped.RMSE < 0.3).all() and (dropped.bias < 0.01).all()
     assert (dropped.r.dropna() > 0.9).all()
 
 

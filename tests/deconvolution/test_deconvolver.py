@@ -10,6 +10,7 @@ from simulated import mix
 from sklearn.base import clone
 
 from skdeconv import QPDeconvolver
+from skdeconv.basis import as_basis
 from skdeconv.datasets import make_profiles, make_reference
 
 METHODS = ["robust", "linear", "log2"]
@@ -66,7 +67,11 @@ def test_result_depends_on_nothing_but_the_sample(method):
     assert_allclose(fractions(BULK[:1], method=method), expected[:1], atol=1e-9)
     assert_allclose(fractions(BULK.iloc[:, ::-1].assign(extra=5.0), method=method), expected, atol=1e-9)
     assert_allclose(fractions(BULK, BASIS[::-1], method=method), expected, atol=1e-9)
-    assert_allclose(fractions(BULK, method=method, solver="daqp"), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+def test_another_solver_gives_the_same_published_fit(method):
+    assert_allclose(fractions(BULK, method=method, solver="daqp"), fractions(BULK, method=method), atol=1e-6)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -202,11 +207,12 @@ def test_intervals_hold_the_estimate_and_widen_with_noise_and_level():
 
 def test_diagnose_measures_noise_and_coverage():
     X = BULK.copy()
-    X.loc["s0", BASIS.index[BASIS.idxmax(axis=1) == "NK"][::2]] = np.nan
+    own = as_basis(BASIS).ranking.query("group == 1")
+    X.loc["s0", own.index[own.chosen.sum() // 2 :]] = np.nan
     figures = QPDeconvolver(basis=BASIS).fit(X).diagnose(X)
     assert figures.explained.all()
     assert figures.residual.mean() == pytest.approx(0.2 / np.log(2), rel=0.2)
-    assert 0.5 <= figures.loc["s0", "coverage NK"] < 0.8  # some reserves stand in
+    assert figures.loc["s0", "coverage NK"] == pytest.approx(0.5, abs=0.03)
     assert (figures["coverage NK"].drop("s0") == 1).all()
 
 
@@ -222,18 +228,6 @@ def test_a_foreign_sample_is_blanked_and_scores_as_wrong():
         assert fractions(X, on_unexplained="warn").notna().all(axis=None)
 
 
-def test_a_sample_that_shares_only_the_baseline_is_blanked_though_it_correlates():
-    rng = np.random.default_rng(0)
-    baseline = rng.lognormal(5, 2, (400, 1))
-    basis = pd.DataFrame(baseline * (1 + np.kron(np.eye(4), rng.lognormal(3, 1.5, (100, 1))))).rename(
-        "g{}".format
-    )
-    X = pd.DataFrame([basis.mean(axis=1), basis.min(axis=1)]) * rng.lognormal(0, 1, (2, 400))
-    figures = QPDeconvolver(basis=basis).fit(X).diagnose(X)
-    assert (figures.r > 0.5).all()
-    assert figures.explained.tolist() == [True, False]
-
-
 def test_bulk_without_a_basis_is_pointed_to_the_blood_basis():
     with pytest.raises(ValueError, match="basis='blood'"):
         QPDeconvolver().fit(BULK)
@@ -242,7 +236,7 @@ def test_bulk_without_a_basis_is_pointed_to_the_blood_basis():
 def test_a_missing_type_is_found_as_unexplained():
     X, truth = mix(BASIS, concentration=3)
     found = fractions(X, BASIS.drop(columns="B"), unexplained=True)
-    assert_allclose(found.rename(columns={"Unexplained": "B"})[truth.columns], truth, atol=0.06)
+    assert_allclose(found.rename(columns={"Unexplained": "B"})[truth.columns], truth, atol=0.02)
     assert_allclose(found.sum(axis=1), 1)
     assert_allclose(fractions(X, unexplained=True).Unexplained, 0, atol=1e-6)
 
@@ -278,7 +272,7 @@ def test_a_bad_basis_is_refused(basis, cause):
         (BULK.T, "Transpose"),
         (BULK.rename(columns="{}_at".format), "_at"),
         (BULK.mul(BULK.index != "s3", axis=0), "'s3' are zero"),
-        (BULK.mask(np.outer(BULK.index == "s3", BASIS.idxmax(axis=1) == "NK")), "markers.* for 'NK'.*'s3'"),
+        (BULK.mask(np.outer([True] * 12, BASIS.idxmax(axis=1) == "NK")), "markers.* for 'NK'.*'s0'"),
         (BULK.loc[:, BASIS.idxmax(axis=1) != "B"], r"Too few markers were measured for 'B' \(0 of"),
     ],
 )

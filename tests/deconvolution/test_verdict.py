@@ -35,7 +35,6 @@ def diagnose(basis, X):
         ("retina_nuclei", "tissues/retina", ""),
         ("retina_consensus", "tissues/retina", ""),
         ("pancreas_baron", "tissues/islets", ""),
-        ("brain_allen", "tissues/gtex", "Brain.*[Cc]ortex"),
         ("brain_lake", "tissues/gtex", "Brain.*[Cc]ortex"),
         ("linsley", "cohorts/newman", ""),
         ("linsley", "cohorts/kidney", ""),
@@ -51,7 +50,7 @@ def test_a_tissues_own_samples_pass(shared, name, folder, rows):
     [
         ("retina_nuclei", NERVOUS),
         ("pancreas_baron", "Pancreas"),
-        ("brain_allen", NERVOUS),
+        ("brain_lake", NERVOUS),
         ("linsley", "Blood|Spleen|lymphocytes"),
     ],
 )
@@ -63,7 +62,7 @@ def test_other_tissues_are_blanked(shared, name, akin):
 
 
 def test_a_samples_verdict_owes_nothing_to_the_others(shared):
-    basis, gtex = basis_of(shared, "brain_allen"), expression(shared, "tissues/gtex")[::6]
+    basis, gtex = basis_of(shared, "brain_lake"), expression(shared, "tissues/gtex")[::6]
     alone = pd.concat([diagnose(basis, 1000 * gtex.loc[[name]]) for name in gtex.index])
     pd.testing.assert_frame_equal(alone, diagnose(basis, gtex), atol=1e-5, check_dtype=False)
 
@@ -93,3 +92,18 @@ def test_missing_rods_are_betrayed_by_their_own_genes(shared):
     assert (~figures.explained | (figures.missing != "")).mean() >= 0.8
     genes = figures["betrayed by"][figures.missing != ""].str.split(", ").explode()
     assert (whole.profiles.loc[genes.value_counts().index[:5]].idxmax(axis=1) == rods).mean() >= 0.6
+
+
+def test_a_table_of_markers_alone_tells_most_other_tissues(shared):
+    basis, gtex = basis_of(shared, "linsley"), expression(shared, "tissues/gtex")
+    signature = basis.profiles.loc[basis.markers]
+    assert diagnose(signature, expression(shared, "cohorts/newman")).explained.all()
+    assert diagnose(signature, gtex[~gtex.index.str.contains("Blood|Spleen|lymph")]).explained.mean() < 0.3
+
+
+def test_a_type_that_the_basis_names_is_never_called_missing(shared):
+    cells, labels = shared.reference("linsley")
+    blood = expression(shared, "references/linsley").drop(labels.index)
+    # The profile under that name is wrong, so the neutrophils' genes do stand out.
+    misnamed = labels.where(labels != "Neutrophil").replace("NK", "neutrophils")
+    assert "Neutrophil" not in set(diagnose(learn_basis(cells, misnamed), blood).missing)

@@ -1,0 +1,119 @@
+"""Measure how far samples are from their fitted mixtures. `_diagnosis` judges them by these figures.
+
+Platforms differ in range and background, but keep the rough order of the genes. So each gene of a sample is
+first given the level that has its rank in the fitted mixture. What is still many times too low or too high
+is then down to the cells.
+"""
+
+import numpy as np
+import pandas as pd
+
+from skdeconv._solvers.guards import TINY
+from skdeconv.basis import Basis, typical_level
+from skdeconv.deconvolution._fit import Fit, Mixture, quantile
+from skdeconv.deconvolution._known import N_BETRAYING, KnownTypes
+
+FEWEST_CONTROLS = 20  # genes; a figure that rests on fewer is NaN
+_FLOOR, _HIGH = 0.05, 2.5  # of the typical gene: added before a ratio is taken, and well expressed
+_ABSENT, _FOREIGN = 10, 30  # times too low, and times too high
+_SURE_READS = 4  # fewer may be chance
+_RANKS = np.geomspace(1, 1e-3, 32)  # shares of the genes, from the top, at which the two scales are tied
+_RANGE = 10, 27  # the ranks, about the top 10% and 0.2%, between which the ranges are compared
+
+
+class Examiner:
+    """Gathers the evidence on samples that hold ``genes`` and were fitted by ``mixture``."""
+
+    def __init__(self, basis: Basis, genes: pd.Index, mixture: Mixture) -> None:
+        self.unit = typical_level(basis.profiles.to_numpy())
+        self.H = (basis.profiles.loc[genes].to_numpy().T / self.unit).astype(np.float32)
+        self.even = np.flatnonzero(basis.roles.reindex(genes) == "even")
+        self.ranked = mixture.markers.columns
+        self.known = KnownTypes(basis, genes, self.unit)
+        self.is_open = basis.remainder is not None
+
+    def examine(self, X: np.ndarray, fit: Fit) -> dict[str, np.ndarray]:
+        """The figures of samples that could all be fitted."""
+        # Single precision halves the time of the sorts, and these are counts of gross errors.
+        scale = fit.scale[:, None] * self.unit
+        values = np.divide(X, scale, out=np.empty(X.shape, np.float32), casting="unsafe")
+        expected = fit.shares.astype(np.float32) @ self.H
+        expected[np.isnan(values)] = np.nan
+        ours, theirs = _at_ranks(values), _at_ranks(expected)
+        background, read = fit.background[:, None] / scale, fit.read[:, None] / scale
+
+        was_fitted = ~np.isnan(fit.residuals)
+        markers = np.flatnonzero(was_fitted.any(axis=0))
+        telling = np.concatenate([self.ranked[markers], self.even])
+        seen, wanted = values.take(telling, axis=1), expected.take(telling, axis=1)
+        seen[:, : len(markers)][~was_fitted[:, markers]] = np.nan
+        absent = _ABSENT * (_levels(seen, ours, theirs) + _FLOOR) < wanted + _FLOOR
+        is_marker, measured = np.arange(len(telling)) < len(markers), ~np.isnan(seen)
+        missed = _share(absent, measured & is_marker & (wanted > _HIGH))
+        # A platform's dead probes show among the genes that every type expresses.
+        dead = np.nan_to_num(_share(absent, measured & ~is_marker))
+
+        signal = np.maximum(seen - background, 0)
+        ratio = quantile((signal / (wanted + TINY))[:, ~is_marker], 0.5, FEWEST_CONTROLS)
+        low, high = _RANGE
+        with np.errstate(divide="ignore", invalid="ignore"):
+            spans = np.log(ours[:, high] / ours[:, low]), np.log(theirs[:, high] / theirs[:, low])
+        figures = {
+            "r": _correlation(np.log(signal + read + _FLOOR), np.log(wanted + read + _FLOOR), measured),
+            "support": np.minimum(1 - missed + dead, 1),
+            "unexplained": np.where(np.isnan(fit.unknown), 1 - 1 / np.maximum(ratio, 1), fit.unknown),
+            "range": np.divide(
+                *spans, out=np.full(len(X), np.nan), where=np.isfinite(spans[1]) & (spans[1] > 1)
+            ),
+        }
+        if self.is_open:  # no gene or type is foreign to a remainder
+            return figures | {"foreign": np.zeros(len(X)), "unexplained": np.zeros(len(X))}
+
+        sure = (_SURE_READS - 0.5) * read
+        of_known = values.take(self.known.genes, axis=1)
+        levels = np.where(of_known < sure, 0, _levels(of_known, ours, theirs))
+        figures["known"], figures["known_genes"] = self.known.find(
+            levels, expected.take(self.known.genes, axis=1)
+        )
+        figures["foreign"], figures["foreign_genes"] = _foreign(values, expected, ours, theirs, sure[:, 0])
+        return figures
+
+
+def _at_ranks(values: np.ndarray) -> np.ndarray:
+    """Samples x ranks: the rising values that `_RANKS` of each sample's measured genes reach."""
+    n = (~np.isnan(values)).sum(axis=1, keepdims=True)
+    return np.take_along_axis(np.sort(values), ((n - 1) * (1 - _RANKS)).astype(int), axis=1).astype(float)
+
+
+def _levels(values: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Each sample's values on the scale of its fit. Ties, such as zeros, get the highest of their ranks."""
+    return np.array([np.interp(*row) for row in zip(values, ours, theirs, strict=True)])
+
+
+def _foreign(
+    values: np.ndarray, expected: np.ndarray, ours: np.ndarray, theirs: np.ndarray, sure: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The share of each sample's high genes that its fit hardly has, and the positions of the worst."""
+    shares, worst = np.full(len(values), np.nan), np.full((len(values), N_BETRAYING), -1)
+    for row, (own, fitted) in enumerate(zip(values, expected, strict=True)):
+        least = max(np.interp(_HIGH, theirs[row], ours[row]), sure[row])
+        high = np.flatnonzero(own > np.float32(least))
+        if high.size >= FEWEST_CONTROLS:
+            excess = np.interp(own[high], ours[row], theirs[row]) / (fitted[high] + _FLOOR)
+            foreign = np.flatnonzero(excess > _FOREIGN)
+            shares[row] = foreign.size / high.size
+            worst[row, : foreign.size] = high[foreign[np.argsort(-excess[foreign])[:N_BETRAYING]]]
+    return shares, worst
+
+
+def _share(flags: np.ndarray, among: np.ndarray) -> np.ndarray:
+    n = among.sum(axis=1)
+    return np.where(n >= FEWEST_CONTROLS, (flags & among).sum(axis=1) / np.maximum(n, 1), np.nan)
+
+
+def _correlation(x: np.ndarray, y: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Pearson's r for each sample, over its measured genes. A flat sample agrees with a flat fit."""
+    n = measured.sum(axis=1)
+    x, y = (np.where(measured, v - (np.where(measured, v, 0).sum(axis=1) / n)[:, None], 0) for v in (x, y))
+    xx, yy, xy = (np.einsum("ng,ng->n", *pair) / n + _FLOOR**2 for pair in ((x, x), (y, y), (x, y)))
+    return xy / np.sqrt(xx * yy)
