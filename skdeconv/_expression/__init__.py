@@ -13,7 +13,7 @@ from skdeconv._expression._genes import (
 from skdeconv._expression._matrix import Expression
 from skdeconv._expression._names import align, as_names, listing
 from skdeconv._expression._rewritten import ABSENT, AMBIGUOUS, match_samples, rewritten
-from skdeconv._expression._scale import note_describes
+from skdeconv._expression._scale import note_describes, refuse_flat_samples
 from skdeconv._expression._species import looks_like_mouse
 from skdeconv._expression._unlog import unlog
 
@@ -39,6 +39,7 @@ __all__ = [
     "no_shared_genes",
     "note_describes",
     "ortholog_keys",
+    "refuse_flat_samples",
     "remember_genes",
     "rewritten",
     "species_of",

@@ -32,7 +32,7 @@ _LONGEST_LOG_TAIL = 120  # per 10,000, most genes are too low for log(x + 1) to 
 _WIDEST_LOG_RANGE = 20  # in log2: no gene is a million times higher than the typical one
 _NEAR_THE_LIMIT = 0.75 * LARGEST_LOG
 
-_GENES_OF_A_DEEP_SAMPLE = 200
+_GENES_OF_A_DEEP_SAMPLE, _GENES_OF_A_TRANSCRIPTOME = 200, 5000
 _SAMPLES_FOR_A_SPREAD = 4
 _VALUES_TO_JUDGE = 30_000
 _BASES = (2, math.e, 10)
@@ -99,6 +99,23 @@ def check_values(block: Any) -> None:
         )
     if _top(block) == np.inf:
         raise ScaleError("The expression holds infinite values. Set them to NaN, which means not measured.")
+
+
+def refuse_flat_samples(block: Any, samples: pd.Index) -> None:
+    """Refuse any whole transcriptome that lacks the long tail of linear expression, whatever its unit.
+
+    This is for analyses that have no basis, the fit to which tells a log better.
+    """
+    n_expressed = (block > 0).sum(axis=1)
+    for row in np.flatnonzero(n_expressed >= _GENES_OF_A_TRANSCRIPTOME):
+        values = block[[row]]
+        is_flat = _top(values) < _PLAIN_LOG_TAIL * np.nansum(stored(values)) / n_expressed[row]
+        if is_flat and not is_whole(values):  # imaging counts may be as flat
+            raise ScaleError(
+                f"The sample {str(samples[row])!r} looks logged, and perhaps rescaled since: no gene "
+                f"is {_PLAIN_LOG_TAIL} times above the mean. Start from the values before the log.",
+                _OVERRULE,
+            )
 
 
 def looks_logged(block: Any, longest_tail: float = _LONGEST_LOG_TAIL) -> bool:

@@ -5,8 +5,7 @@ import shlex
 from argparse import Namespace
 from collections.abc import Iterable
 
-from skdeconv.basis import Basis
-from skdeconv.basis._file import is_basis_file
+from skdeconv.basis import Basis, is_basis_file
 from skdeconv.cli._console import collected_warnings, step
 from skdeconv.cli._folder import check_writable
 from skdeconv.cli._references import basis_of, read_references

@@ -23,7 +23,9 @@ from skdeconv._expression import (
     listing,
     match_genes,
     no_shared_genes,
+    refuse_flat_samples,
     remember_genes,
+    species_of,
     stored,
 )
 from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
@@ -284,7 +286,10 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
                 "are too few to show it. Give all genes.",
                 Remedy("Or fit it on normalised values with {}.", "normalize", False),
             )
-        return expression.map_blocks(partial(_at_one_depth, func, columns), keep_sparse=keep_sparse)
+        # Only real genes are known to differ widely.
+        is_judged = self.check_scale and expression.genes is not None and species_of(expression.genes)
+        scaled = partial(_at_one_depth, func, columns, expression.index if is_judged else None)
+        return expression.map_blocks(scaled, keep_sparse=keep_sparse)
 
     def _transform(self, expression: Expression, columns: np.ndarray) -> Any:
         columns, members = self._members_in(expression, columns)
@@ -305,7 +310,11 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         return expression.wrap(scores, names)
 
 
-def _at_one_depth(func: Callable[[Any], Any], columns: np.ndarray, block: Any, rows: slice) -> Any:
+def _at_one_depth(
+    func: Callable[[Any], Any], columns: np.ndarray, judged: pd.Index | None, block: Any, rows: slice
+) -> Any:
+    if judged is not None:
+        refuse_flat_samples(block, judged[rows])
     return func(per_million(block, columns))
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 import anndata as ad
 import pytest
 
+from skdeconv.cli import main
+
 RUN = "run bulk.csv --fractions measured.csv --samples samples.csv"
 
 
@@ -29,3 +31,11 @@ def test_people_are_stored_as_codes(study, skdeconv, column, flags, spelling):
         f"subject {i % 5 + 1}" for i in range(30)
     ]
     assert not [path.name for path in Path("results").iterdir() if b"77009990" in path.read_bytes()]
+
+
+@pytest.mark.parametrize("command", ["learn-basis --out own.h5ad", "run bulk.csv"])
+def test_a_basis_with_one_persons_profile_is_announced_when_it_is_written(study, capsys, command):
+    livers = study.labels.index[study.labels == "liver"]
+    study.labels.drop(livers[1:]).rename_axis("sample").to_csv("types.csv")
+    assert main(f"{command} --reference sorted.csv --reference-samples types.csv".split()) == 0
+    assert "profiles of 'liver' each come from one" in capsys.readouterr().err

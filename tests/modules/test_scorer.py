@@ -249,3 +249,19 @@ def test_the_users_own_scale_is_kept_on_request_for_a_panel_and_for_the_publishe
 def test_a_few_genes_are_not_scaled_by_their_own_total_after_a_fit_on_all():
     with pytest.raises(ValueError, match=r"30 genes are too few.*normalize=False"):
         ModuleScorer(MODULES).fit(survey(1000)).transform(counts())
+
+
+@pytest.mark.parametrize("as_sparse", [False, True])
+def test_rescaled_logs_and_one_logged_sample_among_many_are_refused(shared, as_sparse):
+    def score(X):
+        adata = ad.AnnData(X)
+        adata.X = sparse.csr_matrix(adata.X) if as_sparse else adata.X
+        return ModuleScorer("blood").fit_transform(adata)
+
+    X = shared.expression("patients/covid").astype(float)
+    assert score(X).notna().all(axis=None)
+    with pytest.raises(ValueError, match="looks logged"):
+        score(per_million(np.log2(X + 1)))
+    X.iloc[1] = np.log2(X.iloc[1] + 1)
+    with pytest.raises(ValueError, match=f"'{X.index[1]}' looks logged"):
+        score(X)
