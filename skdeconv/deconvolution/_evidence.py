@@ -94,16 +94,19 @@ def _foreign(
     values: np.ndarray, expected: np.ndarray, ours: np.ndarray, theirs: np.ndarray, sure: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The share of each sample's high genes that its fit hardly has, and the positions of the worst."""
-    shares, worst = np.full(len(values), np.nan), np.full((len(values), N_BETRAYING), -1)
-    for row, (own, fitted) in enumerate(zip(values, expected, strict=True)):
-        least = max(np.interp(_HIGH, theirs[row], ours[row]), sure[row])
-        high = np.flatnonzero(own > np.float32(least))
-        if high.size >= FEWEST_CONTROLS:
-            excess = np.interp(own[high], ours[row], theirs[row]) / (fitted[high] + _FLOOR)
-            foreign = np.flatnonzero(excess > _FOREIGN)
-            shares[row] = foreign.size / high.size
-            worst[row, : foreign.size] = high[foreign[np.argsort(-excess[foreign])[:N_BETRAYING]]]
-    return shares, worst
+    least = np.maximum(_levels(np.full(len(values), _HIGH), theirs, ours), sure)[:, None]
+    high = values > least.astype(np.float32)
+    # Only the few genes that the steepest part of a sample's scale could make foreign are looked up.
+    steepest = (theirs / np.maximum(ours, least)).max(axis=1, keepdims=True) / _FOREIGN
+    suspects = high & (values * steepest.astype(np.float32) > expected + np.float32(_FLOOR))
+    counts, worst = np.zeros(len(values)), np.full((len(values), N_BETRAYING), -1)
+    for row in np.flatnonzero(suspects.any(axis=1)):
+        genes = np.flatnonzero(suspects[row])
+        excess = np.interp(values[row, genes], ours[row], theirs[row]) / (expected[row, genes] + _FLOOR)
+        foreign = genes[np.argsort(-excess)[: (excess > _FOREIGN).sum()]]
+        counts[row], worst[row, : len(foreign)] = len(foreign), foreign[:N_BETRAYING]
+    n_high = np.count_nonzero(high, axis=1)
+    return counts / np.where(n_high >= FEWEST_CONTROLS, n_high, np.nan), worst
 
 
 def _share(flags: np.ndarray, among: np.ndarray) -> np.ndarray:
