@@ -45,7 +45,6 @@ NOT_IN_BLOOD = [
     "Blood progenitor",
 ]
 MERGE = {"T": ["CD4 T", "CD8 T"], "Lymphocyte": ["B", "CD4 T", "CD8 T", "NK"]}
-OWN_STUDY = {"hoek": "hoek_sorted", "monaco": "monaco"}  # the reference that a cohort's own study gave
 SOURCES = (
     "Sorted cells, model-labelled from the publishers' labels: Linsley et al. 2014 (GSE60424); Corces et al. "
     "2016; Hoek et al. 2015 (GSE64655); the BLUEPRINT consortium, as compiled by Nadel et al. 2021; Abbas et "
@@ -129,10 +128,15 @@ def with_rna_per_cell(basis: Basis, data: Data, cohorts: Collection[str]) -> Bas
     return replace(basis, rna_per_cell=(sizes / sizes["CD4 T"]).round(2), share="cell")
 
 
+def own_study(cohort: str) -> tuple[str, ...]:
+    """The references that a cohort's own study gave."""
+    return {"hoek": ("hoek_sorted",), "monaco": ("monaco",)}.get(cohort, ())
+
+
 @cache
 def blood_without(data: Data, cohort: str) -> Basis:
     """The basis that a cohort is judged by: neither the cohort nor its study has any part in it."""
-    basis = learn_blood(data, (OWN_STUDY[cohort],) if cohort in OWN_STUDY else ())
+    basis = learn_blood(data, own_study(cohort))
     return with_rna_per_cell(basis, data, [name for name in COHORTS + SET_ASIDE if name != cohort])
 
 

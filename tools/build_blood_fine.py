@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from blood_subtypes import LINEAGES, USUAL, learn_subtypes
-from build_blood import COHORTS, OWN_STUDY, SET_ASIDE, SOURCES, blood_without, learn_blood, with_rna_per_cell
+from build_blood import COHORTS, SET_ASIDE, SOURCES, blood_without, learn_blood, own_study, with_rna_per_cell
 from judging import spread
 from pooling import mean_agreement, save
 from public_data import Data, data_from_arguments
@@ -63,7 +63,7 @@ def with_calibrated_splits(basis: Basis, data: Data, cohorts: Collection[str]) -
 
 def fine_without(data: Data, cohort: str) -> Basis:
     """The basis that a cohort is judged by: neither the cohort nor its study has any part in it."""
-    basis = refined(data, blood_without(data, cohort), (OWN_STUDY[cohort],) if cohort in OWN_STUDY else ())
+    basis = refined(data, blood_without(data, cohort), own_study(cohort))
     return with_calibrated_splits(basis, data, [name for name in SPLIT_COHORTS if name != cohort])
 
 

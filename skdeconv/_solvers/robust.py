@@ -13,7 +13,7 @@ OUTLYING = 4.0  # standard deviations at which a gene's weight is halved
 _LEAST_SCATTER = 0.01  # so that a near-perfect fit does not make outliers of all genes
 _PLAIN_STEPS = 2  # the first steps, where the fit is too rough to tell outliers
 _SHRINK = 0.1  # the least that one step leaves of an amount, which keeps it positive
-_TOLERANCE = 3e-4  # a step in the shares, over the genes' scatter, that is far below their error
+_TOLERANCE = 1e-3  # a step in the shares, over the genes' scatter, that is far below their error
 _MOST_STEPS = 60
 _MOST_PRODUCTS = 2**22  # of pairs of columns; more cost more in memory traffic than they save
 

@@ -8,9 +8,9 @@ is then down to the cells.
 import numpy as np
 import pandas as pd
 
-from skdeconv._solvers.guards import TINY
+from skdeconv._solvers.guards import NEGLIGIBLE
 from skdeconv.basis import Basis, typical_level
-from skdeconv.deconvolution._fit import Fit, Mixture, quantile
+from skdeconv.deconvolution._fit import Fit, quantile
 from skdeconv.deconvolution._known import N_BETRAYING, KnownTypes
 
 FEWEST_CONTROLS = 20  # genes; a figure that rests on fewer is NaN
@@ -22,13 +22,12 @@ _RANGE = 10, 27  # the ranks, about the top 10% and 0.2%, between which the rang
 
 
 class Examiner:
-    """Gathers the evidence on samples that hold ``genes`` and were fitted by ``mixture``."""
+    """Gathers the evidence on samples that hold ``genes``."""
 
-    def __init__(self, basis: Basis, genes: pd.Index, mixture: Mixture) -> None:
+    def __init__(self, basis: Basis, genes: pd.Index) -> None:
         self.unit = typical_level(basis.profiles.to_numpy())
         self.H = (basis.profiles.loc[genes].to_numpy().T / self.unit).astype(np.float32)
         self.even = np.flatnonzero(basis.roles.reindex(genes) == "even")
-        self.ranked = mixture.markers.columns
         self.known = KnownTypes(basis, genes, self.unit)
         self.is_open = basis.remainder is not None
 
@@ -36,17 +35,21 @@ class Examiner:
         """The figures of samples that could all be fitted."""
         # Single precision halves the time of the sorts, and these are counts of gross errors.
         scale = fit.scale[:, None] * self.unit
-        values = np.divide(X, scale, out=np.empty(X.shape, np.float32), casting="unsafe")
+        values = np.multiply(X, 1 / scale, out=np.empty(X.shape, np.float32), casting="unsafe")
         expected = fit.shares.astype(np.float32) @ self.H
-        expected[np.isnan(values)] = np.nan
-        ours, theirs = _at_ranks(values), _at_ranks(expected)
-        background, read = fit.background[:, None] / scale, fit.read[:, None] / scale
+        gaps = np.isnan(values)
+        np.copyto(expected, np.nan, where=gaps)
+        ranks = (np.count_nonzero(~gaps, axis=1, keepdims=True) - 1) * (1 - _RANKS)
+        ours, theirs = (
+            np.take_along_axis(np.sort(v), ranks.astype(int), axis=1).astype(float)
+            for v in (values, expected)
+        )
+        background, read = ((part[:, None] / scale).astype(np.float32) for part in (fit.background, fit.read))
 
-        was_fitted = ~np.isnan(fit.residuals)
-        markers = np.flatnonzero(was_fitted.any(axis=0))
-        telling = np.concatenate([self.ranked[markers], self.even])
+        markers = fit.columns[0]
+        telling = np.concatenate([markers, self.even])
         seen, wanted = values.take(telling, axis=1), expected.take(telling, axis=1)
-        seen[:, : len(markers)][~was_fitted[:, markers]] = np.nan
+        seen[:, : len(markers)][np.isnan(fit.residuals)] = np.nan
         absent = _ABSENT * (_levels(seen, ours, theirs) + _FLOOR) < wanted + _FLOOR
         is_marker, measured = np.arange(len(telling)) < len(markers), ~np.isnan(seen)
         missed = _share(absent, measured & is_marker & (wanted > _HIGH))
@@ -54,7 +57,9 @@ class Examiner:
         dead = np.nan_to_num(_share(absent, measured & ~is_marker))
 
         signal = np.maximum(seen - background, 0)
-        ratio = quantile((signal / (wanted + TINY))[:, ~is_marker], 0.5, FEWEST_CONTROLS)
+        ratio = quantile(
+            signal[:, len(markers) :] / (wanted[:, len(markers) :] + NEGLIGIBLE), 0.5, FEWEST_CONTROLS
+        )
         low, high = _RANGE
         with np.errstate(divide="ignore", invalid="ignore"):
             spans = np.log(ours[:, high] / ours[:, low]), np.log(theirs[:, high] / theirs[:, low])
@@ -77,12 +82,6 @@ class Examiner:
         )
         figures["foreign"], figures["foreign_genes"] = _foreign(values, expected, ours, theirs, sure[:, 0])
         return figures
-
-
-def _at_ranks(values: np.ndarray) -> np.ndarray:
-    """Samples x ranks: the rising values that `_RANKS` of each sample's measured genes reach."""
-    n = (~np.isnan(values)).sum(axis=1, keepdims=True)
-    return np.take_along_axis(np.sort(values), ((n - 1) * (1 - _RANKS)).astype(int), axis=1).astype(float)
 
 
 def _levels(values: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:

@@ -25,7 +25,8 @@ class Fit(NamedTuple):
     background: np.ndarray  # in the sample's units
     read: np.ndarray  # the value of one read
     scatter: np.ndarray  # of the log of a typical marker
-    residuals: np.ndarray  # samples x ranked genes, natural log; NaN where a gene was not fitted
+    residuals: np.ndarray  # samples x fitted genes, natural log; NaN where a sample was fitted without one
+    columns: np.ndarray  # the positions of those genes, the same in each row
     shallow: np.ndarray
     detected: np.ndarray  # how many of the fitted genes are above 0
     markers: np.ndarray  # samples x types, as `Markers.count` gives them
@@ -39,29 +40,29 @@ class Mixture:
     def __init__(self, basis: Basis, genes: pd.Index) -> None:
         self.markers = Markers(basis, genes)
         self.H, self.prior = self.markers.H, np.full(basis.profiles.shape[1], PRIOR)
-        self._solvers: dict[bool, tuple[bytes, LogSolver]] = {}
+        self._expressed = self.H.any(axis=1)
+        self._last_solver: tuple[bytes, LogSolver] | None = None
 
     def fit(self, X: np.ndarray) -> Fit:
         """Fit samples x genes, with NaN for a gene that was not measured."""
-        values = X.take(self.markers.columns, axis=1)
-        measured, read = ~np.isnan(values), one_read(values)
+        measured = ~np.isnan(X).take(self.markers.columns, axis=1)
         picked = self.markers.pick(measured)
         markers, enough = self.markers.count(picked)
-        shallow = values.sum(axis=1, where=picked) < SHALLOW * read
-        picked = np.where(shallow[:, None], measured, picked) & self.markers.H.any(axis=1)
-        detected = (picked & (values > 0)).sum(axis=1)
+        genes, values = self._values(X, picked)
+        read = one_read(values)
+        shallow = np.nansum(values, axis=1) <= SHALLOW * read  # or nothing at all
+        if shallow.any():
+            genes, values = self._values(X, np.where(shallow[:, None], measured, picked))
+            read = np.where(shallow, one_read(values), read)
+        detected = np.count_nonzero(values > 0, axis=1)
 
         n, k = len(X), len(self.prior)
         found = LogFit(*(np.full(shape, np.nan) for shape in ((n, k), n, values.shape, n, (n, k, k))))
-        for is_shallow in (False, True):
-            rows = np.flatnonzero(enough & (detected > 0) & (shallow == is_shallow))
-            if rows.size:
-                genes = np.flatnonzero(picked[rows].any(axis=0))
-                cells = np.ix_(rows, genes)
-                fitted = np.where(picked[cells], values[cells], np.nan)
-                part = self._solver(genes, is_shallow)(fitted, read[rows], quantile(fitted, LOWEST_MARKERS))
-                for name, of_part in part._asdict().items():
-                    getattr(found, name)[cells if name == "residuals" else rows] = of_part
+        rows = enough & (detected > 0)
+        if rows.any():
+            part = self._solver(genes)(values[rows], read[rows], quantile(values[rows], LOWEST_MARKERS))
+            for of_all, of_part in zip(found, part, strict=True):
+                of_all[rows] = of_part
 
         scale = found.amounts.sum(axis=1)
         return Fit(
@@ -72,6 +73,7 @@ class Mixture:
             read,
             np.sqrt(found.variance),
             found.residuals,
+            np.broadcast_to(self.markers.columns[genes], values.shape),
             shallow,
             detected,
             markers,
@@ -79,17 +81,25 @@ class Mixture:
             np.full(n, np.nan),
         )
 
-    def _solver(self, genes: np.ndarray, is_shallow: bool) -> LogSolver:
+    def _values(self, X: np.ndarray, picked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ranked genes that any sample is fitted on, and their values: NaN where a sample is not."""
+        genes = np.flatnonzero(picked.any(axis=0) & self._expressed)
+        return genes, np.where(
+            picked.take(genes, axis=1), X.take(self.markers.columns[genes], axis=1), np.nan
+        )
+
+    def _solver(self, genes: np.ndarray) -> LogSolver:
         """One batch after another mostly has the same genes, so the last solver is kept."""
-        last = self._solvers.get(is_shallow)
+        last = self._last_solver
         if last is None or last[0] != genes.tobytes():
-            markers = self.markers
-            solver = LogSolver(self.H[genes], markers.weights[genes], markers.directions[genes], self.prior)
-            last = self._solvers[is_shallow] = genes.tobytes(), solver
+            solver = LogSolver(
+                self.H[genes], self.markers.weights[genes], self.markers.directions[genes], self.prior
+            )
+            last = self._last_solver = genes.tobytes(), solver
         return last[1]
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_solvers": {}}
+        return vars(self) | {"_last_solver": None}
 
 
 class WithUnknown(Mixture):
@@ -160,9 +170,10 @@ class Subtypes(Mixture):
 
 def one_read(X: np.ndarray) -> np.ndarray:
     """One read in each sample's units: the step up from its lowest value, if several genes have that."""
-    lowest = np.fmin.reduce(X, axis=1, keepdims=True)
-    step = np.where(lowest < X, X, np.inf).min(axis=1) - lowest[:, 0]
-    return np.nan_to_num(step, posinf=0) * ((lowest == X).sum(axis=1) > 1)
+    lowest = np.fmin.reduce(X, axis=1, keepdims=True, initial=np.inf)
+    following = np.where(lowest < X, X, np.inf).min(axis=1, initial=np.inf)
+    step = np.subtract(following, lowest[:, 0], out=np.zeros(len(X)), where=np.isfinite(following))
+    return step * ((lowest == X).sum(axis=1) > 1)
 
 
 def quantile(values: np.ndarray, q: float, fewest: int = 1) -> np.ndarray:

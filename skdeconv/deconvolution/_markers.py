@@ -54,6 +54,7 @@ class Markers:
 
     def count(self, picked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How many markers each type has among the picked genes, and whether that is enough."""
-        counts = picked @ self._counts
-        enough_in_all = picked.sum(axis=1) >= min(_FEWEST_IN_ALL, self.chosen.sum() / 2)
+        genes = picked.any(axis=0)
+        counts = picked[:, genes] @ self._counts[genes]
+        enough_in_all = np.count_nonzero(picked, axis=1) >= min(_FEWEST_IN_ALL, self.chosen.sum() / 2)
         return counts, (counts >= self.needed).all(axis=1) & enough_in_all

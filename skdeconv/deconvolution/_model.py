@@ -43,7 +43,7 @@ class Model:
         self.genes = basis.profiles.index[self.read]
         self.counted = basis.profiles.columns.isin(basis.types)
         self.mixture = (WithUnknown if partly else Mixture)(basis.coarse or basis, self.genes)
-        self.examiner = Examiner(basis.coarse or basis, self.genes, self.mixture)
+        self.examiner = Examiner(basis.coarse or basis, self.genes)
         self.subtypes = None if basis.coarse is None else Subtypes(basis, self.genes)
         self.markers = (self.subtypes or self.mixture).markers
         self.least_squares = None if method == "robust" else LeastSquares(basis, self.markers, method, solver)
@@ -66,7 +66,8 @@ class Model:
         """Samples x genes: the log residuals of the genes that were fitted, else NaN."""
         residuals = np.full(X.shape, np.nan)
         for mixture in filter(None, (self.subtypes, self.mixture)):
-            found, columns = mixture.fit(X).residuals, mixture.markers.columns
+            fit = mixture.fit(X)
+            found, columns = fit.residuals, fit.columns[0]
             residuals[:, columns] = np.where(np.isnan(found), residuals[:, columns], found)
         return residuals
 

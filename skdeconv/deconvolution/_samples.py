@@ -67,7 +67,7 @@ def check_fitted(records: np.ndarray, basis: Basis, model: Model, samples: pd.In
             f"{listing(samples[short])}. An absent gene or NaN means not measured: if it stands for no "
             "reads, fill it with 0. Otherwise give all genes, or drop those samples."
         )
-    elif empty.any() and not (is_judged and records["shallow"].any()):
+    elif empty.any() and not (is_judged and (records["shallow"] & ~failed).any()):
         error = InputError(
             f"The samples {listing(samples[empty])} are zero on all markers of the basis: they failed, or "
             "are too sparse to fit. Drop them."
