@@ -36,15 +36,16 @@ def default(basis: Basis, counts: pd.DataFrame) -> pd.DataFrame:
 
 
 def poisson_em(basis: Basis, counts: pd.DataFrame) -> pd.DataFrame:
-    H = (basis.profiles / basis.profiles.sum()).loc[counts.columns].to_numpy() + 1e-12
-    X, shares = counts.to_numpy(), np.ones((len(counts), H.shape[1]))
+    profiles = basis.profiles.filter(counts.columns, axis=0)
+    H = (profiles / profiles.sum()).to_numpy() + 1e-12
+    X, shares = counts[profiles.index].to_numpy(), np.ones((len(counts), H.shape[1]))
     for _ in range(100):
         shares *= X / (shares @ H.T) @ H
     return pd.DataFrame(shares / shares.sum(axis=1, keepdims=True), counts.index, basis.types)
 
 
 def agreement(data: Data, study: str, depth: float, method: Method = default, draws: int = 5) -> pd.Series:
-    """The mean r and RMSE of the common types over some thinnings, which differ much at a few hundred counts."""
+    """The mean r and RMSE of the common types over some thinnings, which differ much when shallow."""
     rng, truth, figures = np.random.default_rng(0), data.table(f"spots/{study}/truth.tsv"), []
     for _ in range(draws if np.isfinite(depth) else 1):
         parts = []
