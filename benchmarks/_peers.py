@@ -7,6 +7,8 @@ import pandas as pd
 from scipy import optimize
 from sklearn.svm import NuSVR
 
+from skdeconv._expression import match_genes
+
 Fit = Callable[
     [np.ndarray, np.ndarray], np.ndarray
 ]  # genes x types, and one sample, to a weight for each type
@@ -43,6 +45,8 @@ def dwls(H: np.ndarray, x: np.ndarray, cap: float = 2.0**12) -> np.ndarray:
 
 def deconvolve(fit: Fit, cells: pd.DataFrame, labels: pd.Series, bulk: pd.DataFrame) -> pd.DataFrame:
     """Samples x types, with markers chosen among the genes that the bulk samples have."""
+    columns = match_genes(cells.columns, bulk.columns)
+    bulk = bulk.iloc[:, columns[columns >= 0]].set_axis(cells.columns[columns >= 0], axis=1)
     basis = signature(cells[cells.columns.intersection(bulk.columns)], labels)
     weights = np.array([fit(basis.to_numpy(), x) for x in bulk[basis.index].to_numpy()])
     return pd.DataFrame(weights / weights.sum(axis=1, keepdims=True), bulk.index, basis.columns)

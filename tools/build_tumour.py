@@ -169,8 +169,6 @@ MERGE = {
     "Myeloid": ["Macrophage", "Dendritic"],
     "Leukocyte": LINEAGES["Lymphoid"] + LINEAGES["Myeloid"],
 }
-# Hippen et al. counted dissociated cells, among which lymphocytes are far too many.
-COHORT_WEIGHT = {"hippen": 0.3}
 # Columns of the published tables that stand for single types, where `truth.tsv` has only their sums.
 SINGLE_TYPES = {
     "racle": {"B": ["B cell"], "CD4 T": ["T cell CD4+"], "CD8 T": ["T cell CD8+"], "NK": ["NK cell"]},
@@ -279,7 +277,7 @@ def with_rna_per_cell(basis: Basis, data: Data, cohorts: Collection[str]) -> Bas
             measured, cells = cohort(data, name)[1], rna_shares(basis, data, name) / (start * np.exp(change))
             estimated = merge_types(cells.div(cells.sum(axis=1), axis=0), MERGE)[measured.columns]
             gaps = (estimated - measured).to_numpy()[measured.notna()]
-            parts.append(COHORT_WEIGHT.get(name, 1) * gaps / np.sqrt(gaps.size))
+            parts.append(gaps / np.sqrt(gaps.size))
         return np.concatenate(parts)
 
     sizes = start * np.exp(least_squares(errors, np.zeros(len(start))).x)

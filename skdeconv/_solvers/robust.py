@@ -14,6 +14,7 @@ _LEAST_SCATTER = 0.01  # so that a near-perfect fit does not make outliers of al
 _PLAIN_STEPS = 2  # the first steps, where the fit is too rough to tell outliers
 _SHRINK = 0.1  # the least that one step leaves of an amount, which keeps it positive
 _TOLERANCE = 1e-3  # a step in the shares, over the genes' scatter, that is far below their error
+_SETTLED = 0.9  # share of the last step's variance; while it falls faster, so does the prior's pull
 _MOST_STEPS = 60
 _MOST_PRODUCTS = 2**22  # of pairs of columns; more cost more in memory traffic than they save
 
@@ -80,7 +81,7 @@ class LogSolver:
             if step < _PLAIN_STEPS:
                 variance = standardised.sum(axis=1) / counts
             trust = 1 / (1 + (squares / (OUTLYING**2 * (variance[:, None] + _LEAST_SCATTER**2))) ** 2)
-            variance = _dot(trust, standardised) / _dot(trust, weights > 0) + NEGLIGIBLE**2
+            last, variance = variance, _dot(trust, standardised) / _dot(trust, weights > 0) + NEGLIGIBLE**2
 
             pull = trust * weights / mean
             P, g = self.design.normal_equations((gain, 1.0, signal), pull / padded, pull * residuals)
@@ -97,7 +98,8 @@ class LogSolver:
             z += dz / np.abs(dz).max(axis=1, initial=1, keepdims=True)  # it is linear for short steps only
 
             moved = np.abs(a[:, :k] / a[:, :k].sum(axis=1, keepdims=True) - before).max(axis=1)
-            done = (moved < _TOLERANCE * np.sqrt(variance) + NEGLIGIBLE) | (step == _MOST_STEPS - 1)
+            settled = (moved < _TOLERANCE * np.sqrt(variance) + NEGLIGIBLE) & (variance > _SETTLED * last)
+            done = settled & (step >= _PLAIN_STEPS) | (step == _MOST_STEPS - 1)
             if done.any():
                 covariance = np.linalg.inv(P[done])[:, :k, :k] * variance[done, None, None]
                 found = a[done, :k], a[done, k], residuals[done], variance[done], covariance
