@@ -12,6 +12,7 @@ from . import preprocessing as preprocessing
 from .deconvolution import BasisMatrixSelector as BasisMatrixSelector
 from .deconvolution import QPDeconvolver as QPDeconvolver
 from .deconvolution import WithReference as WithReference
+from .differential import CellTypeExpression as CellTypeExpression
 from .differential import CellTypeSpecificDE as CellTypeSpecificDE
 from .differential import RatioScorer as RatioScorer
 from .modules import MDIRanker as MDIRanker

@@ -109,6 +109,12 @@ def surest_first(table: pd.DataFrame, size: str = "statistic") -> pd.DataFrame:
     return table.iloc[np.lexsort((-table[size].abs(), table["fdr"]))].reset_index(drop=True)
 
 
+def leading(table: pd.DataFrame, faint: pd.Index) -> pd.DataFrame:
+    """The rows by the sum of their ranks in FDR and in size of change. Those of ``faint`` genes come last."""
+    ranks = table["fdr"].rank() + table["log2_fold_change"].abs().rank(ascending=False)
+    return table.iloc[np.lexsort((table["fdr"], ranks, table["gene"].isin(faint)))].reset_index(drop=True)
+
+
 def check_fdr(fdr: float) -> None:
     if not 0 < fdr <= 1:
         raise ValueError(f"fdr must be above 0 and at most 1, such as 0.1 for 10%, not {fdr!r}.")

@@ -3,6 +3,8 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skdeconv import (
     BasisMatrixSelector,
+    CellTypeExpression,
     CellTypeSpecificDE,
     MDIRanker,
     ModuleScorer,
@@ -24,6 +27,7 @@ from skdeconv import (
     RatioScorer,
     WithReference,
 )
+from skdeconv.basis import as_basis
 from skdeconv.datasets import make_cohort, make_profiles, make_reference
 from skdeconv.preprocessing import QuantileNormalizer
 
@@ -49,6 +53,7 @@ CASES = {
     "pipeline": (two_steps(), REFERENCE, LABELS),
     "with reference": (WithReference(two_steps(), REFERENCE, LABELS), BULK, COHORT.fractions),
     "de": (CellTypeSpecificDE(QPDeconvolver(basis=PROFILES), control="control"), BULK, COHORT.groups),
+    "own": (CellTypeExpression(PROFILES, "T"), BULK, None),
     "scorer": (ModuleScorer(MODULES), REFERENCE, LABELS),
     "ranker": (make_pipeline(ModuleScorer(MODULES), MDIRanker(n_bootstraps=100)), REFERENCE, LABELS),
     "normalizer": (QuantileNormalizer(), REFERENCE, None),
@@ -90,6 +95,21 @@ class TwoTypes(BaseEstimator):
         return np.random.default_rng(0).dirichlet([3, 3], n_samples)
 
 
+class AnyBasis(QPDeconvolver):
+    """Makes up a basis for any matrix, whose first type gives most of every gene."""
+
+    def fit(self, X, y=None):
+        n_genes = X.shape[1] if hasattr(X, "shape") else np.asarray(X).shape[1]
+        self.fitted_basis_ = replace(
+            as_basis(PROFILES), profiles=pd.DataFrame({"B": [9.0] * n_genes, "T": 1.0})
+        )
+        return self
+
+    def deconvolve(self, X, level=0.9):
+        halves = np.full((len(TwoTypes().predict(X)), 2), 0.5)
+        return SimpleNamespace(fractions=halves, basis=self.fitted_basis_)
+
+
 def inapplicable_checks(estimator):
     if not isinstance(estimator, QPDeconvolver):
         return {}
@@ -106,6 +126,7 @@ def inapplicable_checks(estimator):
         QPDeconvolver(method="log2", strict=False),
         CellTypeSpecificDE(TwoTypes()),
         CellTypeSpecificDE(TwoTypes(), method="cssam", n_permutations=10),
+        CellTypeExpression(cell_type="B", deconvolver=AnyBasis()),
         ModuleScorer({"first": [0], "pair": [0, 1]}),
         MDIRanker(),
         QuantileNormalizer(),

@@ -3,113 +3,54 @@
 import numpy as np
 
 from skdeconv._solvers.guards import NEGLIGIBLE, TINY
-from skdeconv._solvers.jacobian import weighted_products
-from skdeconv._solvers.mixture import Genes, contrast_precision, log_misfit
+from skdeconv._solvers.linear import weighted_products
 
-_ROUNDS = 15
-_UNSHIFTED_ROUNDS = 4  # in these, the amounts get the first try at explaining a difference between groups
-_SHIFT_SCALE, _SHIFT_DF = 0.12, 2.0  # of the t distribution of a marker's own change in the cases
-_LONGEST_STEP = 1.0
-_FIRST_VARIANCE = 0.1  # of a marker's log, until its own is measured
-_PRIOR_DF = 4.0  # the weight of the typical marker's variance against a marker's own
-_TAIL_DF = 4.0  # of the t distribution that weighs each value
-_BACKGROUND_VARIANCE = 0.01  # of its log between samples: it follows the depth
-_GENE_ERROR = 0.01  # a variance that even the steadiest gene has as a witness of the fractions
-_INDEPENDENCE = 0.5  # genes vary together, so each counts as part of a witness
-_MEAN_INDEPENDENCE = 0.1  # and a platform misjudges whole classes of genes
-_LEAST_VARIANCE = 1e-4
+_STEPS, _TAIL_DF = 6, 4.0
 _LEAST_SHARE, _STEADY_SHARE = 0.05, 0.3  # of a type's mean fraction
 _MOST_COMPONENTS, _WILD = 150, 5.0  # a value is drawn in to this many standard deviations
 _GAINS = np.geomspace(1e-2, 1e8, 60)  # the ridge's choices: the signal of the first component, over the noise
 _COUNTING_ERROR = 0.3  # the greatest relative error of a given fraction
 
 
-def fit_fractions(
-    markers: Genes, marks: np.ndarray, rough: np.ndarray, doubt: np.ndarray, side: np.ndarray
+def fit_amounts(
+    logs: np.ndarray,
+    profiles: np.ndarray,
+    noise: np.ndarray,
+    worth: float,
+    rough: np.ndarray,
+    doubt: np.ndarray,
 ) -> np.ndarray:
-    """Fit the markers' profiles and the samples' amounts of each source in turn.
-
-    Each marker may have a change of its own in the cases, under a prior by which most have little. One that
-    fits badly even so loses its say.
+    """The amounts near ``rough`` whose mixture best gives each sample's ``logs``, at any depth.
 
     Parameters
     ----------
-    markers : Genes
-        At equal depth.
-    marks : ndarray of bool, of shape (n_markers, n_sources)
-        Only its own markers move a source. A rare one would otherwise come to follow whatever the others'
-        markers have in common, such as the disease.
+    logs : ndarray of shape (n_samples, n_genes)
+        NaN is left out.
+    profiles : ndarray of shape (n_genes, n_sources)
+    noise : ndarray of shape (n_genes,)
+        The variance of each gene's misses, which follow a t distribution.
+    worth : float
+        Genes vary together, so each counts as this part of a witness.
     rough : ndarray of shape (n_samples, n_sources)
     doubt : ndarray of shape (n_sources,)
-        The standard deviation of the log of each rough fraction.
-    side : ndarray of shape (n_samples,)
-        0 for a control, and 1 for a case.
-
-    Returns
-    -------
-    ndarray of shape (n_samples, n_sources)
-        Shares of the RNA.
+        The standard deviation of the log of each rough amount.
     """
-    start, side = np.column_stack([rough, np.ones(len(rough))]), side - side.mean()
-    marks = np.column_stack([marks, np.zeros(len(marks))])
-    amount_precision = contrast_precision(np.append(doubt**2, _BACKGROUND_VARIANCE))
-    # A marker's coefficients are its log profile less the prior's, and last its change.
-    marker_precision = np.pad(contrast_precision(markers.prior_variance), [(0, 0), (0, 1), (0, 1)])
-    prior = markers.prior - np.log(np.exp(markers.prior) @ start.mean(axis=0))[:, None]
-    coefficients, amount_logs = np.zeros(marker_precision.shape[:2]), np.zeros(start.shape)
-    profile, amounts, shifted = np.exp(prior), start, np.ones(markers.values.shape)
-    variance = np.full((len(marks), 1), _FIRST_VARIANCE)
-
-    for done in range(_ROUNDS):
-        misfit, weights = _robust_misfit(markers, profile @ amounts.T * shifted, variance)
-        shift_variance = (_SHIFT_DF * _SHIFT_SCALE**2 + coefficients[:, -1] ** 2) / (_SHIFT_DF + 1)
-        marker_precision[:, -1, -1] = 1 / (shift_variance if done >= _UNSHIFTED_ROUNDS else _LEAST_VARIANCE)
-        equations = _marker_equations(profile, amounts, side, misfit, weights / variance)
-        coefficients += _step(*equations, coefficients, marker_precision)
-        profile, shifted = np.exp(prior + coefficients[:, :-1]), np.exp(coefficients[:, -1:] * side)
-
-        misfit, weights = _robust_misfit(markers, profile @ amounts.T * shifted, variance)
-        own = (weights * misfit**2).mean(axis=1, keepdims=True) + _LEAST_VARIANCE
-        variance = (side.size * own + _PRIOR_DF * np.median(own)) / (side.size + _PRIOR_DF)
-        weights *= _INDEPENDENCE / (variance + _GENE_ERROR * weights)
-        equations = _mixture_equations(amounts, profile, misfit.T, weights.T, heard=marks)
-        amount_logs += _step(*equations, amount_logs, amount_precision)
-        amounts = start * np.exp(amount_logs)
-    return amounts[:, :-1] / amounts[:, :-1].sum(axis=1, keepdims=True)
-
-
-def _robust_misfit(markers: Genes, means: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    misfit, weights = log_misfit(markers.values, means, markers.pseudocount)
-    return misfit, weights * (_TAIL_DF + 1) / (_TAIL_DF + weights * misfit**2 / variance)
-
-
-def _mixture_equations(
-    free: np.ndarray, fixed: np.ndarray, misfit: np.ndarray, weights: np.ndarray, heard: np.ndarray | int = 1
-) -> tuple[np.ndarray, np.ndarray]:
-    """Gauss-Newton equations for the logs of each row of ``free``, where the means are ``free @ fixed.T``.
-
-    ``heard`` is a mask of ``fixed``: the values that have a say in each column.
-    """
-    means = free @ fixed.T
-    gram = weighted_products(weights / means**2, fixed * heard, fixed) * free[:, None] * free[..., None]
-    return gram, (weights * misfit / means) @ (fixed * heard) * free
-
-
-def _marker_equations(
-    profile: np.ndarray, amounts: np.ndarray, side: np.ndarray, misfit: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The equations for each marker's log profile, with one more for its change."""
-    gram, right = _mixture_equations(profile, amounts, misfit, weights)
-    gram = np.pad(gram, [(0, 0), (0, 1), (0, 1)])
-    gram[:, -1, :-1] = gram[:, :-1, -1] = (weights * side / (profile @ amounts.T)) @ amounts * profile
-    gram[:, -1, -1] = weights @ side**2
-    return gram, np.column_stack([right, (weights * misfit) @ side])
-
-
-def _step(gram: np.ndarray, right: np.ndarray, moved: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """Solve the equations under a normal prior, from whose mean the coefficients have ``moved``."""
-    step = np.linalg.solve(gram + precision, right[..., None] - precision @ moved[..., None])
-    return step[..., 0].clip(-_LONGEST_STEP, _LONGEST_STEP)
+    measured, logs, moved = ~np.isnan(logs), np.nan_to_num(logs), np.zeros(rough.shape)
+    weights = measured / noise
+    for _ in range(_STEPS):
+        amounts = rough * np.exp(moved)
+        mixed = amounts @ profiles.T
+        misses = logs - np.log(mixed)
+        misses -= (weights * misses).sum(axis=1, keepdims=True) / (weights.sum(axis=1, keepdims=True) + TINY)
+        weights = measured * (worth * (_TAIL_DF + 1)) / (_TAIL_DF * noise + misses**2)
+        # The equations for the log amounts, less what the depth can take up.
+        gram = weighted_products(weights / mixed**2, profiles) * amounts[:, None] * amounts[..., None]
+        pull, sums = ((part / mixed) @ profiles * amounts for part in (weights * misses, weights))
+        means = sums / (weights.sum(axis=1, keepdims=True) + TINY)
+        gram += np.diag(1 / doubt**2) - sums[:, None] * means[..., None]
+        pull -= means * pull.sum(axis=1, keepdims=True) + moved / doubt**2
+        moved += np.linalg.solve(gram, pull[..., None])[..., 0].clip(-1, 1)
+    return rough * np.exp(moved)
 
 
 def smooth_fractions(values: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -147,23 +88,3 @@ def _ridge(columns: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.n
     deviance = (target.size - 1) * np.log(np.maximum(squares, TINY)) + np.log1p(gains).sum(axis=1)
     best = gains[deviance.argmin()]
     return mean + axes @ (along * best / (1 + best)) / roots
-
-
-def mean_fractions(level: np.ndarray, profiles: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """The shares of the RNA, near ``start``, with which a reference best gives a bulk's mean ``level``.
-
-    ``profiles`` is (n_genes, n_types), and positive. The fit is robust, on the log scale.
-    """
-    logs = np.zeros(start.size)
-    for _ in range(_ROUNDS):
-        parts = profiles * start * np.exp(logs)
-        mixed = parts.sum(axis=1)
-        residuals = np.log(level / mixed)
-        residuals -= np.median(residuals)
-        weights = _MEAN_INDEPENDENCE / (2 * np.median(residuals**2) + residuals**2 + _LEAST_VARIANCE)
-        shares = parts / mixed[:, None]
-        shares -= np.average(shares, axis=0, weights=weights)
-        weighted = shares.T * weights
-        logs += _step(weighted @ shares, weighted @ residuals, logs, np.eye(start.size))
-    fractions = start * np.exp(logs)
-    return fractions / fractions.sum()

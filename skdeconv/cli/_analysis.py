@@ -1,18 +1,19 @@
 """Both stages in order."""
 
 import warnings
-from typing import Any
 
 import pandas as pd
 from anndata import AnnData
 
+from skdeconv._expression import listing
 from skdeconv.cli._bulk import some_samples
 from skdeconv.cli._console import step
 from skdeconv.deconvolution import QPDeconvolver, deconvolve
-from skdeconv.differential import compare_composition
+from skdeconv.differential import CellTypeExpression
+from skdeconv.differential._fractions import apply_merge
 from skdeconv.enrichment import over_representation
-from skdeconv.exceptions import DataWarning, InputError, UnexplainedWarning
-from skdeconv.report import Analysis, Design
+from skdeconv.exceptions import DataWarning, DesignError, InputError, Remedy, UnexplainedWarning
+from skdeconv.report import Analysis, Design, blank_reasons
 
 
 def estimate(bulk: AnnData, deconvolver: QPDeconvolver, origin: str, seed: int) -> Analysis:
@@ -23,8 +24,9 @@ def estimate(bulk: AnnData, deconvolver: QPDeconvolver, origin: str, seed: int) 
     raised = [each.message for each in caught]
     if found.fractions.isna().all(axis=None):
         remedies = [r for each in raised if isinstance(each, UnexplainedWarning) for r in each.remedies]
-        cause = f"No sample is explained by {origin}."
-        if not any(remedy.option == "basis" for remedy in remedies):
+        reasons = found.diagnostics["reason"]
+        cause = f"No sample is explained by {origin}: {blank_reasons(reasons)}."
+        if (reasons == "another tissue").any() and not any(remedy.option == "basis" for remedy in remedies):
             cause += (
                 " For another tissue or species, choose a --basis from skdeconv list-bases, or give its "
                 "sorted samples or single cells as --reference."
@@ -47,28 +49,52 @@ def estimate(bulk: AnnData, deconvolver: QPDeconvolver, origin: str, seed: int) 
 
 def compare(analysis: Analysis, design: Design, bulk: AnnData, *, use_basis: bool = True) -> None:
     """Stage two, whose results are added to ``analysis``."""
-    de, used = design.de, design.groups.notna() & analysis.fractions.notna().any(axis=1)
-    fractions, outcome = analysis.fractions[used], design.groups[used]
-    if analysis.deconvolver is not None:  # any unexplained share is no type, and has no profile
-        known = fractions[analysis.deconvolver.fitted_basis_.types]
-        fractions = known.div(known.sum(axis=1), axis=0)
+    de, used = design.de, design.compared & analysis.fractions.notna().any(axis=1)
     analysis.design, analysis.expression = design, some_samples(bulk, used, de.check_scale)
     de.set_params(basis=analysis.basis if use_basis else None)
-    adjusted: dict[str, Any] = {"covariates": design.covariates, "subjects": design.subjects}
     with step("Testing each gene in each cell type"):
-        de.fit(analysis.expression, outcome, proportions=fractions, **adjusted)
-    analysis.composition = compare_composition(
-        analysis.compared_fractions()[used],
-        outcome,
-        outcome=de.outcome_,
-        control=de.control_,
-        case=de.cases_ or None,
-        random_state=analysis.seed,
-        **adjusted,
-    )
+        de.fit(
+            analysis.expression,
+            design.outcome[used],
+            proportions=_of_types(analysis)[used],
+            covariates=design.covariates,
+            subjects=design.subjects,
+        )
     if design.gene_sets:
         with step(f"Testing {len(design.gene_sets):,} gene sets"):
             analysis.enrichment = _enrichment(design)
+
+
+def express(analysis: Analysis, bulk: AnnData, merge: dict[str, list[str]], check_scale: bool) -> None:
+    """Add each sample's expression in every type that allows it."""
+    if analysis.basis is None:
+        raise InputError(
+            "--type-expression needs a basis that knows the types of --fractions. Give it as --basis."
+        )
+    used = analysis.fractions.notna().any(axis=1)
+    X, fractions, refused = some_samples(bulk, used, check_scale), _of_types(analysis)[used], []
+    with step("Estimating each sample's expression in each common type"):
+        for name in apply_merge(fractions, merge)[0]:
+            model = CellTypeExpression(analysis.basis, name, merge=merge, check_scale=check_scale)
+            try:
+                analysis.type_expression[name] = model.fit_transform(X, proportions=fractions).reindex(
+                    used.index
+                )
+            except DesignError:
+                refused.append(name)
+    if refused:
+        cause = f"Too rare for an expression of their own are the types {listing(refused, 30)}."
+        warnings.warn(
+            DataWarning(cause, Remedy("Related types can be taken together with {}.", "merge")), stacklevel=1
+        )
+
+
+def _of_types(analysis: Analysis) -> pd.DataFrame:
+    """The fractions without any unexplained share, which is no type and has no profile."""
+    if analysis.deconvolver is None:
+        return analysis.fractions
+    known = analysis.fractions[analysis.deconvolver.fitted_basis_.types]
+    return known.div(known.sum(axis=1), axis=0).rename_axis(columns=analysis.fractions.columns.name)
 
 
 def _enrichment(design: Design) -> pd.DataFrame | None:

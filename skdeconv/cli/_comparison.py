@@ -3,40 +3,53 @@
 import warnings
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from anndata import AnnData
 
 from skdeconv._expression import listing
-from skdeconv.cli._sheets import pick_column, read_annotations, text_labels
+from skdeconv.cli._sheets import pick_column, text_labels
 from skdeconv.cli._wording import about
-from skdeconv.differential import CellTypeSpecificDE
-from skdeconv.differential._design import is_continuous
+from skdeconv.differential import CellTypeSpecificDE, design_columns
+from skdeconv.differential._groups import is_continuous
 from skdeconv.enrichment import check_gene_sets
 from skdeconv.exceptions import DataWarning, DesignError
 from skdeconv.io import read_gene_sets
 from skdeconv.report import Design
 
-_PEOPLE = r"(?i)^(donor|subject|patient|participant|individual)(.?id)?$"
+_PEOPLE = r"(?i)^((donor|subject|patient|participant|individual)(.?id)?|case.?id)$"
 
 
 def read_design(options: Namespace, bulk: AnnData) -> Design:
-    sheet = read_annotations(options.samples, bulk)
+    sheet, control = bulk.obs, _control(options)
     with about(options.samples or options.bulk):
-        groups = _outcome(pick_column(sheet, options.group, "--group", "groups?|condition|class"), options)
+        kept = _kept(sheet, options.keep)
+        if options.design:
+            names = design_columns(options.design, sheet.columns)
+            outcome = pd.concat([_numbers_or_labels(sheet[name][kept]) for name in names], axis=1)
+        else:
+            column = pick_column(sheet, options.group, "--group", "groups?|condition|class")
+            outcome = _outcome(column[kept], options, control)
         covariates = [pick_column(sheet, name, "--covariates") for name in options.covariates]
         subjects = pick_column(sheet, options.subjects, "--subjects") if options.subjects else None
-    if groups.isna().any():
-        blank = listing(groups.index[groups.isna()])
-        cause = f"The samples {blank} have no group, and are left out of the comparison."
+    blank = pd.DataFrame(outcome).isna()
+    if blank.any(axis=None):
+        lacked = f"value for {listing(blank.columns[blank.any()])}" if options.design else "group"
+        samples = listing(blank.index[blank.any(axis=1)])
+        cause = f"The samples {samples} have no {lacked}, and are left out of the comparison."
         warnings.warn(DataWarning(cause), stacklevel=1)
+    outcome = outcome.dropna()
     if subjects is None and not options.independent:
-        subjects = _evident_subjects(sheet, groups.notna(), options.method)
+        others = sheet.drop(columns=blank.columns if options.design else [])
+        subjects = _evident_subjects(others, sheet.index.isin(outcome.index), options.method)
     de = CellTypeSpecificDE(
         method=options.method,
         merge=options.merge,
         outcome=options.outcome,
-        control=options.control,
+        design=options.design,
+        term=options.term,
+        control=control,
         case=options.case,
         alternative=options.alternative,
         fdr=options.fdr,
@@ -46,23 +59,56 @@ def read_design(options: Namespace, bulk: AnnData) -> Design:
         n_jobs=-1,
     )
     table = pd.concat(covariates, axis=1) if covariates else None
-    de.check_design(groups.dropna(), covariates=table, subjects=subjects)
+    de.check_design(outcome, covariates=table, subjects=subjects)
     gene_sets = _read_all_gene_sets(options.gene_sets, bulk.var_names)
-    return Design(de, groups, table, subjects, gene_sets, options.merge)
+    return Design(de, outcome.reindex(sheet.index), table, subjects, gene_sets, options.merge)
 
 
-def _outcome(column: pd.Series, options: Namespace) -> pd.Series:
+def _control(options: Namespace) -> Any:
+    """One group or, with a design, one for each column."""
+    pairs = [each.split("=", 1) for each in options.control or []]
+    if options.design and pairs and all(len(pair) == 2 for pair in pairs):
+        return {column.strip(): group.strip() for column, group in pairs}
+    if len(pairs) > 1:
+        raise DesignError(
+            "--control can be repeated only with --design, as in --control time=pre --control arm=a."
+        )
+    return options.control[0] if pairs else None
+
+
+def _kept(sheet: pd.DataFrame, keep: dict[str, list[str]]) -> pd.Series:
+    kept = pd.Series(True, sheet.index)
+    for name, values in keep.items():
+        labels = text_labels(pick_column(sheet, name, "--keep"))
+        absent = [value for value in values if value not in set(labels)]
+        if absent:
+            raise DesignError(
+                f"--keep names {listing(absent)}, but {name!r} has {listing(labels.dropna().unique(), 20)}."
+            )
+        kept &= labels.isin(values)
+    if not kept.any():
+        raise DesignError("No sample has all the values that --keep asks for. Leave some of them out.")
+    return kept
+
+
+def _numbers_or_labels(column: pd.Series) -> pd.Series:
+    labels = text_labels(column)
+    known = column[labels.notna()].astype(object).infer_objects()
+    return known.reindex(column.index) if known.dtype.kind in "iuf" else labels
+
+
+def _outcome(column: pd.Series, options: Namespace, control: Any) -> pd.Series:
     """Numbers if the column is a quantity, and otherwise labels as they are typed in options."""
     labels = text_labels(column)
     if labels.isna().all():
         raise DesignError(f"The column {column.name!r} is empty. Fill it in, or choose another with --group.")
     known = column[labels.notna()]
-    if is_continuous(known, options.outcome, options.control, options.case):
+    if is_continuous(known, options.outcome, control, options.case):
         return known.astype(float).reindex(column.index)
     return labels
 
 
-def _evident_subjects(sheet: pd.DataFrame, compared: pd.Series, method: str) -> pd.Series | None:
+def _evident_subjects(sheet: pd.DataFrame, compared: Any, method: str) -> pd.Series | None:
     """A column such as "patient" in which someone recurs. Taking repeats as independent makes false calls."""
     for name, people in sheet.filter(regex=_PEOPLE).items():
         if not people[compared].dropna().duplicated().any():

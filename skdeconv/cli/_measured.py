@@ -9,13 +9,12 @@ import pandas as pd
 from anndata import AnnData
 
 from skdeconv._expression import align, listing
-from skdeconv.basis import Basis, load_basis
-from skdeconv.basis._bundled import bundled_names
+from skdeconv.basis import Basis, bundled_names, load_basis
 from skdeconv.cli._sheets import skipped
 from skdeconv.cli._wording import about
 from skdeconv.deconvolution import QPDeconvolver
 from skdeconv.differential._fractions import apply_merge, refuse_overlap
-from skdeconv.differential._sources import match_types
+from skdeconv.differential.model import match_types
 from skdeconv.exceptions import DataWarning, DesignError, InputError, Remedy
 from skdeconv.io import read_fractions
 

@@ -8,20 +8,21 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from skdeconv._expression import Expression
+from skdeconv._expression import Expression, as_names
+from skdeconv._results import hdf5_name
 from skdeconv.basis import Basis
 from skdeconv.cli._console import conclude, step
 from skdeconv.cli._folder import staged
-from skdeconv.cli._tables import storable, write_h5ad, write_tables
+from skdeconv.cli._tables import storable, write_h5ad, write_tables, write_tsv
 from skdeconv.deconvolution import QPDeconvolver
-from skdeconv.io._expression import MARKERS_HEADER
+from skdeconv.io import MARKERS_HEADER
 from skdeconv.report import Analysis, Design, analysis_report, key_findings
 
 # What each part of an analysis writes, so that a folder can be checked before the work starts.
 FRACTION_FILES = ("fractions.tsv",)
 BASIS_FILES = ("intervals.tsv", "fit.tsv", "basis.tsv", "basis.h5ad")
 COMPARISON_FILES = ("composition.tsv", "cell_types.tsv", "genes.tsv")
-VERDICT_FILES = ("verdicts.tsv",)
+VERDICT_FILES = ("verdicts.tsv", "trends.tsv")
 ENRICHMENT_FILES = ("enrichment.tsv",)
 TRUTH_FILES = ("recovery.tsv", "true_fractions.tsv", "true_genes.tsv")
 
@@ -35,6 +36,10 @@ def save(analysis: Analysis, bulk: AnnData, messages: list[str], options: Namesp
     with step("Writing tables and the report"), staged(options) as folder:
         tables = _result_tables(analysis)
         write_tables(tables, folder, None if analysis.de is None else analysis.de.fdr)
+        for number, (name, table) in enumerate(analysis.type_expression.items(), 1):
+            path = folder / f"expression_{re.sub('[^A-Za-z0-9+-]', '_', str(name))[:80]}.tsv"
+            path = path.with_stem(f"{path.stem}_{number}") if path.exists() else path
+            write_tsv(table.T.reset_index(names="gene", allow_duplicates=True), path)
         write_h5ad(_annotated(analysis, bulk, tables), folder / "results.h5ad")
         if analysis.deconvolver is not None:
             _basis_as_used(analysis.deconvolver).write(folder / "basis.h5ad")
@@ -61,9 +66,10 @@ def _result_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
         markers = analysis.deconvolver.basis_.loc[analysis.deconvolver.markers_]
         tables["basis"] = markers.rename_axis(MARKERS_HEADER)
     if analysis.design is not None:
-        tables["composition"] = analysis.composition
+        tables["composition"] = analysis.de.composition_
         if analysis.de.genes_ is not None:
             tables["verdicts"] = _with_symbols(analysis.ranked_verdicts(), analysis.symbols)
+            tables["trends"] = analysis.de.trends_
         tables["genes"] = _with_symbols(analysis.ranked_genes(), analysis.symbols)
         tables["cell_types"] = analysis.de.cell_types_
     if analysis.enrichment is not None:
@@ -97,6 +103,8 @@ def _annotated(analysis: Analysis, bulk: AnnData, tables: dict[str, pd.DataFrame
             adata.obsm[name] = storable(table)
         elif not table.empty:
             adata.uns[name] = storable(table)
+    for name, table in analysis.type_expression.items():
+        adata.layers[hdf5_name(name)] = table.reindex(columns=as_names(genes)).to_numpy(np.float32)
     if analysis.design is not None:
         adata.varm["de"] = analysis.design.de.to_frame(adata.var_names)
     return adata
@@ -106,7 +114,7 @@ def _used_columns(design: Design | None) -> pd.DataFrame:
     """The annotations that the analysis used. The others may identify people, and results are passed on."""
     if design is None:
         return pd.DataFrame()
-    used = pd.concat([design.groups, design.covariates, design.subjects], axis=1)
+    used = pd.concat([design.outcome, design.covariates, design.subjects], axis=1)
     used = used.loc[:, ~used.columns.duplicated()]
     subjects = None if design.subjects is None else design.subjects.name
     people = [name for name in used if name == subjects or _PEOPLE.fullmatch(str(name))]

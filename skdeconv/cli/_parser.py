@@ -34,7 +34,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     _add_run(command("run", "estimate cell fractions and, given groups, find each cell type's changed genes"))
     _add_learn_basis(command("learn-basis", "learn a basis from sorted samples or single cells, and save it"))
-    _add_traceback(command("list-bases", "list the bundled bases, with each type's measured agreement"))
+    _add_traceback(command("list-bases", "list the bundled bases, and how far each type can be trusted"))
     _add_rank_modules(command("rank-modules", "rank gene modules by how well they mark their type (MDI)"))
     _add_results(command("demo", "analyse a simulated blood cohort, and compare the results with the truth"))
     return parser
@@ -54,7 +54,9 @@ def input_paths(options: argparse.Namespace) -> list[Path]:
 
 def _add_run(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s bulk [options]"
-    about = "expression: text, xlsx, GCT, series matrix, h5ad, zarr, or a folder with a file for each sample"
+    about = (
+        "expression: text, xlsx, GCT, series matrix, h5ad, zarr, rds, RData, Parquet, or a folder of files"
+    )
     parser.add_argument("bulk", type=Path, help=about)
     _add_reading(parser)
     _add_fractions(parser)
@@ -69,7 +71,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
     add("--genes-in", choices=["rows", "columns"], help="where the genes are, if their names do not tell")
     add("--gene-column", metavar="NAME", help="the column that names the genes")
     add("--columns", nargs="+", metavar="NAME", help="the only columns to read values from")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook, or the object of an RData file")
     add("--layer", metavar="NAME", help="the layer of an h5ad or zarr file")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if numbers are ambiguous")
     add("--encoding", metavar="NAME", help="the encoding of a text file, if it is unusual")
@@ -91,6 +93,8 @@ def _add_fractions(parser: argparse.ArgumentParser) -> None:
     add("--calibrate", type=Path, metavar="FILE", help="measured fractions that teach the RNA per cell")
     add("--unexplained-share", action="store_true", help="add a column for what comes from none of the types")
     add("--keep-unexplained", action="store_true", help="give fractions even where the basis does not fit")
+    about = "write each sample's expression in each common type, for the genes that the type mostly gives"
+    add("--type-expression", action="store_true", help=about)
     group = parser.add_argument_group("learning a basis from --reference")
     _add_references(source, group)
     _add_learning(group)
@@ -102,8 +106,17 @@ def _add_comparison(parser: argparse.ArgumentParser) -> None:
     add("--group", metavar="COLUMN", help="the column of groups, in the sheet or else in the bulk file")
     about = "whether that column holds groups or a quantity such as severity (default: its values tell)"
     add("--outcome", choices=["auto", "groups", "continuous"], default="auto", help=about)
-    add("--control", metavar="GROUP", help="the group that changes are measured from")
+    add("--design", metavar="FORMULA", help="in place of --group, a formula such as '~ sex + time * arm'")
+    add(
+        "--term", metavar="TERM", help="the term of the formula to test, such as time:arm (default: the last)"
+    )
+    about = (
+        "the group that changes are measured from; with --design, repeat it as COLUMN=GROUP for each factor"
+    )
+    add("--control", action="append", metavar="GROUP", help=about)
     add("--case", nargs="+", metavar="GROUP", help="the groups to compare with it (default: all others)")
+    about = "compare only the samples with these values, as in --keep day 0 7; repeatable"
+    add("--keep", nargs="+", action=_Members, default={}, metavar=("COLUMN", "VALUE"), help=about)
     add("--covariates", nargs="+", default=[], metavar="COLUMN", help="columns such as age, sex and batch")
     add("--subjects", metavar="COLUMN", help="the column of people, if samples are paired or repeated")
     _add_members(add, "--merge", "types to compare as one, as in --merge T 'CD4 T' 'CD8 T'")
@@ -164,7 +177,7 @@ def _add_members(add: Any, flag: str, about: str) -> None:
 def _add_references(source: Any, group: Any, required: bool = False) -> None:
     shared = _of_a_reference()
     files: dict[str, Any] = {"type": Path, "metavar": "FILE", **shared}
-    about = "sorted samples or single cells; repeat for several studies"
+    about = "sorted samples or single cells, also as 10x files; repeat for several studies"
     source.add_argument("--reference", const="expression", required=required, help=about, **files)
     add = group.add_argument
     add("--reference-samples", const="samples", help="the sheet of the reference named before it", **files)
@@ -216,10 +229,13 @@ class _Members(argparse.Action):
     def __call__(self, parser: Any, namespace: argparse.Namespace, value: Any, flag: Any = None) -> None:
         name, *members = value
         if not members:
-            parser.error(f"{flag} needs a type and then its members, as in {flag} T 'CD4 T' 'CD8 T'")
+            example = "a column and its values, as in --keep day 0 7"
+            if self.dest != "keep":
+                example = f"a type and then its members, as in {flag} T 'CD4 T' 'CD8 T'"
+            parser.error(f"{flag} needs {example}")
         types = getattr(namespace, self.dest)
         twice = set(members) & {member for others in types.values() for member in others}
-        if twice and self.dest != "states":
+        if twice and self.dest not in ("states", "keep"):
             parser.error(f"{flag} puts {min(twice)!r} into two types, and its cells would count twice")
         setattr(namespace, self.dest, types | {name: [*types.get(name, []), *members]})
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 from anndata import AnnData
 
 from skdeconv.cli import _output
-from skdeconv.cli._analysis import compare, estimate
+from skdeconv.cli._analysis import compare, estimate, express
 from skdeconv.cli._bulk import read_bulk
 from skdeconv.cli._comparison import read_design
 from skdeconv.cli._console import collected_warnings, step
@@ -18,8 +18,13 @@ from skdeconv.report import Analysis, Design
 
 # Options that do nothing alone, and the options of which they need one.
 _NEEDS = {
-    ("control", "case", "covariates", "subjects", "gene_sets", "no_basis"): ("samples", "group"),
-    ("merge",): ("samples", "group", "calibrate"),
+    ("control", "case", "keep", "covariates", "subjects", "gene_sets", "no_basis"): (
+        "samples",
+        "group",
+        "design",
+    ),
+    ("term",): ("design",),
+    ("merge",): ("samples", "group", "design", "calibrate", "type_expression"),
     ("cell_type", "donor", "study", "lineage", "compartments", "paired_bulk"): ("references",),
     ("skip_types",): ("references", "signature", "fractions", "calibrate"),
     ("signature_log_base",): ("signature",),
@@ -41,7 +46,7 @@ def main(options: Namespace) -> None:
     with collected_warnings(options) as messages:
         with step("Reading"):
             bulk = read_bulk(options)
-            design = read_design(options, bulk) if options.samples or options.group else None
+            design = read_design(options, bulk) if _compares(options) else None
         if options.fractions:
             analysis = _from_measurements(options, bulk, design)
         else:
@@ -49,14 +54,21 @@ def main(options: Namespace) -> None:
         analysis.title = options.bulk.name
         if design is not None:
             compare(analysis, design, bulk, use_basis=not options.no_basis)
+        if options.type_expression:
+            express(analysis, bulk, analysis.merge or options.merge, options.check_scale)
         _output.save(analysis, bulk, messages, options)
+
+
+def _compares(options: Namespace) -> bool:
+    return bool(options.samples or options.group or options.design)
 
 
 def _from_measurements(options: Namespace, bulk: AnnData, design: Design | None) -> Analysis:
     """The measured fractions, and the basis that stage two can use with them, if there is one."""
     measured = read_measured(options, bulk.obs_names)
     analysis = Analysis(measured, options.fractions.name, bulk.n_vars, options.seed)
-    if design is None or options.no_basis or options.method == "cssam":
+    for_genes = design is not None and not options.no_basis and options.method != "cssam"
+    if not for_genes and not options.type_expression:
         if options.basis:
             raise InputError("Beside --fractions, --basis only serves the default gene test. Leave it out.")
         return analysis
@@ -65,7 +77,9 @@ def _from_measurements(options: Namespace, bulk: AnnData, design: Design | None)
     else:
         analysis.basis = bundled_basis_for(measured, bulk, options)
     if analysis.basis is not None:
-        design.de.set_params(merge=merge_for(measured, analysis.basis, options.merge))
+        analysis.merge = merge_for(measured, analysis.basis, options.merge)
+        if design is not None and for_genes:
+            design.de.set_params(merge=analysis.merge)
     return analysis
 
 
@@ -73,7 +87,7 @@ def _files_to_write(options: Namespace) -> list[str]:
     names = [*_output.FRACTION_FILES]
     if not options.fractions:
         names += _output.BASIS_FILES
-    if options.samples or options.group:
+    if _compares(options):
         names += _output.COMPARISON_FILES
         if options.method == "bayes":
             names += _output.VERDICT_FILES
@@ -96,6 +110,8 @@ def _refuse_idle_options(options: Namespace) -> None:
             f"{given(_ESTIMATING)[0]} is for estimating fractions, but those of --fractions are used as they "
             "are. Leave one of the two out."
         )
+    if options.design and given(("group",)):
+        raise InputError("--design names the columns to compare. Leave out --group.")
     of_cells = given(("rna_per_cell", "calibrate"))
     if of_cells and options.share == "rna":
         raise InputError(f"{of_cells[0]} gives shares of the cells. Leave it out, or leave out --share rna.")

@@ -3,18 +3,11 @@
 import re
 from argparse import Namespace
 from collections.abc import Iterable
-from pathlib import Path
 
 import pandas as pd
-from anndata import AnnData
 
 from skdeconv._expression import as_names, listing
 from skdeconv.exceptions import InputError
-
-
-def read_annotations(path: Path | None, expression: AnnData) -> pd.DataFrame:
-    """What is known of each sample. A sheet was read with the expression."""
-    return expression.obs
 
 
 def pick_column(table: pd.DataFrame, name: str | None, flag: str, usual: str = "") -> pd.Series:

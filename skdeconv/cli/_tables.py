@@ -27,11 +27,11 @@ def write_tables(tables: dict[str, pd.DataFrame], folder: Path, fdr: float | Non
         for name, table in tables.items()
     }
     for name, table in flat.items():
-        _write_tsv(table, folder / f"{name}.tsv")
+        write_tsv(table, folder / f"{name}.tsv")
     write_workbook(flat, folder / "results.xlsx", fdr)
 
 
-def _write_tsv(table: pd.DataFrame, path: Path) -> None:
+def write_tsv(table: pd.DataFrame, path: Path) -> None:
     """Numbers get eight digits, and missing values an empty cell. ``to_csv`` is far slower at this."""
     starts = range(0, len(table), _ROWS_AT_ONCE)
     with path.open("w", encoding="utf-8", newline="") as file:

@@ -22,6 +22,7 @@ _FLAGS = {
     "compartments": "--compartments",
     "control": "--control",
     "covariates": "--covariates",
+    "design": "--design",
     "donors": "--donor",
     "fdr": "--fdr",
     "merge": "--merge",
@@ -36,6 +37,7 @@ _FLAGS = {
     "states": "--states",
     "subjects": "--subjects",
     "targets": "--targets",
+    "term": "--term",
 }
 # Flags that take no value: the parameter, and the one value that the flag gives it.
 _SWITCHES = {
@@ -96,6 +98,8 @@ def _typed(flag: str, value: Any) -> str:
     """A flag and its value, as they are typed in a shell."""
     if value is None or value is ...:
         return flag
+    if isinstance(value, Mapping) and flag == "--control":
+        return " ".join(_typed(flag, f"{column}={group}") for column, group in value.items())
     if isinstance(value, Mapping):
         return " ".join(_typed(flag, [name, *_listed(members)]) for name, members in value.items())
     words = [shlex.quote("e" if each == math.e else str(each)) for each in _listed(value)]

@@ -9,16 +9,27 @@ from sklearn.utils.validation import check_is_fitted
 from skdeconv._expression import Expression, fitted_columns
 
 
+def fitted_genes(estimator: Any) -> pd.Index:
+    """The genes of ``fit``, by name or else by number."""
+    return pd.Index(getattr(estimator, "feature_names_in_", np.arange(estimator.n_features_in_)))
+
+
+def names_out(estimator: Any, input_features: Any) -> np.ndarray:
+    """The genes of ``fit``, as scikit-learn names features."""
+    names, n_genes = getattr(estimator, "feature_names_in_", input_features), estimator.n_features_in_
+    if input_features is not None and len(input_features) != n_genes:
+        raise ValueError(f"input_features should have length equal to the {n_genes} genes of fit.")
+    if input_features is not None and not np.array_equal(input_features, names):
+        raise ValueError("input_features is not equal to feature_names_in_.")
+    return np.array([f"x{i}" for i in range(n_genes)] if names is None else names, object)
+
+
 class CalledGenesMixin:
     """Keeps the genes that a fitted test calls in any type."""
 
     results_: pd.DataFrame
-    n_features_in_: int
     fdr: float
     check_scale: bool
-
-    def _genes(self) -> pd.Index:
-        return pd.Index(getattr(self, "feature_names_in_", np.arange(self.n_features_in_)))
 
     def get_support(self, indices: bool = False) -> np.ndarray:
         """Which genes are called in any type at ``fdr``.
@@ -33,7 +44,7 @@ class CalledGenesMixin:
         ndarray
         """
         check_is_fitted(self, "results_")
-        called = self._genes().isin(self.results_["gene"][self.results_["fdr"] <= self.fdr])
+        called = fitted_genes(self).isin(self.results_["gene"][self.results_["fdr"] <= self.fdr])
         return np.flatnonzero(called) if indices else called
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -49,12 +60,7 @@ class CalledGenesMixin:
         ndarray of str
         """
         called = self.get_support()
-        names = getattr(self, "feature_names_in_", input_features)
-        if input_features is not None and len(input_features) != called.size:
-            raise ValueError(f"input_features should have length equal to the {called.size} genes of fit.")
-        if input_features is not None and not np.array_equal(input_features, names):
-            raise ValueError("input_features is not equal to feature_names_in_.")
-        return np.array([f"x{i}" for i in range(called.size)] if names is None else names, object)[called]
+        return names_out(self, input_features)[called]
 
     def transform(self, X: Any) -> Any:
         """The bulk expression of the genes called in any type at ``fdr``.

@@ -11,8 +11,10 @@ from sklearn.utils import check_random_state, check_scalar
 
 from skdeconv._expression import align, listing
 from skdeconv._results import benjamini_hochberg
-from skdeconv.differential._design import Contrast, encode_covariates, make_plan, one_column
+from skdeconv.differential._design import Plan, make_plan
+from skdeconv.differential._formula import read_terms
 from skdeconv.differential._fractions import table_of_types
+from skdeconv.differential._groups import one_column
 from skdeconv.exceptions import DesignError
 
 _FEWEST_FOR_NORMAL = 50  # R's limit for exact tests
@@ -26,6 +28,8 @@ def compare_composition(
     proportions: Any,
     groups: Any,
     *,
+    design: str | None = None,
+    term: str | None = None,
     control: Any = None,
     case: Any = None,
     time: Any = None,
@@ -39,8 +43,8 @@ def compare_composition(
     """Compare each cell type's fraction between groups, or along a quantity, with intervals of the means.
 
     Groups get the two-sided test of R's ``wilcox.test``: exact under 50 samples a group without ties, else
-    normal with a continuity correction. With covariates or a continuous outcome, the test is a linear
-    regression with jackknife errors (HC3), which leave out a subject at a time. P-values are adjusted by
+    normal with a continuity correction. Any other design gets the linear model of the gene test, with
+    jackknife errors (HC3) that leave out a subject at a time. P-values are adjusted by
     Benjamini and Hochberg's method over the whole table. Fractions sum to 1, so a rise in one type shows as
     a fall in the others.
 
@@ -48,16 +52,16 @@ def compare_composition(
     ----------
     proportions : DataFrame or array of shape (n_samples, n_types)
         Fractions, or any other numbers such as scores; results are in the same unit. NaN is left out.
-    groups : array-like of shape (n_samples,)
-        Each sample's group, or a quantity.
-    control, case, covariates, outcome : optional
+    groups : array-like of shape (n_samples,), or DataFrame
+        Each sample's group, or a quantity. With a ``design``, the sample sheet.
+    design, term, control, case, covariates, outcome : optional
         As for :class:`CellTypeSpecificDE`. Each case group is compared with the control.
     time : array-like of shape (n_samples,), optional
         Compare within each time point. Numbers and categoricals keep their order, labels such as "day 7" go
         by their number, and other text by its first appearance.
     subjects : array-like of shape (n_samples,), optional
-        A subject's repeats within a group are averaged. If at least half of the subjects are in both groups,
-        those pairs get the signed-rank test. Otherwise the subjects in one group only get the rank-sum test.
+        A subject's repeats within a group are averaged. If all subjects are in both groups, they get the
+        signed-rank test. If only some are, all samples go into the linear model.
     confidence : float, default=0.95
         Of the bootstrap intervals, which are widened as a t interval is, so as to hold in small groups.
     n_resamples : int, default=2000
@@ -71,6 +75,7 @@ def compare_composition(
         ``difference`` (case less control, after any covariates), ``test``, ``statistic`` (R's W or V with the
         case as x, or t), ``p_value`` and ``fdr``. The last two are NaN where all values are equal or a group
         is absent. For a quantity, the groups are its "low" and "high" halves, and the difference is a slope.
+        For an interaction it is the difference of differences, and the groups are the last two of the four.
 
     Examples
     --------
@@ -84,34 +89,53 @@ def compare_composition(
         raise ValueError(f"confidence must be between 0 and 1, such as 0.95, not {confidence!r}.")
     check_scalar(n_resamples, "n_resamples", Integral, min_val=100)
     table = _checked(proportions)
-    if not isinstance(proportions, pd.DataFrame | pd.Series) and isinstance(groups, pd.Series):
+    if not isinstance(proportions, pd.DataFrame | pd.Series) and isinstance(groups, pd.Series | pd.DataFrame):
         table = table.set_axis(groups.index) if len(groups) == len(table) else table
-    y = one_column(align(groups, table.index, "groups"), "The outcome")
-    plan = make_plan(y, outcome, control, case, None, None)
-    control, *cases = plan.groups
-    times = pd.Series(0, table.index) if time is None else in_order(align(time, table.index, "time"))
-    who = np.arange(len(table))
-    if subjects is not None:
-        who = pd.factorize(one_column(align(subjects, table.index, "subjects"), "The subject"))[0]
-    adjusting = None if covariates is None else pd.DataFrame(align(covariates, table.index, "covariates"))
+    terms = read_terms(align(groups, table.index, "groups"), design, term, outcome, control, case)
+    given = {"covariates": covariates, "subjects": subjects}
+    plan = make_plan(
+        terms, *(None if v is None else align(v, table.index, what) for what, v in given.items())
+    )
+    plan.check_estimable()
+    times = None if time is None else in_order(align(time, table.index, "time"))[terms.kept]
     seed = int(check_random_state(random_state).randint(2**31 - 1))
+    return composition_table(table[terms.kept], plan, times, confidence, n_resamples, seed)
 
-    rows = []
+
+def composition_table(
+    table: pd.DataFrame,
+    plan: Plan,
+    time: pd.Series | None = None,
+    confidence: float = 0.95,
+    n_resamples: int = 2000,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """The table of :func:`compare_composition`, for the samples of a plan."""
+    times = pd.Series(0, table.index) if time is None else time
+    plain, rows = not plan.continuous and set(plan.others) <= {"1"}, []
     for when in times.drop_duplicates().sort_values():
-        members = {group: ((times == when) & plan.labels.isin([group])).to_numpy() for group in plan.groups}
-        means = {group: table[own].groupby(who[own]).mean() for group, own in members.items()}
-        for group, contrast in zip(cases, plan.contrasts, strict=True):
-            names = {"time": when, "contrast": contrast.name, "control": control, "case": group}
+        now = (times == when).to_numpy()
+        members = {group: now & plan.of(group) for group in plan.groups}
+        means = {group: table[own].groupby(plan.subjects[own]).mean() for group, own in members.items()}
+        for number, contrast in enumerate(plan.contrasts):
+            names = {
+                "time": when,
+                "contrast": contrast.name,
+                "control": contrast.control,
+                "case": contrast.case,
+            }
             for name in table.columns:
-                sides = means[control][name].dropna(), means[group][name].dropna()
-                if adjusting is None and plan.outcome == "groups":
-                    test = _wilcoxon(*sides)
-                    sides = _compared(*sides)[:2]
+                control, case = (means[group][name].dropna() for group in (contrast.control, contrast.case))
+                n_paired = len(control.index.intersection(case.index))
+                if plain and (n_paired == 0 or n_paired == len(control) == len(case)):
+                    test = _wilcoxon(control, case, paired=n_paired > 0)
                 else:
-                    own = (members[control] | members[group]) & table[name].notna().to_numpy()
-                    test = _regression(table[name], contrast, adjusting, who, own)
+                    test = _regression(table[name].where(now).to_numpy(), plan, number)
                 rows.append(
-                    names | {"cell_type": name} | _describe(*sides, confidence, n_resamples, seed) | test
+                    names
+                    | {"cell_type": name}
+                    | _describe(control, case, confidence, n_resamples, seed)
+                    | test
                 )
     result = pd.DataFrame(rows).astype({"time": times.dtype})
     result["fdr"] = benjamini_hochberg(result["p_value"])
@@ -169,16 +193,7 @@ def _describe(
     return row
 
 
-def _compared(control: pd.Series, case: pd.Series) -> tuple[pd.Series, pd.Series, bool]:
-    """The values of the subjects whom Wilcoxon's test takes, and whether they are pairs."""
-    both = control.index.intersection(case.index)
-    paired = len(both) > 0 and 2 * len(both) >= len(control.index.union(case.index))
-    a, b = (side.loc[both] if paired else side.drop(both) for side in (control, case))
-    return a, b, paired
-
-
-def _wilcoxon(control: pd.Series, case: pd.Series) -> dict[str, Any]:
-    a, b, paired = _compared(control, case)
+def _wilcoxon(a: pd.Series, b: pd.Series, *, paired: bool) -> dict[str, Any]:
     # A solver's 1e-17 is a zero, and must tie with the other zeros.
     unit = np.abs([*a, *b]).max(initial=0)
     digits = _DIGITS - int(np.log10(max(unit, 1)))
@@ -190,33 +205,37 @@ def _wilcoxon(control: pd.Series, case: pd.Series) -> dict[str, Any]:
     return {"difference": b.mean() - a.mean(), "test": test, "statistic": statistic, "p_value": p_value}
 
 
-def _regression(
-    values: pd.Series, contrast: Contrast, covariates: pd.DataFrame | None, who: np.ndarray, own: np.ndarray
-) -> dict[str, Any]:
-    """Least squares on the samples ``own``. The error comes from leaving out each subject in turn."""
+def _regression(values: np.ndarray, plan: Plan, number: int) -> dict[str, Any]:
+    """The linear model of the measured values. The error comes from leaving out each subject in turn."""
     row = {"difference": np.nan, "test": "regression", "statistic": np.nan, "p_value": np.nan}
-    side, target, subjects = (
-        contrast.side[own[contrast.rows]],
-        values.to_numpy()[own],
-        pd.factorize(who[own])[0],
-    )
-    if np.unique(side).size < 2:
+    measured = ~np.isnan(values)
+    if not measured.any():
         return row
-    table = pd.DataFrame(index=range(side.size)) if covariates is None else covariates[own]
-    design = np.column_stack([side, np.ones(side.size), encode_covariates(table, side, contrast.name)])
-    coefficients = np.linalg.lstsq(design, target)[0]
-    row["difference"] = coefficients[0] / contrast.step
+    model, merging = plan.model(measured)
+    others = np.delete(model.design, number, axis=1)
+    estimable = np.linalg.matrix_rank(model.design) > np.linalg.matrix_rank(others)
+    if not estimable or max(model.df_within, model.df_between) < 1:
+        return row
+    target = merging @ values[measured]
+    unit = np.ptp(target) or 1
+    noise = model.noise(target[None] / unit, np.zeros(1))
+    white = model.whiten(
+        np.vstack([model.design.T, target])[None], noise, np.ones((1, target.size), dtype=bool)
+    )
+    design, target = white[0, :-1].T, white[0, -1]
+    solver = np.linalg.pinv(design)
+    coefficients = solver @ target
+    row["difference"] = coefficients[number] / plan.contrasts[number].span
 
-    grams = np.zeros((subjects.max() + 1, design.shape[1], design.shape[1]))
-    pulls = np.zeros(grams.shape[:2])
-    np.add.at(grams, subjects, design[:, :, None] * design[:, None])
-    np.add.at(pulls, subjects, design * (target - design @ coefficients)[:, None])
-    moves = (np.linalg.pinv(grams.sum(axis=0) - grams, hermitian=True)[:, 0] * pulls).sum(axis=1)
+    residuals, moves = target - design @ coefficients, []
+    for own in pd.Series(model.subjects).groupby(model.subjects).indices.values():
+        kept = np.linalg.pinv(np.eye(own.size) - design[own] @ solver[:, own], 1e-9)
+        moves.append(solver[number, own] @ kept @ residuals[own])
     # A small group decides the error, and so the degrees of freedom.
-    leverage = np.bincount(subjects, (side - side.mean()) ** 2)
-    df = min(leverage.sum() ** 2 / (leverage**2).sum() - 1, side.size - design.shape[1])
-    if df >= 1 and np.ptp(target) > 10.0**-_DIGITS:
-        t = coefficients[0] / max(np.linalg.norm(moves), 1e-300)
+    leverage = np.bincount(model.subjects, solver[number] ** 2)
+    df = min(leverage.sum() ** 2 / (leverage**2).sum() - 1, model.df_within + model.df_between)
+    if df >= 1 and np.ptp(values[measured]) > 10.0**-_DIGITS:
+        t = coefficients[number] / max(np.linalg.norm(moves), 1e-300)
         row |= {"statistic": t, "p_value": 2 * stats.t.sf(abs(t), df)}
     return row
 

@@ -1,23 +1,52 @@
 """The published test: csSAM's statistic, with false discovery rates from permuted labels."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from skdeconv._solvers.cssam import Regressions
 from skdeconv._solvers.permutations import fdr_at_cutoffs, sum_over_permutations, tail_counts
-from skdeconv.differential._findings import ALTERNATIVES, Findings
+from skdeconv.differential._design import Plan
+from skdeconv.differential._findings import Findings, Outcome
 
 _N_CUTOFFS = 100  # evenly spaced, from 0 to a type's largest statistic
 _BATCH_SIZE = 25  # permutations that share a random stream, so a change here changes what a seed gives
 
 
-def find_by_cssam(
+def find_by_cssam(plan: Plan, X: np.ndarray, W: np.ndarray, **options: Any) -> Outcome:
+    """Test each contrast on its own samples, and on the genes that vary among them."""
+    findings = []
+    for contrast in plan.contrasts:
+        rows = plan.of(contrast.control, contrast.case)
+        own = X if rows.all() else X[rows]
+        lowest = np.fmin.reduce(own)
+        varied = np.fmax.reduce(own) > lowest
+        found = _test(
+            own if varied.all() else own[:, varied], W[rows], plan.of(contrast.case)[rows], **options
+        )
+        idle = {
+            "control": lowest,
+            "case": lowest,
+            "se": 0.0,
+            "statistic": 0.0,
+            "fdr": 1.0,
+            "detectable_fold": np.inf,
+        }
+        spread = {
+            name: np.where(varied, getattr(found, name)[:, varied.cumsum() - 1], idle[name]) for name in idle
+        }
+        findings.append(found._replace(**spread))
+    control = np.mean([found.control for found in findings], axis=0)
+    return Outcome(findings, [control.T, *(found.case.T for found in findings)])
+
+
+def _test(
     X: np.ndarray,
     W: np.ndarray,
     case: np.ndarray,
     *,
-    alternative: str,
+    alternative: int,
     errors_to_detect: float,
     n_permutations: int,
     seed: int,
@@ -39,11 +68,10 @@ def find_by_cssam(
     permuted, observed = _by_alternative(*permuted), _by_alternative(*observed)
     curves = fdr_at_cutoffs(permuted / n_permutations, observed)
 
-    chosen = ALTERNATIVES.index(alternative)
-    evidence = (np.abs(statistic), statistic, -statistic)[chosen]
+    evidence = (np.abs(statistic), statistic, -statistic)[alternative]
     fdr = [
         np.append(1, curve)[cuts.searchsorted(values, "right")]
-        for curve, cuts, values in zip(curves[chosen], cutoffs, evidence, strict=True)
+        for curve, cuts, values in zip(curves[alternative], cutoffs, evidence, strict=True)
     ]
     # csSAM's se is a mean of the two groups' errors; that of their difference is larger by root 2.
     level = (control + treated) / 2

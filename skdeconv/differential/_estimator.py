@@ -20,48 +20,36 @@ from skdeconv._expression import (
     as_names,
     fitted_columns,
     listing,
+    refuse_flat_samples,
     remember_genes,
+    species_of,
 )
-from skdeconv.basis import Basis, as_basis
-from skdeconv.deconvolution import QPDeconvolver
-from skdeconv.differential._bayes import find_by_bayes
-from skdeconv.differential._called import CalledGenesMixin
+from skdeconv.differential._called import CalledGenesMixin, fitted_genes
+from skdeconv.differential._composition import composition_table
 from skdeconv.differential._cssam import find_by_cssam
-from skdeconv.differential._depth import depths
-from skdeconv.differential._design import Contrast, Plan, halves, make_plan, one_column
-from skdeconv.differential._findings import ALTERNATIVES, Findings, errors_to_detect
-from skdeconv.differential._fractions import (
-    CHAINING,
-    DETECTED,
-    apply_merge,
-    checked_fractions,
-    fit_deconvolver,
-    predict_fractions,
-    table_of_types,
-    untestable_types,
-)
+from skdeconv.differential._design import Plan, label_samples, make_plan
+from skdeconv.differential._findings import ALTERNATIVES, errors_to_detect
+from skdeconv.differential._formula import read_terms
+from skdeconv.differential._fractions import CHAINING, DETECTED, FractionsMixin, untestable_types
 from skdeconv.differential._score import held_out_r2
-from skdeconv.differential._sources import (
-    Sources,
-    basis_sources,
-    match_types,
-    plain_sources,
-    with_compartments,
-)
 from skdeconv.differential._tables import tabulate, wide_table
-from skdeconv.differential._testable import (
-    check_samples,
-    check_sizes,
-    check_types,
-    rows_of,
-    untestable_genes,
+from skdeconv.differential._testable import check_samples, check_sizes, check_types, untestable_genes
+from skdeconv.differential.model import (
+    FEWEST_GUIDES,
+    Cohort,
+    find_changes,
+    find_libraries,
+    gene_traits,
+    learn_mixture,
+    make_sources,
 )
 from skdeconv.exceptions import DataWarning, DesignError, InputError, Remedy
 
 _METHODS = ("bayes", "cssam")
+_TREND_P, _TREND_SIZE = 0.01, 0.05
 
 
-class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, BaseEstimator):
+class CellTypeSpecificDE(CalledGenesMixin, FractionsMixin, ExpressionMixin, TransformerMixin, BaseEstimator):
     """Find which genes changed in a tissue, whether cell numbers explain that, and if not, in which cells.
 
     Bulk expression is modelled as a mixture of cell types, whose fractions are known roughly and whose
@@ -81,24 +69,29 @@ class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, Ba
         Types to test together, as in ``{"T": ["CD4 T", "CD8 T"]}``. For a column of ``proportions`` that
         the basis does not know, the types or lineages that it stands for: ``{"Lymphs": ["Lymphocyte"]}``.
     method : {"bayes", "cssam"}, default="bayes"
-        ``"bayes"`` corrects the fractions, tests each gene beyond composition, and weighs the patterns of
-        types that could have changed. ``"cssam"`` is the published csSAM, which takes the fractions as exact
-        and the samples as normalised and independent.
+        ``"bayes"`` fits one linear model to each gene, beyond composition, and weighs the types that could
+        have changed. ``"cssam"`` is the published csSAM, which takes the fractions as exact and the samples
+        as normalised and independent.
+    design : str, optional
+        A formula of the columns of a sample sheet, such as ``"~ batch + group"`` or ``"~ time * arm"``.
+    term : str, optional
+        The term of the design to test, such as ``"time:arm"``. By default the last; interactions come last.
     outcome : {"auto", "groups", "continuous"}, default="auto"
         What ``y`` holds. ``"auto"`` takes numbers for a quantity if they are fractional, have over 12 values,
         or have over 5 of which some are too rare for a group; but not if ``control`` or ``case`` is named.
-    control : label, optional
+    control : label or dict, optional
         The group that effects are measured from. By default the first category of an ordered categorical,
         the lowest number, or the one label such as "control" or "healthy"; failing those, the first in the
-        alphabet, with a warning.
-    case : label or list of labels, optional
+        alphabet, with a warning. With a design, a dict gives each factor's.
+    case : label, list of labels or dict, optional
         The groups to compare with the control, each in a contrast of its own. By default all the others.
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
         ``"greater"`` looks only for genes that are higher in cases.
     fdr : float, default=0.1
         The false discovery rate of the verdicts, of ``transform`` and of ``cell_types_``.
     min_detected : float, default=0.75
-        A type is tested if its fraction is above zero in more than this share of the samples.
+        A type is tested if its fraction is above zero in more than this share of the samples. An estimate
+        counts as zero up to 0.5%.
     n_permutations : int, default=200
         For ``"cssam"`` only.
     check_scale : bool, default=True
@@ -113,8 +106,8 @@ class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, Ba
     genes_ : DataFrame or None
         A row for each ``gene`` and ``contrast``: ``bulk_log2_fold_change`` and ``bulk_fdr`` in the tissue,
         ``log2_fold_change`` and ``fdr`` beyond composition, the ``verdict`` ("unchanged", "composition",
-        "placed" or "unresolved") and, joined by ";", the fewest ``cell_types`` that hold 90% of the change.
-        It is None for csSAM.
+        "undetermined", "placed" or "unresolved") and, joined by ";", the fewest ``cell_types`` that hold 90%
+        of the change. It is None for csSAM.
     results_ : DataFrame
         A row for each contrast, tested type and tested gene: ``gene``, ``cell_type``, ``contrast`` (as
         "case vs control"), ``mean_control`` and ``mean_case`` (the type's expression), ``effect``, ``se``,
@@ -124,6 +117,11 @@ class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, Ba
         A row for each contrast and type: ``mean_fraction``, ``n_up``, ``n_down``, the
         ``detectable_fold_change`` for the type's median gene, the ``best_detectable_fold_change`` for its
         easiest twentieth, and why it was ``excluded`` (empty if it was tested).
+    composition_ : DataFrame
+        The table of :func:`~skdeconv.differential.compare_composition`, for each column of ``sources_``.
+    trends_ : DataFrame or None
+        For each ``trait`` of a gene and ``contrast``, the ``log2_fold_change`` that goes with one standard
+        deviation of the trait and was removed, and its ``p_value``. They are NaN if the genes are not known.
     fdr_curves_ : DataFrame
         ``n_calls`` at each ``fdr``, for each contrast, tested type and all three values of ``alternative``.
     profiles_ : dict of DataFrame of shape (n_tested_genes, n_types)
@@ -131,9 +129,15 @@ class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, Ba
     proportions_ : DataFrame of shape (n_samples, n_types)
         The fractions as given or predicted, as shares of 1, after ``merge``. Then come ``compartments_``,
         each as its RNA over that of the counted cells.
+    sources_ : DataFrame of shape (n_samples, n_sources)
+        The same, and then the basis's other sources on the scale of the compartments.
     compartments_ : Index
+    factors_ : DataFrame
+        The columns that tell the groups apart, for the samples that were compared.
+    groups_, subjects_ : Series
+        The group of each of those samples, and the number of its subject.
     depths_ : Series
-        The depth of each sample that has fractions, with a mean of 1.
+        The depth of each of those samples, with a mean of 1.
     excluded_, excluded_genes_, excluded_samples_ : dict
         The types, genes and samples that were left out, each with the reason.
     outcome_ : {"groups", "continuous"}
@@ -172,6 +176,8 @@ class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, Ba
         basis: Any = None,
         merge: Mapping[Any, Any] | None = None,
         method: str = "bayes",
+        design: str | None = None,
+        term: str | None = None,
         outcome: str = "auto",
         control: Any = None,
         case: Any = None,
@@ -187,6 +193,8 @@ class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, Ba
         self.basis = basis
         self.merge = merge
         self.method = method
+        self.design = design
+        self.term = term
         self.outcome = outcome
         self.control = control
         self.case = case
@@ -206,12 +214,12 @@ class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, Ba
         y, covariates, subjects
             As for :meth:`fit`.
         """
-        y = pd.Series(y)
+        y = y if isinstance(y, pd.DataFrame) else pd.Series(y)
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # fit will give them
             self._plan(y, *_aligned(y.index, covariates, subjects))
 
     def fit(
-        self, X: Any, y: Any, *, proportions: Any = None, covariates: Any = None, subjects: Any = None
+        self, X: Any, y: Any = None, *, proportions: Any = None, covariates: Any = None, subjects: Any = None
     ) -> Self:
         """Test every gene in every cell type. All arguments are matched to the samples by name.
 
@@ -219,8 +227,9 @@ class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, Ba
         ----------
         X : array, DataFrame or AnnData of shape (n_samples, n_genes)
             Bulk expression on the linear scale. NaN means not measured.
-        y : array-like of shape (n_samples,)
-            Each sample's group, or a quantity such as its severity.
+        y : array-like of shape (n_samples,), or DataFrame
+            Each sample's group, or a quantity such as its severity. With a ``design`` it is the sample sheet,
+            by default the ``obs`` of an AnnData.
         proportions : array or DataFrame of shape (n_samples, n_types), optional
             Fractions or percentages of types that do not overlap. They are needed unless there is a basis or
             a deconvolver, and may be fewer or coarser than the basis's types.
@@ -239,41 +248,62 @@ class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, Ba
             raise InputError(
                 f"The samples have {expression.shape[1]} feature(s), but each gene is judged against others."
             )
-        y = one_column(expression.align(y), "The outcome")
+        y = self._outcome(X, expression, y)
         self._check_source(expression, y, proportions)
-        self.deconvolver_ = self._fit_deconvolver(X) if proportions is None else None
-        fractions, self.basis_, members = self._fractions(X, expression, proportions)
-
+        fractions, meanings, _ = self._fit_fractions(X, expression, proportions)
         usable = fractions.notna().all(axis=1).to_numpy()
         self.excluded_samples_ = dict.fromkeys(y.index[~usable], "the deconvolver gave no fractions")
         if self.excluded_samples_:
             cause = f"Left out {listing(self.excluded_samples_)}, which have no fractions."
             warnings.warn(DataWarning(cause), stacklevel=2)
         plan = self._plan(y[usable], *_aligned(y.index, covariates, subjects, usable))
-        self.outcome_, self.control_, self.cases_ = plan.outcome, plan.control, plan.cases
-        modelled = self._choose_types(fractions[usable], plan)
+        rows, cssam = np.flatnonzero(usable)[plan.terms.kept], self.method == "cssam"
+        modelled = self._choose_types(fractions.iloc[rows], plan)
 
         remember_genes(self, expression)
-        values = rows_of(expression.dense(), np.flatnonzero(usable))
-        check_samples(rows_of(values, plan.rows), y.index[usable][plan.rows])
+        values = expression.dense() if rows.size == len(y) else expression.dense()[rows]
+        check_samples(values, modelled.index)
+        if self.check_scale and self.deconvolver_ is None and species_of(expression.genes):
+            refuse_flat_samples(values, modelled.index)
+        if subjects is None and not cssam:
+            plan = _with_lanes_merged(plan, values)
         values, genes = self._choose_genes(values, plan)
-        self.depths_ = pd.Series(depths(values), modelled.index, name="depth")
-        sources = plain_sources(modelled)
-        if members is not None and self.basis_ is not None:
-            sources = basis_sources(
-                self.basis_, members.loc[modelled.columns], modelled, values, genes, plan.controls
-            )
-        self.compartments_ = sources.units.index.drop(modelled.columns)
-        self.proportions_ = with_compartments(fractions, usable, sources, self.compartments_)
-
-        reported = self.proportions_[usable]
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
-        findings = [self._find(values, sources, reported, contrast, seed) for contrast in plan.contrasts]
-        tables = tabulate(findings, plan, sources, reported, genes, self.excluded_, self.fdr)
-        self.genes_, self.results_, self.cell_types_, self.fdr_curves_, self.profiles_ = tables
+        self._remember(plan)
+        meanings = {name: meanings[name] for name in modelled}
+        sources = make_sources(None if cssam else self.basis_, meanings, genes, fractions.columns.name)
+        self.compartments_ = sources.units.index[sources.n_given : sources.n_tested]
+        options: dict[str, Any] = {
+            "alternative": ALTERNATIVES.index(self.alternative),
+            "errors_to_detect": errors_to_detect(self.fdr, len(genes)),
+            "n_jobs": self.n_jobs,
+        }
+        with threadpool_limits(1, "blas"):  # the work is many small products, shared out by n_jobs
+            cohort = Cohort(values.copy() if cssam else values)
+            self.depths_ = pd.Series(cohort.depth, modelled.index, name="depth")
+            if cssam:
+                self.sources_ = self.proportions_ = fractions
+                seed = check_random_state(self.random_state).randint(2**31 - 1)
+                W = modelled.to_numpy()
+                outcome = find_by_cssam(
+                    plan, values, W, n_permutations=self.n_permutations, seed=seed, **options
+                )
+            else:
+                mixture, amounts = learn_mixture(sources, _enough(cohort), modelled.to_numpy())
+                self.proportions_, self.sources_ = mixture.beside(fractions, rows, amounts)
+                W = self.proportions_[sources.units.index[: sources.n_tested]].to_numpy()[rows]
+                outcome = find_changes(plan, cohort, mixture, amounts, W, gene_traits(genes), **options)
+        self.composition_ = composition_table(self.sources_.iloc[rows], plan)
+        tables = tabulate(
+            outcome, plan, sources, self.proportions_.iloc[rows], genes, self.excluded_, self.fdr
+        )
+        self.genes_, self.results_, self.cell_types_, self.fdr_curves_, self.profiles_, self.trends_ = tables
+        _warn_of_trends(self.trends_, plan)
         return self
 
-    def _plan(self, y: pd.Series, covariates: Any, subjects: Any) -> Plan:
+    def _outcome(self, X: Any, expression: Expression, y: Any) -> Any:
+        return expression.align(getattr(X, "obs", None) if y is None and self.design is not None else y)
+
+    def _plan(self, y: Any, covariates: Any, subjects: Any) -> Plan:
         for name, allowed in [("method", _METHODS), ("alternative", ALTERNATIVES)]:
             if getattr(self, name) not in allowed:
                 raise ValueError(f"{name} must be one of {listing(allowed)}, not {getattr(self, name)!r}.")
@@ -281,86 +311,45 @@ class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, Ba
         check_scalar(self.min_detected, "min_detected", Real, min_val=0, max_val=1, include_boundaries="left")
         check_scalar(self.n_permutations, "n_permutations", Integral, min_val=1)
         default = Remedy("Use the default, {}.", "method", "bayes")
-        if self.method == "cssam" and (covariates is not None or subjects is not None):
-            raise DesignError("csSAM takes neither covariates nor subjects.", default)
-        plan = make_plan(y, self.outcome, self.control, self.case, covariates, subjects)
-        if self.method == "cssam" and plan.outcome == "continuous":
+        if self.method == "cssam" and any(given is not None for given in (covariates, subjects, self.design)):
+            raise DesignError("csSAM takes neither covariates nor subjects, and no design.", default)
+        terms = read_terms(y, self.design, self.term, self.outcome, self.control, self.case)
+        plan = make_plan(terms, covariates, subjects)
+        if self.method == "cssam" and plan.continuous:
             raise DesignError("csSAM compares groups, and this outcome is continuous.", default)
-        for contrast in plan.contrasts:
-            check_sizes(contrast, continuous=plan.outcome == "continuous")
+        check_sizes(plan)
         return plan
 
-    def _check_source(self, expression: Expression, y: pd.Series, proportions: Any) -> None:
-        if self.deconvolver is not None and proportions is not None:
-            raise ValueError("Both a deconvolver and proportions were given. Choose one source of fractions.")
+    def _remember(self, plan: Plan) -> None:
+        self.factors_ = plan.terms.compared
+        self.groups_, self.subjects_ = plan.labels, pd.Series(plan.subjects, plan.labels.index)
+        self.outcome_ = "continuous" if plan.continuous else "groups"
+        groups: list[Any] = [None] if plan.continuous else plan.groups
+        self.control_, self.cases_ = groups[0], groups[1:]
+
+    def _check_source(self, expression: Expression, y: Any, proportions: Any) -> None:
         if self.deconvolver is None and self.basis is None and proportions is None:
             raise ValueError(f"Neither proportions, a basis nor a deconvolver was given. {CHAINING}")
-        labels = as_names([*y.unique(), *getattr(proportions, "columns", [])])
+        labels = as_names([*pd.unique(y.to_numpy().ravel()), *getattr(proportions, "columns", [])])
         if expression.genes is not None and expression.genes.isin(labels).all():
             raise ValueError(f"The columns of X are {listing(expression.genes)}, not genes. {CHAINING}")
 
-    def _fit_deconvolver(self, X: Any) -> Any:
-        if self.deconvolver is not None:
-            return fit_deconvolver(self.deconvolver, X)
-        return QPDeconvolver(basis=self.basis, check_scale=self.check_scale).fit(X)
-
-    def _fractions(
-        self, X: Any, expression: Expression, proportions: Any
-    ) -> tuple[pd.DataFrame, Basis | None, pd.DataFrame | None]:
-        """The merged fractions, the basis, and for the default method the sources of each merged type."""
-        basis, predicted = None, proportions is None
-        if predicted:
-            if self.deconvolver_ is None:
-                raise ValueError(
-                    "There is no deconvolver, so pass the fractions of these samples as proportions=."
-                )
-            proportions, basis = predict_fractions(self.deconvolver_, X)
-        table = table_of_types(expression.align(proportions, "proportions"))
-        if self.basis is not None and (basis is None or self.deconvolver is not None):
-            basis = as_basis(self.basis, check_scale=self.check_scale)
-        elif basis is not None and self.method == "bayes":
-            table = table[basis.types]  # without any column for what the basis leaves unexplained
-        if basis is not None and self.method == "bayes":
-            table = table.drop(columns=basis.compartments, errors="ignore")  # the model estimates these
-        fractions, meanings = apply_merge(checked_fractions(table, allow_empty_rows=predicted), self.merge)
-        if basis is None or self.method == "cssam":
-            return fractions, basis, None
-        return fractions, basis, match_types(basis, meanings)
-
     def _choose_types(self, fractions: pd.DataFrame, plan: Plan) -> pd.DataFrame:
         """Set ``excluded_``, and return the fractions of the types that go into the model."""
-        cssam, compared = self.method == "cssam", fractions.iloc[plan.rows]
-        self.excluded_ = untestable_types(compared, plan.labels.iloc[plan.rows], self.min_detected)
+        cssam = self.method == "cssam"
+        self.excluded_ = untestable_types(fractions, plan.labels, self.min_detected)
         if cssam or self.basis_ is None:
-            for contrast in plan.contrasts:
-                check_types(
-                    contrast, fractions.drop(columns=list(self.excluded_)).iloc[contrast.rows], cssam=cssam
-                )
+            check_types(plan, fractions.drop(columns=list(self.excluded_)), cssam=cssam)
         # csSAM drops a rare type. The default keeps it untested, lest its changes be laid on the others.
-        absent = (compared <= DETECTED).all()
+        absent = (fractions <= DETECTED).all()
         return fractions.drop(columns=[name for name in self.excluded_ if cssam or absent[name]])
 
     def _choose_genes(self, values: np.ndarray, plan: Plan) -> tuple[np.ndarray, pd.Index]:
         """Set ``excluded_genes_``, and return the values and the names of the others."""
-        reasons = untestable_genes(values, plan.contrasts, cssam=self.method == "cssam")
-        kept, genes = reasons == "", self._genes()
+        reasons = untestable_genes(values, plan, cssam=self.method == "cssam")
+        kept, genes = reasons == "", fitted_genes(self)
         self.excluded_genes_ = dict(zip(genes[~kept], reasons[~kept], strict=True))
         return values if kept.all() else values.compress(kept, axis=1), genes[kept]
-
-    def _find(
-        self, values: np.ndarray, sources: Sources, reported: pd.DataFrame, contrast: Contrast, seed: int
-    ) -> Findings:
-        X, W = rows_of(values, contrast.rows), reported[sources.units.index].to_numpy()[contrast.rows]
-        shared: dict[str, Any] = {
-            "alternative": self.alternative,
-            "errors_to_detect": errors_to_detect(self.fdr, X.shape[1]),
-            "n_jobs": self.n_jobs,
-        }
-        with threadpool_limits(1, "blas"):  # the work is many small products, shared out by n_jobs
-            if self.method == "bayes":
-                own = replace(sources, fractions=sources.fractions[contrast.rows])
-                return find_by_bayes(X, own, W, contrast, **shared)
-            return find_by_cssam(X, W, contrast.case, n_permutations=self.n_permutations, seed=seed, **shared)
 
     def score(self, X: Any, y: Any, proportions: Any = None) -> float:
         """R² of the mixture of each group's profiles on held-out samples, against each gene's mean.
@@ -371,7 +360,7 @@ class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, Ba
         Parameters
         ----------
         X : array, DataFrame or AnnData of shape (n_samples, n_genes)
-        y : array-like of shape (n_samples,)
+        y : array-like of shape (n_samples,), or DataFrame
             Samples of groups that were not compared are ignored. A continuous outcome is split at its mean.
         proportions : array or DataFrame of shape (n_samples, n_types), optional
             Needed if ``fit`` had them.
@@ -383,16 +372,16 @@ class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, Ba
         check_is_fitted(self, "results_")
         expression = Expression(X, check_scale=self.check_scale)
         genes, types = next(iter(self.profiles_.values())).axes
-        columns = fitted_columns(self, expression)[self._genes().get_indexer(genes)]
+        columns = fitted_columns(self, expression)[fitted_genes(self).get_indexer(genes)]
         shares = self.proportions_[types].mean()
         fractions = self._fractions(X, expression, proportions)[0].copy()
         fractions[self.compartments_] = shares[self.compartments_].to_numpy()
         absent = types.difference(fractions.columns)
         if len(absent):
             raise DesignError(f"The fractions lack the cell types {listing(absent)}, which the model has.")
-        groups = one_column(expression.align(y), "The outcome")
-        if self.outcome_ == "continuous":
-            groups = halves(groups)
+        sheet = pd.DataFrame(self._outcome(X, expression, y))
+        sheet = sheet.set_axis(self.factors_.columns, axis=1) if self.design is None else sheet
+        groups = label_samples(sheet[self.factors_.columns].astype(object).astype(self.factors_.dtypes))
         return held_out_r2(expression.dense(columns), groups, fractions[types], self.profiles_, shares)
 
     def to_frame(self, genes: Any = None) -> pd.DataFrame:
@@ -411,14 +400,55 @@ class CellTypeSpecificDE(CalledGenesMixin, ExpressionMixin, TransformerMixin, Ba
         """
         check_is_fitted(self, "results_")
         if genes is None:
-            return wide_table(self.results_, self._genes())
+            return wide_table(self.results_, fitted_genes(self))
         named = hasattr(self, "feature_names_in_")
-        return wide_table(self.results_, as_names(genes) if named else self._genes()).set_axis(genes)
+        return wide_table(self.results_, as_names(genes) if named else fitted_genes(self)).set_axis(genes)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def _with_lanes_merged(plan: Plan, values: np.ndarray) -> Plan:
+    libraries = find_libraries(values, pd.factorize(plan.labels)[0])
+    lanes = [
+        " + ".join(as_names(own)) for own in plan.labels.groupby(libraries).groups.values() if len(own) > 1
+    ]
+    if not lanes:
+        return plan
+    cause = f"The samples {listing(lanes, 3)} look like runs of one library, so each set counts once."
+    warnings.warn(
+        DataWarning(cause, Remedy("Say whom each sample came from with {}.", "subjects")), stacklevel=3
+    )
+    plan = replace(plan, subjects=pd.factorize(libraries)[0])
+    try:
+        check_sizes(plan)
+    except DesignError as error:
+        raise DesignError(f"{cause} {error.cause}") from error
+    return plan
+
+
+def _warn_of_trends(trends: pd.DataFrame | None, plan: Plan) -> None:
+    spans = {contrast.name: contrast.span for contrast in plan.contrasts}
+    for row in () if trends is None else trends.itertuples():
+        if row.p_value < _TREND_P and abs(row.log2_fold_change) * spans[row.contrast] >= _TREND_SIZE:
+            cause = (
+                f"In {row.contrast}, the changes follow {row.trait} ({row.log2_fold_change:+.2g} log2 for "
+                "each standard deviation), as if the RNA's quality or the libraries differed. The trend was "
+                "taken out of the changes beyond composition, but not out of those in the tissue."
+            )
+            warnings.warn(DataWarning(cause), stacklevel=3)
+
+
+def _enough(cohort: Cohort) -> Cohort:
+    if cohort.guides.size < FEWEST_GUIDES:
+        cause = (
+            f"Only {cohort.guides.size} genes are well expressed, and {FEWEST_GUIDES} are needed to correct "
+            "the fractions, so their errors can pass for changes. Give all the genes that were measured."
+        )
+        warnings.warn(DataWarning(cause), stacklevel=3)
+    return cohort
 
 
 def _aligned(samples: pd.Index, covariates: Any, subjects: Any, rows: Any = slice(None)) -> list[Any]:

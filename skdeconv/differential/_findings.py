@@ -1,6 +1,5 @@
-"""What either method finds for one contrast."""
+"""What either method finds."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -16,22 +15,23 @@ class GeneFindings(NamedTuple):
     ----------
     bulk_change, bulk_fdr : ndarray of shape (n_genes,)
         In the tissue.
-    change, se, fdr : ndarray of shape (n_genes,)
+    technical : ndarray of shape (n_genes,)
+        The part of that change which follows the gene's length and GC content.
+    change, fdr : ndarray of shape (n_genes,)
         Beyond composition.
-    portion : ndarray of shape (n_genes, n_sources)
-        The part of that change which each source is expected to hold.
+    portion : ndarray of shape (n_genes, n_units + 1)
+        The part of that change which each unit, and last the background, is expected to hold.
     """
 
     bulk_change: np.ndarray
     bulk_fdr: np.ndarray
+    technical: np.ndarray
     change: np.ndarray
-    se: np.ndarray
     fdr: np.ndarray
     portion: np.ndarray
 
 
-@dataclass(frozen=True)
-class Findings:
+class Findings(NamedTuple):
     """Arrays of shape (n_types, n_genes), unless noted.
 
     Attributes
@@ -42,8 +42,6 @@ class Findings:
     curve_fdr, curve_calls : ndarray of shape (n_alternatives, n_types, n_points)
     detectable_fold : ndarray
         The smallest fold change that would usually be called.
-    span : float
-        The distance from ``control`` to ``case``, in units of the outcome. It is 1 for groups.
     genes : GeneFindings or None
     """
 
@@ -55,8 +53,16 @@ class Findings:
     curve_fdr: np.ndarray
     curve_calls: np.ndarray
     detectable_fold: np.ndarray
-    span: float = 1.0
     genes: GeneFindings | None = None
+
+
+class Outcome(NamedTuple):
+    """The findings of each contrast, each group's genes x types, and the technical trends x contrasts."""
+
+    findings: list[Findings]
+    profiles: list[np.ndarray]
+    trends: np.ndarray | None = None
+    trend_p_values: np.ndarray | None = None
 
 
 def errors_to_detect(fdr: float, n_genes: int) -> float:

@@ -8,13 +8,13 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from skdeconv._expression import listing
-from skdeconv.basis import Basis
-from skdeconv.deconvolution import deconvolve
+from skdeconv._expression import Expression, listing
+from skdeconv.basis import Basis, as_basis
+from skdeconv.deconvolution import QPDeconvolver, deconvolve
 from skdeconv.exceptions import DesignError, Remedy
 from skdeconv.metrics import merge_types
 
-DETECTED = 1e-6
+DETECTED, _DETECTED_ESTIMATE = 1e-6, 0.005  # the estimate of an absent type is small, but never 0
 _LEAST_SUM, _GREATEST_SUM, _GREATEST_USUAL_SUM = 0.5, 1.5, 1.1
 _ROUNDING = 2e-3
 
@@ -22,6 +22,48 @@ CHAINING = (
     "CellTypeSpecificDE needs the expression as well as the fractions, so it cannot follow a deconvolver in "
     "a Pipeline. Pass fit(X, y, proportions=fractions), or CellTypeSpecificDE(deconvolver=...)."
 )
+# The merged fractions, what each of their columns stands for, and the basis.
+Fractions = tuple[pd.DataFrame, dict[Any, list[Any]], Basis | None]
+
+
+class FractionsMixin:
+    """How an estimator comes by its fractions: as they are given, from a deconvolver, or from its basis."""
+
+    deconvolver: Any
+    deconvolver_: Any
+    basis: Any
+    merge: Mapping[Any, Any] | None
+    check_scale: bool
+
+    def _fit_fractions(self, X: Any, expression: Expression, proportions: Any) -> Fractions:
+        """Set ``deconvolver_`` and ``basis_``."""
+        if self.deconvolver is not None and proportions is not None:
+            raise ValueError("Both a deconvolver and proportions were given. Choose one source of fractions.")
+        self.deconvolver_ = None if self.deconvolver is None else fit_deconvolver(self.deconvolver, X)
+        if self.deconvolver is None and proportions is None:
+            self.deconvolver_ = QPDeconvolver(basis=self.basis, check_scale=self.check_scale).fit(X)
+        found = self._fractions(X, expression, proportions)
+        self.basis_ = found[2]
+        return found
+
+    def _fractions(self, X: Any, expression: Expression, proportions: Any) -> Fractions:
+        modelled = getattr(self, "method", None) != "cssam"
+        basis, predicted = None, proportions is None
+        if predicted:
+            if self.deconvolver_ is None:
+                raise ValueError(
+                    "There is no deconvolver, so pass the fractions of these samples as proportions=."
+                )
+            proportions, basis = predict_fractions(self.deconvolver_, X)
+        table = table_of_types(expression.align(proportions, "proportions"))
+        if self.basis is not None and (basis is None or self.deconvolver is not None):
+            basis = as_basis(self.basis, check_scale=self.check_scale)
+        elif basis is not None and modelled:
+            table = table[basis.types]  # without any column for what the basis leaves unexplained
+        if basis is not None and modelled:
+            table = table.drop(columns=basis.compartments, errors="ignore")  # the model estimates these
+        fractions, meanings = apply_merge(checked_fractions(table, allow_empty_rows=predicted), self.merge)
+        return fractions.rename_axis(columns=table.columns.name), meanings, basis
 
 
 def fit_deconvolver(deconvolver: Any, X: Any) -> Any:
@@ -121,7 +163,8 @@ def apply_merge(
 
 def untestable_types(fractions: pd.DataFrame, groups: pd.Series, min_detected: float) -> dict[Any, str]:
     """The types to leave out, with the reason."""
-    detected, reasons = fractions > DETECTED, {}
+    estimated = fractions.columns.name in ("cell share", "RNA share")
+    detected, reasons = fractions > (_DETECTED_ESTIMATE if estimated else DETECTED), {}
     by_group = detected.groupby(groups.to_numpy(), sort=False).mean()
     for name, count in detected.sum().items():
         if count <= min_detected * len(fractions):

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state, check_scalar
 from skdeconv._expression import Expression, listing
 from skdeconv._results import note_tested, read_results
 from skdeconv._solvers.permutations import fdr_at_cutoffs, sum_over_permutations, tail_counts
-from skdeconv.differential._design import choose_groups, contrast_name, one_column
+from skdeconv.differential._groups import choose_groups, contrast_name, one_column
 from skdeconv.exceptions import DesignError, InputError, Remedy
 
 _FEWEST_GENES_FOR_SEARCH = 500

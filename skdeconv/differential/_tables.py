@@ -7,12 +7,12 @@ import pandas as pd
 
 from skdeconv._results import hdf5_name, note_tested
 from skdeconv.differential._design import Plan
-from skdeconv.differential._findings import ALTERNATIVES, Findings, GeneFindings
-from skdeconv.differential._sources import Sources
+from skdeconv.differential._findings import ALTERNATIVES, Findings, GeneFindings, Outcome
+from skdeconv.differential.model import TRAITS, Sources
 
 _FIELDS = ["mean_control", "mean_case", "effect", "se", "log2_fold_change", "statistic", "fdr"]
 _HELD = 0.9
-_EXPLAINED = 0.25  # the least part of a tissue's change that cell numbers must be able to account for
+_BACKGROUND = "unknown"
 
 
 class Tables(NamedTuple):
@@ -21,10 +21,11 @@ class Tables(NamedTuple):
     cell_types: pd.DataFrame
     fdr_curves: pd.DataFrame
     profiles: dict[Any, pd.DataFrame]
+    trends: Any
 
 
 def tabulate(
-    findings: list[Findings],
+    outcome: Outcome,
     plan: Plan,
     sources: Sources,
     fractions: pd.DataFrame,
@@ -33,30 +34,47 @@ def tabulate(
     fdr: float,
 ) -> Tables:
     """``fractions`` has all types, also the ``excluded`` ones, which get no results."""
-    types = sources.units.index
+    types, findings = sources.units.index[: sources.n_tested], outcome.findings
     tested = ~types.isin(list(excluded))
     verdicts, results, summaries, curves = [], [], [], []
     for found, contrast in zip(findings, plan.contrasts, strict=True):
-        means = fractions.iloc[contrast.rows].mean()
+        means = fractions[plan.of(contrast.control, contrast.case)].mean().fillna(fractions.mean())
         summary = _type_table(found, types, tested, fdr).reindex(means.index)
         summary = summary.fillna({"n_up": 0, "n_down": 0}).astype({"n_up": int, "n_down": int})
         summary.insert(0, "mean_fraction", means)
         summary["excluded"] = [excluded.get(name, "") for name in summary.index]
         summaries.append(_named(summary.rename_axis("cell_type").reset_index(), "cell_type", contrast.name))
-        results.append(_named(_result_table(found, means[types], tested, genes), "cell_type", contrast.name))
+        results.append(
+            _named(
+                _result_table(found, fractions[types].mean(), tested, genes, contrast.span),
+                "cell_type",
+                contrast.name,
+            )
+        )
         curves.append(_named(_curve_table(found, types, tested), "cell_type", contrast.name))
         if found.genes is not None:
             called = pd.DataFrame(fdr >= found.fdr[tested].T, genes, types[tested])
-            portions = sources.by_name(found.genes.portion).set_axis(genes)
+            portions = pd.DataFrame(found.genes.portion, genes, [*sources.units.index, _BACKGROUND])
             verdicts.append(_named(_verdict_table(found.genes, portions, called, fdr), "gene", contrast.name))
 
-    sides = [np.mean([found.control for found in findings], axis=0), *(found.case for found in findings)]
+    groups = [group for group in plan.groups if plan.of(group).any()]
+    trends = None
+    if outcome.trends is not None and outcome.trend_p_values is not None:
+        names = pd.MultiIndex.from_product(
+            [TRAITS, [c.name for c in plan.contrasts]], names=["trait", "contrast"]
+        )
+        slopes = outcome.trends / [contrast.span for contrast in plan.contrasts]
+        trends = pd.DataFrame(
+            {"log2_fold_change": slopes.ravel(), "p_value": outcome.trend_p_values.ravel()}, names
+        )
+        trends = trends.mask(trends["log2_fold_change"] == 0).reset_index()  # the genes' traits are not known
     tables = Tables(
         pd.concat(verdicts, ignore_index=True) if verdicts else None,
         pd.concat(results, ignore_index=True),
         pd.concat(summaries, ignore_index=True),
         pd.concat(curves, ignore_index=True),
-        {group: pd.DataFrame(side.T, genes, types) for group, side in zip(plan.groups, sides, strict=True)},
+        {group: pd.DataFrame(own, genes, types) for group, own in zip(groups, outcome.profiles, strict=True)},
+        trends,
     )
     for table in tables.genes, tables.results:
         if table is not None:
@@ -69,7 +87,9 @@ def _named(table: pd.DataFrame, after: str, contrast: str) -> pd.DataFrame:
     return table
 
 
-def _result_table(found: Findings, shares: pd.Series, tested: np.ndarray, genes: pd.Index) -> pd.DataFrame:
+def _result_table(
+    found: Findings, shares: pd.Series, tested: np.ndarray, genes: pd.Index, span: float
+) -> pd.DataFrame:
     """A row for each tested type and gene. ``shares`` are the mean fractions of the model's types."""
     # A hundredth of the gene's bulk level keeps the ratio finite where a type does not express it.
     floor = np.maximum(shares.to_numpy() @ (found.control + found.case) / 200, np.finfo(float).tiny)
@@ -77,9 +97,9 @@ def _result_table(found: Findings, shares: pd.Series, tested: np.ndarray, genes:
     columns = {
         "mean_control": found.control,
         "mean_case": found.case,
-        "effect": effect / found.span,
-        "se": found.se / found.span,
-        "log2_fold_change": np.log2((found.case + floor) / (found.control + floor)) / found.span,
+        "effect": effect / span,
+        "se": found.se / span,
+        "log2_fold_change": np.log2((found.case + floor) / (found.control + floor)) / span,
         "statistic": found.statistic,
         "signal_to_noise": np.divide(effect, found.se, out=np.zeros_like(found.se), where=found.se > 0),
         "fdr": found.fdr,
@@ -95,11 +115,14 @@ def _verdict_table(
     found: GeneFindings, portions: pd.DataFrame, called: pd.DataFrame, fdr: float
 ) -> pd.DataFrame:
     """A row for each gene. ``portions`` and ``called`` are genes x types, the second for the tested ones."""
-    changed = found.fdr <= fdr
-    # A borderline change may pass in the tissue and fail the stricter test, with no help from cell numbers.
-    left = np.sign(found.bulk_change) * found.change - found.se
-    explained = (found.bulk_fdr <= fdr) & (left <= (1 - _EXPLAINED) * np.abs(found.bulk_change))
-    verdicts = [called.any(axis=1), changed, explained], ["placed", "unresolved", "composition"]
+    changed, in_tissue = found.fdr <= fdr, found.bulk_fdr <= fdr
+    # Cell numbers must account for most of the change, with or without what a technical trend took.
+    left = np.sign(found.bulk_change) * np.stack([found.change, found.change + found.technical])
+    explained = in_tissue & (left.max(axis=0) <= np.abs(found.bulk_change) / 2)
+    verdicts = (
+        [called.any(axis=1), changed, explained, in_tissue],
+        ["placed", "unresolved", "composition", "undetermined"],
+    )
 
     # The types in which the gene is called come first, and are always listed.
     must = called.reindex(columns=portions.columns, fill_value=False).to_numpy()[changed]

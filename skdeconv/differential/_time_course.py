@@ -10,9 +10,9 @@ from sklearn.frozen import FrozenEstimator
 
 from skdeconv._expression import Expression
 from skdeconv.differential._composition import compare_composition, in_order
-from skdeconv.differential._design import choose_groups, one_column
 from skdeconv.differential._estimator import CellTypeSpecificDE
 from skdeconv.differential._fractions import fit_deconvolver
+from skdeconv.differential._groups import choose_groups, one_column
 from skdeconv.exceptions import InputError
 
 
@@ -86,6 +86,8 @@ def fit_time_course(
     """
     if not isinstance(de, CellTypeSpecificDE):
         raise TypeError(f"de must be a CellTypeSpecificDE, not {type(de).__name__}.")
+    if de.design is not None:
+        raise InputError("A time course compares groups at each time, and takes no design. Pass covariates.")
     expression = Expression(X, check_scale=de.check_scale)
     groups, times = one_column(expression.align(y), "The group"), in_order(expression.align(time, "time"))
     control, cases = choose_groups(groups, de.control, de.case)

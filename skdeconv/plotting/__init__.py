@@ -5,7 +5,12 @@ Every function takes ``ax``: None for a new pyplot figure; an Axes, or one for e
 several panels is replaced by them. Plots with one panel return its Axes, and the others a list of Axes.
 """
 
-from skdeconv.plotting._composition import plot_composition, plot_composition_over_time, plot_scores
+from skdeconv.plotting._composition import (
+    plot_composition,
+    plot_composition_over_time,
+    plot_interaction,
+    plot_scores,
+)
 from skdeconv.plotting._deconvolution import plot_agreement, plot_alpha_curve, plot_basis
 from skdeconv.plotting._differential import plot_fdr_curves, plot_volcano
 from skdeconv.plotting._enrichment import plot_enrichment, plot_overlap
@@ -29,6 +34,7 @@ __all__ = [
     "plot_fdr_curves",
     "plot_fractions",
     "plot_gene",
+    "plot_interaction",
     "plot_jaccard",
     "plot_mdi",
     "plot_mdi_validation",

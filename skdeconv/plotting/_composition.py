@@ -8,12 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from skdeconv._expression import align
 from skdeconv.differential import compare_composition
 from skdeconv.exceptions import InputError
 from skdeconv.metrics import as_fractions
 from skdeconv.plotting._canvas import Target, grid_columns, label_panels, nothing_to_show, panels
 from skdeconv.plotting._groups import by_lineage, group_codes, group_labels
-from skdeconv.plotting._marks import colour, leave_headroom, marker
+from skdeconv.plotting._marks import GREY, colour, leave_headroom, marker
 from skdeconv.plotting._text import (
     SMALL,
     STARS_KEY,
@@ -32,6 +33,7 @@ def plot_composition(
     *,
     tests: pd.DataFrame | None = None,
     parents: Mapping[Any, Any] | None = None,
+    subjects: Any = None,
     ax: Target = None,
 ) -> list[Axes]:
     """Boxes and points of each type's fraction in each group, with the FDR of the difference.
@@ -41,9 +43,11 @@ def plot_composition(
     proportions : DataFrame of shape (n_samples, n_types)
     groups : array-like of shape (n_samples,)
     tests : DataFrame, optional
-        From ``compare_composition``; by default it is called here, and takes the samples as independent.
+        From ``compare_composition``; by default it is called here.
     parents : dict, optional
         Each type's lineage, such as ``basis.parents``, whose types are then drawn together.
+    subjects : array-like of shape (n_samples,), optional
+        A line joins the samples of each.
     ax : Axes, list of Axes or empty Figure, optional
 
     Returns
@@ -62,7 +66,61 @@ def plot_composition(
     table = as_fractions(pd.DataFrame(proportions).astype(float))
     if parents:
         table = table.iloc[:, by_lineage(table, parents)]
-    axes = _boxes(table * 100, groups, tests, ax)
+    axes = _boxes(table * 100, groups, tests, ax, subjects)
+    label_panels(axes, y="Share of the sample (%)")
+    return axes
+
+
+def plot_interaction(
+    proportions: Any, factors: pd.DataFrame, *, subjects: Any = None, ax: Target = None
+) -> list[Axes]:
+    """Each type's mean fraction along one factor, with a line for each level of another.
+
+    Parameters
+    ----------
+    proportions : DataFrame of shape (n_samples, n_types)
+    factors : DataFrame of shape (n_samples, 2)
+        Such as the time and the arm, or the ``factors_`` of a fitted test.
+    subjects : array-like of shape (n_samples,), optional
+        A thin line joins the samples of each.
+    ax : Axes, list of Axes or empty Figure, optional
+
+    Returns
+    -------
+    list of Axes
+        One for each panel.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> from skdeconv.datasets import make_cohort
+    >>> cohort = make_cohort()
+    >>> sheet = pd.DataFrame({"day": [0, 7] * 24, "arm": cohort.groups})
+    >>> axes = plot_interaction(cohort.fractions, sheet, ax=Figure())
+    """
+    table = 100 * as_fractions(pd.DataFrame(proportions).astype(float))
+    factors = pd.DataFrame(align(factors, table.index, "factors"))
+    if factors.shape[1] != 2:
+        raise InputError(f"factors must have two columns, such as time and arm, not {factors.shape[1]}.")
+    (steps, times), (lines, arms) = (group_codes(column, table) for _, column in factors.items())
+    people, x = _people(subjects, table), steps + np.linspace(-0.1, 0.1, len(arms))[lines]
+    width = max(1.9, 0.6 * len(times) + 0.5)
+    axes = panels(ax, table.shape[1], (width, 2.5), margin=inches(arms) + 0.8)
+    for each, (name, column) in zip(axes, table.items(), strict=True):
+        handles, values = [], column.to_numpy()
+        for number in range(len(arms)):
+            own, shade = lines == number, colour(number)
+            each.plot(x[own], values[own], ".", color=shade, markersize=4, alpha=0.6, mew=0)
+            _join(each, x[own], values[own], people[own], shade)
+            means = pd.Series(values[own]).groupby(x[own]).mean()
+            handles += each.plot(
+                means.index, means.to_numpy(), color=shade, marker=marker(number), markersize=4, lw=1.8
+            )
+        each.set_xlim(-0.4, len(times) - 0.6)
+        each.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        set_names(each.xaxis, shortened(times, 20), room=(width - 0.5) / len(times))
+        set_title(each, name, width=int(11 * width))
+    add_legend(axes[grid_columns(len(axes)) - 1], handles, arms)
     label_panels(axes, y="Share of the sample (%)")
     return axes
 
@@ -97,10 +155,12 @@ def plot_scores(
     return axes
 
 
-def _boxes(table: pd.DataFrame, groups: Any, tests: pd.DataFrame | None, ax: Target) -> list[Axes]:
+def _boxes(
+    table: pd.DataFrame, groups: Any, tests: pd.DataFrame | None, ax: Target, subjects: Any = None
+) -> list[Axes]:
     if table.empty:
         return [nothing_to_show(ax, "No values")]
-    tests = _default_tests(table, groups) if tests is None else tests
+    tests = _default_tests(table, groups, subjects) if tests is None else tests
     codes, names = group_codes(groups, table, tests["control"].unique())
     if tests.duplicated(["cell_type", "case"]).any():
         raise InputError("tests holds several time points. Pass one, or use plot_composition_over_time.")
@@ -116,6 +176,7 @@ def _boxes(table: pd.DataFrame, groups: Any, tests: pd.DataFrame | None, ax: Tar
             _box(each, code, values[own])
             size = 12 if len(table) < 150 else 4
             each.scatter(code + jitter[own], values[own], size, colour(code), alpha=0.75, linewidths=0)
+        _join(each, codes + jitter, values, _people(subjects, table), GREY)
         counts = np.bincount(codes, np.isfinite(values)).astype(int)
         each.set_xlim(-0.5, len(names) - 0.5)
         each.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
@@ -123,6 +184,28 @@ def _boxes(table: pd.DataFrame, groups: Any, tests: pd.DataFrame | None, ax: Tar
         set_title(each, name, width=int(11 * width))
         _bracket(each, tests[tests["cell_type"] == name], names)
     return axes
+
+
+def _people(subjects: Any, table: pd.DataFrame) -> np.ndarray:
+    return (
+        np.arange(len(table))
+        if subjects is None
+        else pd.factorize(align(subjects, table.index, "subjects"))[0]
+    )
+
+
+def _join(ax: Axes, x: np.ndarray, y: np.ndarray, people: np.ndarray, shade: str) -> None:
+    """One thin line through the points of each person."""
+    order = np.lexsort((x, people))
+    breaks = np.flatnonzero(np.diff(people[order])) + 1
+    if breaks.size + 1 < people.size:
+        ax.plot(
+            *(np.insert(values[order], breaks, np.nan) for values in (x, y)),
+            color=shade,
+            lw=0.5,
+            alpha=0.6,
+            zorder=0,
+        )
 
 
 def _box(ax: Axes, centre: int, values: np.ndarray) -> None:
@@ -135,14 +218,17 @@ def _box(ax: Axes, centre: int, values: np.ndarray) -> None:
     ax.plot(x, y, color="black", linewidth=0.8)
 
 
-def _default_tests(table: pd.DataFrame, groups: Any) -> pd.DataFrame:
+def _default_tests(table: pd.DataFrame, groups: Any, subjects: Any) -> pd.DataFrame:
     labels = group_labels(groups, table)
     known, n_groups = labels.notna().to_numpy(), labels.nunique()
     if n_groups < 2:
         return pd.DataFrame(columns=["cell_type", "control", "case", "fdr"])
     # Between two groups, the test is the same whichever is the control.
     control = pd.factorize(labels, sort=True)[1][0] if n_groups == 2 else None
-    return compare_composition(table[known], labels[known], control=control, outcome="groups")
+    subjects = None if subjects is None else align(subjects, table.index, "subjects")[known]
+    return compare_composition(
+        table[known], labels[known], control=control, subjects=subjects, outcome="groups"
+    )
 
 
 def _bracket(ax: Axes, tests: pd.DataFrame, names: list[Any]) -> None:

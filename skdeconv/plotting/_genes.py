@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 from skdeconv._expression import Expression, listing, match_genes
 from skdeconv._results import surest_first
 from skdeconv.differential import CellTypeSpecificDE
-from skdeconv.differential._design import halves
 from skdeconv.exceptions import GeneError, InputError
 from skdeconv.plotting._canvas import Target, label_panels, nothing_to_show, panels
 from skdeconv.plotting._marks import GREY, colour, marker, thinned
@@ -21,6 +20,7 @@ from skdeconv.plotting._text import SMALL, add_legend, inches, set_title, shown_
 _VERDICTS = {
     "unchanged": ("Unchanged", GREY),
     "composition": ("Explained by cell numbers", colour(1)),
+    "undetermined": ("Cause undetermined", colour(2)),
     "unresolved": ("Changed, type unresolved", colour(4)),
     "placed": ("Placed in a cell type", colour(7)),
 }
@@ -75,7 +75,7 @@ def plot_verdicts(de: CellTypeSpecificDE, *, ax: Target = None) -> list[Axes]:
 def plot_gene(
     de: CellTypeSpecificDE,
     X: Any,
-    y: Any,
+    y: Any = None,
     genes: Any = None,
     *,
     cell_type: Any = None,
@@ -90,8 +90,10 @@ def plot_gene(
     Parameters
     ----------
     de : fitted CellTypeSpecificDE
-    X, y
-        The expression and the outcome that it was fitted on. A continuous outcome is split at its mean.
+    X : array, DataFrame or AnnData
+        The expression that it was fitted on.
+    y : array-like of shape (n_samples,), optional
+        The outcome of a fit without a design. By default the fit's own groups are drawn.
     genes : str or list of str, optional
         By default the surest calls, with the types taking turns and compartments last.
     cell_type : str, optional
@@ -120,15 +122,16 @@ def plot_gene(
     expression = Expression(X, check_scale=False)
     if not expression.index.equals(de.proportions_.index):
         raise InputError("The samples are not those of the fit. Give the same expression, in the same order.")
-    usable = de.proportions_.notna().all(axis=1).to_numpy()
+    usable = expression.index.isin(de.groups_.index)
     wanted = shown["gene"].unique()
     available = np.arange(expression.shape[1]) if expression.genes is None else expression.genes
     values = pd.DataFrame(expression.dense(match_genes(wanted, available))[usable], columns=wanted)
     values = values.div(de.depths_.to_numpy(), axis=0)
-    labels = pd.DataFrame(expression.align(y)).iloc[usable, 0]
-    title = None
+    labels, title = de.groups_, None
     if de.outcome_ == "continuous":
-        labels, title = halves(labels), str(shown["contrast"].iloc[0]).replace("$", "")
+        title = str(shown["contrast"].iloc[0]).replace("$", "")
+    elif y is not None and de.design is None:
+        labels = pd.DataFrame(expression.align(y)).iloc[usable, 0]
     groups = list(de.profiles_)
     symbols = shown_genes(de.profiles_[groups[0]].index)
 

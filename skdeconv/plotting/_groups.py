@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import align
-from skdeconv.basis._tree import ancestors
+from skdeconv.basis import ancestors
 from skdeconv.exceptions import InputError
 
 _MOST_GROUPS = 30

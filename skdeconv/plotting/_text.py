@@ -29,9 +29,9 @@ def shortened(names: Iterable[Any], width: int = _LONGEST) -> list[str]:
 
 
 def shown_genes(genes: pd.Index) -> dict[Any, str]:
-    """Each gene's name for a reader. An Ensembl or Entrez id of a human gene gives way to its symbol."""
+    """Each gene's name for a reader. An Ensembl or Entrez id gives way to its symbol."""
     names = as_names(genes)
-    is_id = names.str.fullmatch(r"\d+|ENSG[\d.]+")
+    is_id = names.str.fullmatch(r"\d+|ENS(?:MUS|RNO)?G[\d.]+")
     if genes.dtype.kind == "i" or not is_id.any():  # the columns of an array are only numbered
         return dict(zip(genes, names, strict=True))
     return dict(zip(genes, np.where(is_id, current_symbols(names), names), strict=True))

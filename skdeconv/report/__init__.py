@@ -1,7 +1,7 @@
 """Self-contained HTML reports of what the command line found."""
 
 from skdeconv.report._analysis import Analysis, Design
-from skdeconv.report._findings import best_modules, key_findings
+from skdeconv.report._findings import best_modules, blank_reasons, key_findings
 from skdeconv.report._page import analysis_report, ranking_report, versions
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "Design",
     "analysis_report",
     "best_modules",
+    "blank_reasons",
     "key_findings",
     "ranking_report",
     "versions",

@@ -4,32 +4,38 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from skdeconv._results import UNRESOLVED, surest_first
+from skdeconv._expression import Expression
+from skdeconv._results import UNRESOLVED, leading, surest_first
 from skdeconv.basis import Basis
 from skdeconv.datasets import Cohort
 from skdeconv.differential import CellTypeSpecificDE
-from skdeconv.differential._design import halves
-from skdeconv.differential._fractions import apply_merge
 from skdeconv.metrics import agreement
 from skdeconv.plotting._groups import by_lineage
 from skdeconv.plotting._text import shown_genes
 from skdeconv.report._pathways import telling_sets
 
-_SURE = 0.1  # of the FDR that was asked for
+_FEWEST_READS, _LEAST_PER_MILLION = 10, 1
+# An outlier's share of some type is this far from its group's, in robust deviations and as a share.
+_OUTLYING, _FAR = 5.0, 0.1
 
 
 @dataclass(frozen=True)
 class Design:
-    """A comparison of groups, or along a quantity. Samples whose group is NaN take no part."""
+    """A comparison. ``outcome`` is groups, a quantity or a formula's columns. NaN takes no part."""
 
     de: CellTypeSpecificDE
-    groups: pd.Series
+    outcome: Any
     covariates: pd.DataFrame | None = None
     subjects: pd.Series | None = None
     gene_sets: dict[str, list[str]] = field(default_factory=dict)
     merge: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def compared(self) -> pd.Series:
+        return pd.DataFrame(self.outcome).notna().all(axis=1)
 
 
 @dataclass
@@ -48,11 +54,12 @@ class Analysis:
     quality: Any = None
     intervals: Any = None
     design: Design | None = None
-    composition: Any = None
     enrichment: Any = None
     truth: Cohort | None = None
     basis: Basis | None = None
     expression: Any = None
+    merge: Any = None
+    type_expression: dict[Any, pd.DataFrame] = field(default_factory=dict)
 
     @property
     def share_of(self) -> str:
@@ -68,18 +75,23 @@ class Analysis:
         return self.de is not None and self.de.outcome_ == "continuous"
 
     @property
+    def interaction(self) -> bool:
+        """Whether what is tested is a difference of differences, as the names of its contrasts show."""
+        return self.de.design is not None and ") x (" in self.de.cell_types_["contrast"].iloc[0]
+
+    @property
     def known_basis(self) -> Basis | None:
         """The basis of the run, or else that of either stage."""
         bases = self.basis, getattr(self.deconvolver, "fitted_basis_", None), getattr(self.de, "basis_", None)
         return next((basis for basis in bases if basis is not None), None)
 
     def compared_fractions(self) -> pd.DataFrame:
-        """The fractions, with each merged type in the place of its members."""
-        return apply_merge(self.fractions, None if self.design is None else self.design.merge)[0]
+        """The compared samples' fractions, with each merged type in the place of its members."""
+        return self.de.proportions_.drop(columns=self.de.compartments_).loc[self.de.groups_.index]
 
     @cached_property
     def symbols(self) -> dict[Any, str]:
-        """The name under which each tested gene is shown: its symbol, if it is a human gene's id."""
+        """The name under which each tested gene is shown: its symbol, if it is named by an id."""
         return shown_genes(next(iter(self.de.profiles_.values())).index)
 
     def by_lineage(self) -> pd.Index:
@@ -89,13 +101,42 @@ class Analysis:
 
     def ordered_groups(self) -> pd.Series:
         """Every sample's group, as categories that start with the control."""
-        design: Any = self.design
-        groups = design.groups
-        if self.continuous:
-            groups = halves(groups.dropna()).reindex(groups.index)
-        groups = groups.astype(object).where(groups.notna(), "no group")
+        groups = self.de.groups_.reindex(self.fractions.index).astype(object)
+        groups = groups.where(groups.notna(), "not compared")
         order = dict.fromkeys([*self.de.profiles_, *groups])
         return groups.astype(pd.CategoricalDtype(list(order), ordered=True))
+
+    def crossed_factors(self) -> pd.DataFrame | None:
+        """The two factors of an interaction that is tested, for the samples that were compared."""
+        factors = self.de.factors_
+        return factors if self.interaction and factors.shape[1] == 2 and not self.continuous else None
+
+    @cached_property
+    def outliers(self) -> pd.DataFrame:
+        """The samples whose composition is far from their group's, each with the type that is farthest."""
+        fractions = self.fractions.dropna()
+        groups = pd.Series(0, fractions.index) if self.de is None else self.ordered_groups()[fractions.index]
+        usual = fractions.groupby(groups, observed=True).transform("median")
+        gaps = (fractions - usual).abs()
+        spread = 1.5 * gaps.groupby(groups, observed=True).transform("median").clip(
+            lower=gaps.median(), axis=1
+        )
+        far = gaps.where((gaps > _OUTLYING * spread) & (gaps > _FAR)).dropna(how="all")
+        rows = [
+            (sample, name, fractions.at[sample, name], usual.at[sample, name])
+            for sample, name in far.idxmax(axis=1).items()
+        ]
+        return pd.DataFrame(rows, columns=["sample", "cell_type", "share", "usual"])
+
+    @cached_property
+    def faint_genes(self) -> pd.Index:
+        """The tested genes that have hardly any reads in any group."""
+        shares = self.de.proportions_.mean()
+        level = pd.concat([own @ shares[own.columns] for own in self.de.profiles_.values()], axis=1).max(
+            axis=1
+        )
+        counted = not np.nan_to_num(Expression(self.expression, check_scale=False).dense_rows([0]) % 1).any()
+        return level.index[level < max(_FEWEST_READS * counted, _LEAST_PER_MILLION * level.sum() / 1e6)]
 
     def ranked_genes(self) -> pd.DataFrame:
         """Every test, the surest first."""
@@ -106,22 +147,30 @@ class Analysis:
         return surest_first(self.de.genes_, "log2_fold_change")
 
     def called_genes(self) -> pd.DataFrame:
+        """The calls, with the large and sure ones first."""
         results = self.de.results_
-        return surest_first(results[results["fdr"] <= self.de.fdr])
+        return leading(results[results["fdr"] <= self.de.fdr], self.faint_genes)
 
-    def largest_unresolved(self, contrast: str) -> pd.DataFrame:
-        """The genes of unresolved type, the largest change first. Borderline ones come last."""
+    def shown_calls(self, n_genes: int = 6) -> list[Any]:
+        """The leading genes, with the types taking turns."""
+        calls = self.called_genes().drop_duplicates("gene")
+        last = calls["cell_type"].isin(self.de.compartments_) | calls["gene"].isin(self.faint_genes)
+        turn = calls.groupby("cell_type").cumcount() + n_genes * last
+        return calls["gene"][turn.sort_values(kind="stable").index[:n_genes]].tolist()
+
+    def leading_unresolved(self, contrast: str) -> pd.DataFrame:
+        """The genes of unresolved type, with the large and sure changes first."""
         genes = self.de.genes_
-        genes = genes[(genes["contrast"] == contrast) & (genes["verdict"] == UNRESOLVED)]
-        keys = {"borderline": genes["fdr"] > _SURE * self.de.fdr, "size": -genes["log2_fold_change"].abs()}
-        return genes.loc[pd.DataFrame(keys).sort_values(list(keys)).index]
+        return leading(
+            genes[(genes["contrast"] == contrast) & (genes["verdict"] == UNRESOLVED)], self.faint_genes
+        )
 
     @cached_property
     def enriched_sets(self) -> pd.DataFrame:
         """The telling ones of the over-represented sets, the clearest first. ``where`` names the list."""
         design: Any = self.design
         found = telling_sets(self.enrichment, self.de, design.gene_sets)
-        several = len(self.de.cases_) > 1
+        several = self.de.cell_types_["contrast"].nunique() > 1
         where = [
             f"{row.direction}, type unresolved"
             if row.cell_type == UNRESOLVED

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 
 import pandas as pd
+from scipy.special import comb
 
+from skdeconv._expression import listing
 from skdeconv._results import UNRESOLVED
 from skdeconv.modules import MDIRanker
 from skdeconv.report._analysis import Analysis
@@ -36,7 +38,22 @@ def key_findings(analysis: Analysis) -> list[str]:
     findings.append(f"Mean share of the {analysis.share_of}{which}: {shares}.")
     n_blank = int(analysis.fractions.isna().all(axis=1).sum())
     if n_blank:
-        findings.append(f"{n_blank:,} of {len(analysis.fractions):,} samples got no fractions.")
+        why = "" if analysis.quality is None else f": {blank_reasons(analysis.quality['reason'])}"
+        findings.append(f"{n_blank:,} of {len(analysis.fractions):,} samples got no fractions{why}.")
+    if len(analysis.outliers):
+        odd = [
+            f"{row.sample} ({row.cell_type} {row.share:.0%}, usually {row.usual:.0%})"
+            for row in analysis.outliers[:_MOST_EXAMPLES].itertuples()
+        ]
+        more = len(analysis.outliers) - len(odd)
+        findings.append(
+            f"Far from the others in composition: {joined([*odd, f'{more:,} more'] if more else odd)}."
+        )
+    if analysis.type_expression:
+        sizes = (
+            f"{counted(table.shape[1], 'gene')} in {name}" for name, table in analysis.type_expression.items()
+        )
+        findings.append(f"Each sample's own expression was estimated for {joined(sizes)}.")
     if analysis.truth is not None:
         recovered = analysis.recovery()
         findings.append(
@@ -48,12 +65,28 @@ def key_findings(analysis: Analysis) -> list[str]:
     return findings
 
 
+def blank_reasons(reasons: pd.Series) -> str:
+    """Why samples got no fractions, in words that name a few of them.
+
+    Parameters
+    ----------
+    reasons : Series
+        The column ``reason`` of the diagnostics.
+
+    Returns
+    -------
+    str
+    """
+    groups = reasons[reasons != ""].groupby(reasons, sort=False).groups
+    return "; ".join(f"{reason} ({listing(samples, 3)})" for reason, samples in groups.items())
+
+
 def _answers(analysis: Analysis, contrast: str) -> list[str]:
     """What changed in the tissue, how much of that cell numbers explain, and where the rest changed."""
     de = analysis.de
     rate = f"FDR {100 * de.fdr:g}%"
-    tests = analysis.composition[analysis.composition["contrast"] == contrast]
-    cells = _composition(tests, analysis.continuous)
+    tests = de.composition_[de.composition_["contrast"] == contrast]
+    cells = _differences(tests, analysis) + _untested(tests)
     placed = _placed(de.cell_types_[de.cell_types_["contrast"] == contrast])
     if de.genes_ is None:
         return [f"{contrast}, composition. {cells}", f"{contrast}, genes ({rate}). {placed}"]
@@ -65,21 +98,21 @@ def _answers(analysis: Analysis, contrast: str) -> list[str]:
     if len(in_tissue):
         tissue += f", {n_up:,} up and {len(in_tissue) - n_up:,} down"
         n_explained = verdicts.get("composition", 0)
-        if (tests["fdr"] <= COMPOSITION_FDR).any():
-            cells += f" Differences in cell numbers could account for {n_explained:,} of those genes."
-        elif n_explained:
-            cells += (
-                f" Smaller differences cannot be ruled out as the cause for {n_explained:,} of those genes."
-            )
+        cells += f" Cell numbers account for most of the change in {n_explained:,} of those genes."
+        if "undetermined" in verdicts:
+            cells += f" For {verdicts['undetermined']:,}, neither they nor a change within cells was shown."
     n_changed = int((genes["fdr"] <= de.fdr).sum())
     if not n_changed:
         within = "No gene changed beyond composition, though changes too small for this study may be missed."
     else:
         within = f"{counted(n_changed, 'gene')} changed beyond composition. {placed}"
     if UNRESOLVED in verdicts:
-        largest = analysis.largest_unresolved(contrast)["gene"][:_MOST_EXAMPLES]
-        examples = joined(analysis.symbols[gene] for gene in largest)
-        within += f" For {counted(verdicts[UNRESOLVED], 'gene')} the type is unresolved, led by {examples}."
+        largest = analysis.leading_unresolved(contrast)["gene"]
+        examples = [
+            analysis.symbols[gene] for gene in largest[~largest.isin(analysis.faint_genes)][:_MOST_EXAMPLES]
+        ]
+        led = f", led by {joined(examples)}" if examples else ""
+        within += f" For {counted(verdicts[UNRESOLVED], 'gene')} the type is unresolved{led}."
     return [
         f"{contrast}: what changed? {tissue}.",
         f"Do cell numbers explain it? {cells}",
@@ -87,21 +120,34 @@ def _answers(analysis: Analysis, contrast: str) -> list[str]:
     ]
 
 
-def _composition(tests: pd.DataFrame, continuous: bool) -> str:
+def _differences(tests: pd.DataFrame, analysis: Analysis) -> str:
     differing, rate = tests[tests["fdr"] <= COMPOSITION_FDR], f"FDR {COMPOSITION_FDR:.0%}"
+    first, rows = tests.iloc[0], list(differing.itertuples())
+    if tests["fdr"].isna().all():
+        return "The cell types' shares could not be compared."
     if differing.empty:
-        return f"No cell type's share differs clearly ({rate})."
-    if continuous:
-        trends = (
-            f"{row.cell_type} {'rises' if row.difference > 0 else 'falls'}" for row in differing.itertuples()
+        # A rank test of few samples cannot reach a small p-value, however far apart the groups are.
+        n, m = first["n_control"], first["n_case"]
+        orders = {"signed-rank": 2.0 ** min(n, 60), "rank-sum": comb(n + m, n)}.get(
+            first["test"], float("inf")
         )
-        return f"With {tests['contrast'].iloc[0]} ({rate}), the share of {joined(trends)}."
+        if 2 / orders > COMPOSITION_FDR:
+            return f"There are too few samples for the {first['test']} test to show any difference in shares."
+        return f"No cell type's share differs clearly ({rate})."
+    if analysis.continuous or analysis.interaction:
+        trends = (f"{row.cell_type} {'rises' if row.difference > 0 else 'falls'}" for row in rows)
+        return f"With {first['contrast']} ({rate}), the share of {joined(trends)}."
     changes = (
         f"{row.cell_type} is {'higher' if row.difference > 0 else 'lower'} "
         f"({row.mean_case:.1%} against {row.mean_control:.1%})"
-        for row in differing.itertuples()
+        for row in rows
     )
-    return f"In {tests['case'].iloc[0]} ({rate}), the share of {joined(changes)}."
+    return f"In {first['case']} ({rate}), the share of {joined(changes)}."
+
+
+def _untested(tests: pd.DataFrame) -> str:
+    names = tests["cell_type"][tests["fdr"].isna()]
+    return f" {joined(map(str, names))} could not be tested." if 0 < len(names) < len(tests) else ""
 
 
 def _placed(types: pd.DataFrame) -> str:

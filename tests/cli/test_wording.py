@@ -17,7 +17,7 @@ RUN = make_parser().parse_args(["run", "bulk.csv"])
 
 @pytest.mark.parametrize(
     ("option", "value"),
-    [("control", "-ve"), ("case", ["very ill", "it's"]), ("merge", {"T": ["CD4 T", "x"], "M": ["a", "b"]})],
+    [("term", "-ve"), ("case", ["very ill", "it's"]), ("merge", {"T": ["CD4 T", "x"], "M": ["a", "b"]})],
 )
 def test_a_remedy_typed_into_a_shell_gives_the_value(option, value):
     typed = worded(InputError("", Remedy("{}", option, value)), RUN)

@@ -59,9 +59,26 @@ def test_repeats_of_a_subject_count_once():
     assert (row.n_control, row.n_case, row.p_value) == (3, 3, pytest.approx(0.1))
 
 
-def test_a_lone_subject_in_both_groups_is_left_out():
-    row = two_groups([1, 2, 3, 9], [0, 6, 7, 8], subjects=list("abcxxdef"))
-    assert (row.test, row.n_control, row.difference) == ("rank-sum", 3, 5)
+def test_a_partly_paired_study_keeps_all_its_samples_and_the_power_of_its_pairs():
+    rng = np.random.default_rng(0)
+    people = rng.normal(0.3, 0.08, 40)
+    control, case = people[:10], people + 0.02 + rng.normal(0, 0.005, 40)
+    row = two_groups(control, case, subjects=[*range(10), *range(40)])
+    assert (row.test, row.n_control, row.n_case) == ("regression", 10, 40)
+    assert row.difference == pytest.approx((case[:10] - control).mean(), abs=0.001) and row.p_value < 1e-3
+
+
+def test_an_interaction_is_the_difference_between_the_arms_changes():
+    sheet = pd.DataFrame({"time": ["pre", "post"] * 12, "arm": Y}, W.index)
+    design = {"design": "~ time * arm", "control": {"time": "pre"}, "subjects": np.arange(24) // 2}
+    table = compare_composition(W, sheet, **design)
+    changes = W[1::2].to_numpy() - W[::2].to_numpy()
+    assert set(table.contrast) == {"(post vs pre) x (case vs control)"}
+    np.testing.assert_allclose(table.difference, changes[6:].mean(axis=0) - changes[:6].mean(axis=0))
+    # Leaving out one of six people inflates Student's error by the root of 6 / 5.
+    np.testing.assert_allclose(
+        table.statistic * 1.2**0.5, stats.ttest_ind(changes[6:], changes[:6]).statistic
+    )
 
 
 def test_unmeasured_values_are_left_out():

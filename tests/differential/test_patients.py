@@ -1,10 +1,13 @@
 """The default test on real patients, against what is known of their cells."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from skdeconv import CellTypeSpecificDE
 from skdeconv._expression import current_symbols
+from skdeconv.differential.model import find_libraries
+from skdeconv.exceptions import DataWarning
 
 WHITE = ["B", "CD4 T", "CD8 T", "NK", "Monocyte", "Neutrophil"]
 
@@ -21,42 +24,62 @@ def de(covid):
     return CellTypeSpecificDE(basis="blood", control="healthy").fit(*covid)
 
 
-def places(de, gene):
-    return set(de.results_.query("gene == @gene and fdr <= 0.1").cell_type)
+def test_no_type_is_called_for_genes_that_its_sorted_cells_lack(shared, de):
+    cells, types = shared.reference("linsley")
+    by_type = cells.div(cells.sum(axis=1), axis=0).groupby(types)
+    silent = (by_type.max() < by_type.mean().max() / 20).stack()
+    calls = de.results_.query("fdr <= 0.1").set_index(["cell_type", "gene"])
+    judged = silent.reindex(calls.index).dropna()
+    assert len(judged) > 500 and judged.mean() < 0.02
+
+
+def test_composition_takes_most_of_the_change_of_its_genes(de):
+    genes = de.genes_.query("verdict == 'composition'")
+    assert len(genes) > 1000 and (genes.log2_fold_change / genes.bulk_log2_fold_change).max() <= 0.5
+
+
+def test_rare_types_are_compared_too(de):
+    clear = de.composition_.query("fdr <= 0.05").set_index("cell_type").difference
+    assert clear["Eosinophil"] < 0 < clear["Plasma"]
+
+
+def healthy_halves(covid):
+    bulk, groups = covid
+    return bulk[groups == "healthy"], np.random.default_rng(5).permutation(24) < 12
 
 
 @pytest.mark.parametrize(
-    ("genes", "cell_type"),
-    [("CD177 MMP9 HP ANKRD22", "Neutrophil"), ("MARCO ALDH1A1 TGFBI", "Monocyte"), ("LRRN3", "CD4 T")],
+    ("column", "trait", "power"), [("length", "gene length", -0.3), ("gc", "GC content", 1.5)]
 )
-def test_known_responses_are_in_their_cells(de, genes, cell_type):
-    assert all(places(de, gene) == {cell_type} for gene in genes.split())
+def test_a_technical_trend_is_reported_and_makes_no_calls(shared, covid, column, trait, power):
+    (bulk, is_case), rng = healthy_halves(covid), np.random.default_rng(0)
+    traits = shared.table("genes/human.tsv.gz").groupby("symbol")[column].first().reindex(bulk.columns)
+    # The trend acts on a trait that the bundled table has only roughly.
+    logs = np.log(traits / traits.median()).fillna(0).to_numpy()
+    logs = logs + rng.normal(0, 0.4 * logs.std(), logs.size)
+    with pytest.warns(DataWarning, match=f"follow {trait}"):
+        found = CellTypeSpecificDE(basis="blood").fit(bulk * np.exp(power * np.outer(is_case, logs)), is_case)
+    assert (found.genes_.bulk_fdr <= 0.1).sum() > 1000 and (found.results_.fdr <= 0.1).sum() <= 10
+    assert np.sign(found.trends_.set_index("trait").log2_fold_change[trait]) == np.sign(power)
 
 
-def test_monocyte_genes_that_follow_severity_are_not_laid_on_neutrophils(de):
-    sources = de.genes_.set_index("gene").cell_types
-    for gene in "SIGLEC1", "ADAMTS2", "VSIG4", "C1QB":
-        assert places(de, gene) <= {"Monocyte"} and sources[gene] not in ("", "Neutrophil")
+@pytest.mark.parametrize("per_million", [False, True])
+def test_lanes_of_one_library_count_once(covid, per_million):
+    (bulk, is_case), rng = healthy_halves(covid), np.random.default_rng(0)
+    lanes = pd.concat(
+        [bulk.iloc[:, ::2].astype(int).apply(rng.binomial, p=0.3) for _ in range(3)], ignore_index=True
+    )
+    lanes = lanes.div(lanes.sum(axis=1) / 1e6, axis=0) if per_million else lanes
+    with pytest.warns(DataWarning, match=r"'0 \+ 24 \+ 48'.*one library"):
+        found = CellTypeSpecificDE(basis="blood").fit(lanes, np.tile(is_case, 3))
+    assert found.subjects_.nunique() == 24 and (found.genes_.bulk_fdr <= 0.1).sum() <= 5
+    assert set(found.composition_.dropna().n_case) == {12}
 
 
-def test_dividing_cells_are_not_taken_for_red_ones(de):
-    for gene in "MKI67", "TOP2A", "ASPM", "DLGAP5", "KIF4A", "CCNB1", "STIL":
-        assert not places(de, gene)
-
-
-def test_the_loss_of_uncounted_cells_is_composition(de):
-    verdicts = de.genes_.set_index("gene").verdict
-    of_eosinophils_and_red_cells = [
-        "ALOX15",
-        "SIGLEC8",
-        "PRSS33",
-        "IL5RA",
-        "MS4A2",
-        "ALAS2",
-        "SLC4A1",
-        "FKBP8",
-    ]
-    assert set(verdicts[of_eosinophils_and_red_cells]) == {"composition"}
+def test_different_people_and_visits_are_not_taken_for_lanes(shared, de):
+    assert de.subjects_.is_unique
+    visits = shared.expression("patients/meal").to_numpy()
+    assert np.unique(find_libraries(visits, np.zeros(len(visits)))).size == len(visits)
 
 
 @pytest.mark.parametrize(

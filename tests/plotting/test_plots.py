@@ -64,6 +64,7 @@ def plots(de):
         "enrichment": (over_representation(de, SETS),),
         "fdr_curves": (de,),
         "fractions": (W.add_prefix(ODD, axis=0), Y.to_numpy()),
+        "interaction": (W, pd.DataFrame({"time": [ODD, "later"] * 20, "arm": Y})),
         "jaccard": (SETS,),
         "mdi": (ranker,),
         "mdi_validation": (validate_mdi(ranker, SCORES, cell_numbers=numbers),),
@@ -151,6 +152,14 @@ def test_composition_shows_the_tests_that_it_is_given():
     axes = plotting.plot_composition(W, Y, tests=tests, ax=Figure())
     assert [ax.texts[0].get_text() for ax in axes] == ["FDR 0.004 **", "FDR 0.04 *", "FDR 0.4"]
     np.testing.assert_allclose(axes[1].collections[0].get_offsets()[:, 1], 100 * W.B[Y == "control"])
+
+
+def test_lines_join_each_subject_and_each_arms_means():
+    people, sheet = np.arange(40) // 2, pd.DataFrame({"day": [0, 7] * 20, "arm": Y})
+    joined = plotting.plot_composition(W, sheet.day, subjects=people, ax=Figure())[1].lines[2].get_ydata()
+    np.testing.assert_allclose(joined[:5], 100 * np.insert(W.B[:4].to_numpy(), 2, np.nan))
+    means = plotting.plot_interaction(W, sheet, subjects=people, ax=Figure())[1].lines[2].get_ydata()
+    np.testing.assert_allclose(means, 100 * W.B.groupby([sheet.arm, sheet.day]).mean().iloc[:2])
 
 
 def test_one_group_is_drawn_without_a_test():

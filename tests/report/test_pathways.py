@@ -12,7 +12,7 @@ PROFILES = make_profiles(["Neutrophil", "Monocyte", "CD4 T", "B"], n_genes=3000)
 
 @pytest.fixture(scope="module")
 def de():
-    cohort = make_cohort(PROFILES, changed=["Monocyte"], n_changed=300, fold_change=4)
+    cohort = make_cohort(PROFILES, changed=["Monocyte"], n_changed=300, fold_change=2)
     return CellTypeSpecificDE(basis=PROFILES).fit(
         cohort.expression, cohort.groups, proportions=cohort.fractions
     )

@@ -127,16 +127,23 @@ def test_a_few_strong_responders_do_not_move_the_change_to_another_type(shared):
     design = Design(response_spread=0.5, changed=("Neutrophil",))
     study = simulate(*shared.reference("linsley"), design, seed=3)
     de = CellTypeSpecificDE().fit(study.X, study.y, proportions=study.proportions)
-    assert set(de.results_.query("fdr <= 0.1").cell_type) <= {"Neutrophil"}
+    # The fractions alone cannot tell such a response from one in a type that happens to follow it.
+    assert de.results_.query("fdr <= 0.1 and cell_type != 'Neutrophil'").empty
+    cells, types = shared.reference("linsley")
+    basis = cells[study.X.columns].groupby(types).mean().T
+    placed = CellTypeSpecificDE(basis=basis).fit(study.X, study.y, proportions=study.proportions)
+    calls = placed.results_.query("fdr <= 0.1")
+    true = (calls.cell_type == "Neutrophil").to_numpy() & (study.truth.Neutrophil[calls.gene] != 0)
+    assert true.sum() >= 40 and true.mean() >= 0.85
     changed = study.truth.Neutrophil[de.genes_.query("fdr <= 0.1").gene] != 0
     assert changed.sum() >= 60 and changed.mean() >= 0.8
 
 
-def test_interferon_genes_are_found_in_the_treated_monocytes(shared):
+@pytest.mark.parametrize("basis", [None, "blood"])
+def test_interferon_genes_are_found_in_the_treated_monocytes(shared, basis):
     study = mix_donors(ad.read_h5ad(shared.path / "single_cell/kang.h5ad"), ["Monocyte"], seed=0, error=0.2)
-    calls = (
-        CellTypeSpecificDE().fit(study.X, study.y, proportions=study.proportions).results_.query("fdr <= 0.1")
-    )
+    de = CellTypeSpecificDE(basis=basis).fit(study.X, study.y, proportions=study.proportions)
+    calls = de.results_.query("fdr <= 0.1")
     raised = calls.query("cell_type == 'Monocyte' and effect > 0").gene
     interferon = read_gene_sets(shared.path / "formats/h.all.v7.0.symbols.gmt")[
         "HALLMARK_INTERFERON_ALPHA_RESPONSE"
