@@ -65,6 +65,8 @@ ORGANS = {
         "Hepatocyte": "Liver",
         "Cardiomyocyte": "Heart.*",
         "Skeletal muscle": "Muscle - Skeletal",
+        "Kidney tubule": "Kidney - Cortex",
+        "Enterocyte": "Colon - Transverse|Small Intestine.*",
         "Adipocyte": "Adipose.*|Breast.*",
         "Keratinocyte": "Skin.*|Esophagus - Mucosa|Vagina",
     },

@@ -81,6 +81,7 @@ def _tidied(basis: Basis, unit: float) -> Basis:
         profiles=_rounded(basis.profiles * unit),
         uncounted=_rounded(basis.uncounted * unit),
         directions=_rounded(basis.directions),
+        lone=(),  # all are public profiles
         coarse=None if basis.coarse is None else _tidied(basis.coarse, unit),
     )
 

@@ -14,7 +14,6 @@ from skdeconv._expression._matrix import Expression
 from skdeconv._expression._names import align, as_names, listing
 from skdeconv._expression._rewritten import ABSENT, AMBIGUOUS, match_samples, rewritten
 from skdeconv._expression._scale import note_describes, refuse_flat_samples
-from skdeconv._expression._species import looks_like_mouse
 from skdeconv._expression._unlog import unlog
 
 __all__ = [
@@ -32,7 +31,6 @@ __all__ = [
     "gene_keys",
     "like",
     "listing",
-    "looks_like_mouse",
     "match_genes",
     "match_samples",
     "merge_duplicates",

@@ -45,7 +45,7 @@ class Picker:
     def __call__(self, rows: Any) -> Any:
         if sparse.issparse(rows):
             rows = rows.tocsr()
-        block = as_floats(rows if self.as_stored else rows[:, self.first])
+        block = as_floats(rows if self.as_stored else _columns(rows, self.first))
         if not self.keep_sparse:
             block = to_dense(block)
         block = self._linear(block)
@@ -71,3 +71,10 @@ class Picker:
         order = np.arange(block.shape[1])
         order[where] = block.shape[1] + np.arange(where.size)
         return sparse.hstack([block, sparse.csr_array(patch)], format="csr")[:, order]
+
+
+def _columns(rows: Any, positions: np.ndarray) -> Any:
+    """Indexing would turn an array in C order into one in Fortran order, which the fit must copy back."""
+    if isinstance(rows, np.ndarray) and rows.flags.c_contiguous:
+        return rows.take(positions, axis=1)
+    return rows[:, positions]

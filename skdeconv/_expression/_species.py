@@ -1,7 +1,6 @@
 """Which species' table a list of gene names should be looked up in."""
 
 import re
-from collections.abc import Collection
 
 from skdeconv._expression._ids import Species, are_entrez_ids, is_entrez_id, split_fields
 
@@ -23,14 +22,9 @@ def likeliest_species(names: list[str]) -> Species:
     leader = max(votes, key=votes.__getitem__)
     if votes[leader] >= _ENOUGH_OWN_NAMES or 2 * votes[leader] >= len(names):
         return leader
-    if looks_like_mouse(names):
+    if 2 * sum(not name.isupper() and bool(_RODENT_SYMBOL.match(name)) for name in names) > len(names):
         return "rat" if votes["rat"] > votes["mouse"] else "mouse"
     numbers = [field for name in names for field in split_fields(name) if is_entrez_id(field)]
     if 2 * len(numbers) > len(names):
         return next((species for species in _OWN_NAMES if are_entrez_ids(numbers, species)), "human")
     return "human"
-
-
-def looks_like_mouse(names: Collection[str]) -> bool:
-    """Whether most symbols are spelled like "Cd19", as those of mice and rats are."""
-    return 2 * sum(not name.isupper() and bool(_RODENT_SYMBOL.match(name)) for name in names) > len(names)

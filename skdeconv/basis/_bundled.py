@@ -42,7 +42,7 @@ def load_basis(name: str) -> Basis:
     """
     if name not in bundled_names():
         raise InputError(
-            f"No bundled basis is named {name!r}. There are {listing(bundled_names(), 20)}.",
+            f"No bundled basis is named {name!r}. There are {listing(bundled_names(), 40)}.",
             Remedy("Open a saved basis with skdeconv.basis.read_basis, and a table with io.read_signature."),
         )
     return replace(_read_bundled(name))
@@ -53,24 +53,49 @@ def _read_bundled(name: str) -> Basis:
     return read_basis(FOLDER / f"{name}.h5ad")
 
 
+def bundled_for(species: str | None) -> list[Basis]:
+    """The bundled bases that serve a species. Those of the mouse serve rats."""
+    if species is None:
+        return []
+    # Their names tell which files need not be read.
+    names = [name for name in bundled_names() if name.startswith("mouse_") == (species != "human")]
+    return [_read_bundled(name) for name in names]
+
+
 def list_bases() -> pd.DataFrame:
     """The bundled bases, and how far each of their types can be trusted.
 
     Returns
     -------
     DataFrame
-        A row for each ``basis`` and ``cell_type``. ``r`` and ``rmse`` are its agreement with measured
-        fractions in so many ``cohorts``, each left out of the basis; they are NaN where none was measured.
-        ``description`` says what the basis is for.
+        A row for each ``basis`` and ``cell_type``, whose ``trust`` is one of:
+
+        - ``"measured"`` against counted cells. ``r`` and ``rmse`` are the agreement in so many ``cohorts``,
+          each left out of the basis.
+        - ``"checked"`` only on simulated mixtures of another study, or on a change whose direction is known.
+          ``checks`` says which, and how it did.
+        - ``"not checked"``.
+
+        ``description`` says what the basis is for, ``species`` whose genes it has, and ``share`` whether its
+        fractions are of cells or of RNA.
 
     Examples
     --------
     >>> list_bases().loc["blood"].index.tolist()
     ['B', 'CD4 T', 'CD8 T', 'NK', 'Monocyte', 'Neutrophil']
+    >>> list_bases().loc[("liver", "Hepatocyte"), "trust"]
+    'checked'
     """
-    bases = {name: _read_bundled(name) for name in bundled_names()}
-    tables = {name: basis.agreement.assign(description=basis.description) for name, basis in bases.items()}
+    tables = {name: _described(_read_bundled(name)) for name in bundled_names()}
     return pd.concat(tables, names=["basis", "cell_type"])
+
+
+def _described(basis: Basis) -> pd.DataFrame:
+    checks = np.array([basis.checks.get(name, "") for name in basis.types], dtype=object)
+    trust = np.select([basis.agreement["cohorts"] > 0, checks != ""], ["measured", "checked"], "not checked")
+    return basis.agreement.assign(
+        description=basis.description, species=basis.species, share=basis.share, trust=trust, checks=checks
+    )
 
 
 def as_basis(basis: Any, *, check_scale: bool = True) -> Basis:

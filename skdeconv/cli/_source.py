@@ -7,9 +7,7 @@ from pathlib import Path
 from anndata import AnnData
 
 from skdeconv._expression import Expression, match_genes
-from skdeconv.basis import Basis, as_basis, load_basis, read_basis
-from skdeconv.basis._file import is_basis_file
-from skdeconv.basis._learn import checked_rna_per_cell
+from skdeconv.basis import Basis, as_basis, checked_rna_per_cell, is_basis_file, load_basis, read_basis
 from skdeconv.cli._console import step
 from skdeconv.cli._measured import read_calibration, spellings
 from skdeconv.cli._record import recorded_files, was_edited
