@@ -16,7 +16,7 @@ _FOREIGN_WEIGHT = 2
 _MOST_CHANCE_R, _CHANCE = 0.25, 3  # a sample's r must be so many standard errors above 0, or reach this
 _MOST_FOREIGN_CELLS = 0.03  # share of the RNA from types that the tissue never holds
 _LEAST_COUNTED = 0.1  # share of the RNA; sorted platelets and red cells seem to hold some percent of others
-_CLOSE_FIT = 0.03  # a misfit under that of any other organ
+_CLOSE_FIT, _CLOSE_SCATTER = 0.03, 0.3  # a misfit and a scatter that no other organ has both of
 _TRACE = 0.003  # share of the RNA that an absent compartment may seem to give
 _LARGE_TYPE = 0.1  # share of the RNA from which a known type counts as missing
 _MANY_FOREIGN = 0.14  # share of the high genes from which an unknown type counts as missing
@@ -41,7 +41,8 @@ def reasons(records: np.ndarray, basis: Basis, partly: bool = False) -> np.ndarr
         other |= records["known"][:, known_types().isin(basis.foreign)].sum(axis=1) > _MOST_FOREIGN_CELLS
     # A lymph node lacks a remainder as blood does, but has no platelets. Another organ brings foreign genes,
     # which a spot of the organ's own stroma does not.
-    may_lack = misfit(records) <= _CLOSE_FIT if basis.remainder is None else 1 - counted < _TRACE
+    close = (misfit(records) <= _CLOSE_FIT) & (records["shallow"] | (records["residual"] < _CLOSE_SCATTER))
+    may_lack = close if basis.remainder is None else 1 - counted < _TRACE
     for types, least in basis.parenchyma.items():
         other |= (shares[:, columns.isin(types)].sum(axis=1) < least) & ~may_lack
 
