@@ -288,8 +288,9 @@ class CellTypeSpecificDE(CalledGenesMixin, FractionsMixin, ExpressionMixin, Tran
                     plan, values, W, n_permutations=self.n_permutations, seed=seed, **options
                 )
             else:
-                mixture, amounts = learn_mixture(sources, _enough(cohort), modelled.to_numpy())
-                self.proportions_, self.sources_ = mixture.beside(fractions, rows, amounts)
+                mixture = learn_mixture(sources, _enough(cohort), modelled.to_numpy())
+                amounts = mixture.amounts(cohort, modelled.to_numpy())
+                self.proportions_, self.sources_ = mixture.beside(cohort, fractions, rows, amounts)
                 W = self.proportions_[sources.units.index[: sources.n_tested]].to_numpy()[rows]
                 outcome = find_changes(plan, cohort, mixture, amounts, W, gene_traits(genes), **options)
         self.composition_ = composition_table(self.sources_.iloc[rows], plan)

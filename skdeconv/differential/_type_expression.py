@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from skdeconv._expression import Expression, ExpressionMixin, fitted_columns, listing, remember_genes
+from skdeconv._solvers.guards import TINY
 from skdeconv.differential._called import fitted_genes, names_out
 from skdeconv.differential._fractions import FractionsMixin
 from skdeconv.differential.model import Cohort, depths, learn_mixture, make_sources
@@ -18,14 +19,15 @@ from skdeconv.exceptions import DataWarning, DesignError, Remedy
 _LEAST_RNA, _LEAST_OF_A_GENE = 0.08, 0.5  # with less, the plain bulk follows people's own cells as well
 _ALMOST_NONE = 0.1  # of the type's usual share
 _MOST_OFFSET = 0.1  # of a gene's level, so about five reads; the better half of the genes always passes
-_MOST_TEACHERS = 200
+_FEW_GENES = 10
+_MOST_TEACHERS = 100
 
 
 class CellTypeExpression(FractionsMixin, ExpressionMixin, TransformerMixin, BaseEstimator):
     """Estimate each sample's expression in one cell type, for the genes that the type mostly gives.
 
     The estimate is the type's usual expression, times what the sample has of the gene over what its
-    composition predicts. Once fitted, it treats each sample by itself.
+    composition predicts, scaled so that these genes keep their usual total. Once fitted, it treats each sample by itself.
 
     Parameters
     ----------
@@ -124,7 +126,7 @@ class CellTypeExpression(FractionsMixin, ExpressionMixin, TransformerMixin, Base
         """
         check_is_fitted(self, "gene_shares_")
         expression = Expression(X, check_scale=self.check_scale)
-        fitted_columns(self, expression)
+        fitted_columns(self, expression)  # other genes are refused before the deconvolver sees them
         return self._estimate(expression, self._fractions(X, expression, proportions)[0])
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -164,17 +166,16 @@ class CellTypeExpression(FractionsMixin, ExpressionMixin, TransformerMixin, Base
             members = sources.units.loc[self.cell_type].to_numpy()
         else:
             members = sources.units.columns.isin(basis.members(self.cell_type))
-        self._mixture, amounts = learn_mixture(sources, cohort, fractions.to_numpy()[rows])
+        self._mixture = learn_mixture(sources, cohort, fractions.to_numpy()[rows])
         self._members, self._types = np.append(members, False), fractions.columns
         self._level, self._offset, self._guides = cohort.level, cohort.offset, cohort.guides
 
-        parts = self._mixture.parts / self._mixture.usual * amounts.mean(axis=0)
-        shares = parts @ self._members / parts.sum(axis=1)
+        shares = self._mixture.parts @ self._members
         self._usual = 1e6 * shares * cohort.level / (shares @ cohort.level)
         shares[~self._mixture.known | (cohort.offset > max(_MOST_OFFSET, np.median(cohort.offset)))] = np.nan
         self._own, rna_share = (
             np.flatnonzero(shares >= _LEAST_OF_A_GENE),
-            amounts.mean(axis=0) @ self._members,
+            self._mixture.usual @ self._members,
         )
         if rna_share < _LEAST_RNA or not self._own.size:
             raise DesignError(
@@ -191,18 +192,20 @@ class CellTypeExpression(FractionsMixin, ExpressionMixin, TransformerMixin, Base
         if len(absent):
             raise DesignError(f"The fractions lack the cell types {listing(absent)}, which those of fit had.")
         mixture, given = self._mixture, fractions[self._types].to_numpy()
-        read = np.concatenate([self._guides, mixture.markers, self._own])
-        ends = np.cumsum([self._guides.size, mixture.markers.size])
-        level, offset, profiles = self._level[read], self._offset, mixture.profiles(self._offset, read)
+        read, n_guides = np.append(self._guides, self._own), self._guides.size
+        level, offset, profiles = self._level[read], self._offset[read], mixture.profiles(self._offset, read)
+        weights = self._usual[self._own] / self._usual[self._own].sum()
 
         def estimate(block: np.ndarray, rows: slice) -> np.ndarray:
             values = block / level
-            values = values / depths(values[:, : ends[0]])[:, None] + offset[read]
+            values = values / depths(values[:, :n_guides])[:, None] + offset
             known = ~np.isnan(given[rows, 0])
-            rough = np.where(known[:, None], given[rows], mixture.mean_fractions)
-            amounts = mixture.amounts(rough, np.log(values[:, ends[0] : ends[1]]), offset)
-            ratios = values / (amounts @ profiles.T)
-            own = ratios[:, ends[1] :] / np.exp(np.nanmean(np.log(ratios[:, : ends[0]]), axis=1))[:, None]
+            amounts = mixture.rough_amounts(np.where(known[:, None], given[rows], mixture.mean_fractions))
+            own, guides = np.split(values / (amounts @ profiles.T), [n_guides], axis=1)[::-1]
+            own /= np.exp(np.nanmean(np.log(guides), axis=1))[:, None]
+            # A sample's own genes add up to their usual total, unless a few of them would then decide it.
+            total = np.nansum(own * weights, axis=1) / (~np.isnan(own) @ weights + TINY)
+            own /= (total[:, None] + TINY) ** (1 / (1 + _FEW_GENES * weights @ weights))
             enough = amounts @ self._members >= _ALMOST_NONE * self.rna_share_
             return np.where((known & enough)[:, None], own * self._usual[self._own], np.nan)
 

@@ -72,11 +72,11 @@ def test_it_feeds_a_classifier_under_cross_validation():
     assert cross_val_score(model, cohort.expression, cohort.groups, cv=3, error_score="raise").mean() > 0.9
 
 
-def test_the_malignant_cells_own_genes_follow_purity_less_than_in_the_bulk(shared):
+def test_genes_that_malignant_cells_share_with_stroma_follow_purity_less_than_in_the_bulk(shared):
     bulk = shared.expression("tumours/tcga_colon")
     purity = shared.table("tumours/tcga_colon/truth.tsv").Malignant
     model = CellTypeExpression("tumour", "Other")
     own = model.fit_transform(bulk)
-    genes = model.gene_shares_[own.columns].nlargest(500).index
+    genes = model.gene_shares_[own.columns].nsmallest(2000).index
     ours, theirs = (np.log(x[genes] / x[genes].mean() + 0.1).corrwith(purity).median() for x in (own, bulk))
-    assert own.shape[1] > 3000 and abs(ours) < theirs
+    assert own.shape[1] > 3000 and abs(ours) < abs(theirs) / 2

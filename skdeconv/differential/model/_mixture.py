@@ -1,6 +1,6 @@
 """Each source's share of each sample's RNA, and of each gene. This is the one place that finds them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ _BLIND_DOUBT = 1.2
 _PLATFORM_VARIANCE, _LEAST_VARIANCE = 0.4, 0.01  # of a gene's log around the basis, and around its own mean
 _MEAN_WORTH, _MARKER_WORTH = 0.1, 0.25
 _N_MARKERS, _LEAST_MARK = 150, 0.1  # a source's markers, and the least share of each that it gives
-_FEWEST_MARKS = 3
+_FEWEST_MARKS, _QUIET = 3, 0.3  # the lowest genes, up to this quantile, say nothing of the amounts
 _AMBIENT = 0.02  # of a gene's level in the tissue: a basis cannot show that a type has less
 _DETECTED, _SURELY_DETECTED = 0.012, 0.15  # of the basis's mean: about 0.5 and 5 transcripts in a million
 _FOREIGN_RATIO = 4.5  # of a gene that is this much higher than the basis allows, half is unexplained
@@ -45,8 +45,6 @@ class Mixture:
     mean_fractions : ndarray of shape (n_given,)
     scale : ndarray of shape (n_sources,)
         What turns the RNA that the fractions imply into rough amounts.
-    markers : ndarray
-        The genes by which the amounts are corrected, with the ``centre`` and ``noise`` of their misses.
     """
 
     sources: Sources
@@ -56,9 +54,6 @@ class Mixture:
     known: np.ndarray
     mean_fractions: np.ndarray
     scale: np.ndarray
-    markers: np.ndarray
-    centre: np.ndarray
-    noise: np.ndarray
 
     def profiles(self, offset: np.ndarray, genes: np.ndarray | slice) -> np.ndarray:
         """What the amounts mix into some genes' values, with the cohort's ``offset`` in the background."""
@@ -66,88 +61,87 @@ class Mixture:
         profiles[:, -1] += offset[genes]
         return profiles
 
-    def amounts(self, fractions: np.ndarray, logs: np.ndarray, offset: np.ndarray) -> np.ndarray:
-        """(n_samples, n_sources + 1), for each sample by itself, from its fractions and its markers' logs."""
-        amounts = _with_background(
-            closed(_implied(self.sources, fractions, self.mean_fractions) * self.scale)
-        )
-        if self.markers.size:
-            profiles, doubt = (
-                self.profiles(offset, self.markers),
-                np.append(_amount_doubt(self.sources), 1e-3),
+    def rough_amounts(self, fractions: np.ndarray) -> np.ndarray:
+        """(n_samples, n_sources + 1), as each sample's given fractions imply them."""
+        return _with_background(closed(_implied(self.sources, fractions, self.mean_fractions) * self.scale))
+
+    def amounts(self, cohort: Cohort, fractions: np.ndarray) -> np.ndarray:
+        """The same, corrected by the cohort's markers or, without a basis, by its main components."""
+        rough = amounts = self.rough_amounts(fractions)
+        if not self.known.any():
+            enough = cohort.guides.size >= FEWEST_GUIDES
+            return (
+                _with_background(smooth_fractions(cohort.values[:, cohort.guides].T, rough[:, :-1]))
+                if enough
+                else rough
             )
-            amounts = fit_amounts(logs - self.centre, profiles, self.noise, _MARKER_WORTH, amounts, doubt)
-        return _with_background(closed(amounts[:, :-1]))
+        markers = np.flatnonzero(self.marks(cohort).any(axis=1))
+        logs, profiles = cohort.logs(markers).T, self.profiles(cohort.offset, markers)
+        doubt = np.append(_amount_doubt(self.sources), 1e-3)
+        for _ in range(2 if markers.size else 0):  # each marker's level and noise are learned in turn
+            misses = logs - np.log(amounts @ profiles.T)
+            centre = np.nanmean(misses, axis=0)
+            noise = (
+                np.nanvar(misses - np.nanmedian(misses - centre, axis=1)[:, None], axis=0) + _LEAST_VARIANCE
+            )
+            found = fit_amounts(logs - centre, profiles, noise, _MARKER_WORTH, rough, doubt)
+            amounts = _with_background(closed(found[:, :-1]))
+        return amounts
+
+    def marks(self, cohort: Cohort) -> np.ndarray:
+        """A mask of (n_genes, n_sources): the well-measured genes of which each source gives most."""
+        usable = self.known & (cohort.level >= np.quantile(cohort.level, _QUIET))
+        given = self.parts[:, :-1] * (usable / (1 + cohort.offset))[:, None]
+        return given >= np.maximum(np.sort(given, axis=0)[-min(_N_MARKERS, len(given))], _LEAST_MARK)
 
     def beside(
-        self, fractions: pd.DataFrame, rows: np.ndarray, amounts: np.ndarray
+        self, cohort: Cohort, fractions: pd.DataFrame, rows: np.ndarray, amounts: np.ndarray
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The fractions with the compartments' RNA over that of the counted cells, and with all sources'.
 
         In the second, a source that too few genes mark is NaN, since its amount is only a guess.
         """
-        units, n_given = self.sources.units, self.sources.n_given
-        of_units, others = amounts[:, :-1] @ units.to_numpy().T, np.full((len(fractions), len(units)), np.nan)
+        units, n_given = self.sources.units.to_numpy(), self.sources.n_given
+        of_units, others = amounts[:, :-1] @ units.T, np.full((len(fractions), len(units)), np.nan)
         others[rows] = (
             of_units * (fractions.to_numpy()[rows].sum(axis=1) / of_units[:, :n_given].sum(axis=1))[:, None]
         )
-        n_marks = (self.parts[self.markers, :-1] @ units.to_numpy().T >= _LEAST_MARK).sum(axis=0)
-        tables = others[:, : self.sources.n_tested], np.where(n_marks >= _FEWEST_MARKS, others, np.nan)
-        names = pd.Index([*fractions.columns, *units.index[n_given:]], name=fractions.columns.name)
-        counted, whole = (np.hstack([fractions, table[:, n_given:]]) for table in tables)
-        return pd.DataFrame(counted, fractions.index, names[: counted.shape[1]]), pd.DataFrame(
-            whole, fractions.index, names
+        names = pd.Index(
+            [*fractions.columns, *self.sources.units.index[n_given:]], name=fractions.columns.name
         )
+        whole = pd.DataFrame(np.hstack([fractions, others[:, n_given:]]), fractions.index, names)
+        counted = whole.iloc[:, : fractions.shape[1] + self.sources.n_tested - n_given].copy()
+        whole[
+            self.sources.units.index[n_given:][
+                (units @ self.marks(cohort).sum(axis=0))[n_given:] < _FEWEST_MARKS
+            ]
+        ] = np.nan
+        return counted, whole
 
 
-def learn_mixture(sources: Sources, cohort: Cohort, fractions: np.ndarray) -> tuple[Mixture, np.ndarray]:
-    """The mixture of a cohort, and its samples' amounts. The design plays no part in either."""
-    means, n_genes, nothing = fractions.mean(axis=0), cohort.level.size, np.empty(0, dtype=int)
+def learn_mixture(sources: Sources, cohort: Cohort, fractions: np.ndarray) -> Mixture:
+    """How a cohort's genes are made up. The design plays no part in that."""
+    means, n_genes = fractions.mean(axis=0), cohort.level.size
     rough = _implied(sources, fractions, means)
-    known = np.zeros(n_genes, dtype=bool) if sources.profiles is None else ~np.isnan(sources.profiles[:, 0])
-    usual, doubt = rough.mean(axis=0), np.full((n_genes, rough.shape[1] + 1), _BLIND_DOUBT)
-    if sources.profiles is None:
-        parts = np.tile(np.append(0.95 * usual, 0.05), (n_genes, 1))
-        if cohort.guides.size >= FEWEST_GUIDES:
-            rough = smooth_fractions(cohort.values[:, cohort.guides].T, rough)
-        blind = (
-            np.append(usual, 1),
-            parts,
-            doubt,
-            known,
-            means,
-            np.ones(usual.size),
-            nothing,
-            nothing,
-            nothing,
-        )
-        return Mixture(sources, *blind), _with_background(rough)
-
-    basis, level = sources.profiles[known] / sources.profiles[known].mean(), cohort.level[known]
-    usable = (level >= np.quantile(level, 0.3)) & basis.any(axis=1)
-    usual = _usual_shares(sources, level[usable], basis[usable], usual)
-    scale = usual / rough.mean(axis=0)
-    parts = np.tile(np.append(usual / 2, 0.5), (n_genes, 1))
-    parts[known] = _expected_parts(sources, cohort, known, basis, closed(rough * scale))
-    doubt[known, :-1] = np.where(sources.units[: sources.n_given].any(), _PROFILE_DOUBT, _WIDE_DOUBT)
-    for wide in {-1, -1 if sources.remainder is None else sources.remainder}:
-        doubt[known, wide] = _WIDE_DOUBT
-
-    given = parts[known, :-1] / (1 + cohort.offset[known, None]) * usable[:, None]
-    last = np.sort(given, axis=0)[-min(_N_MARKERS, len(given))]
-    markers = np.flatnonzero(known)[(given >= np.maximum(last, _LEAST_MARK)).any(axis=1)]
-    mixture = Mixture(
-        sources, np.append(usual, 1), parts, doubt, known, means, scale, nothing, nothing, nothing
+    known, usual = np.zeros(n_genes, dtype=bool), rough.mean(axis=0)
+    parts, doubt = (
+        np.tile(np.append(0.95 * usual, 0.05), (n_genes, 1)),
+        np.full((n_genes, usual.size + 1), _BLIND_DOUBT),
     )
-    logs = cohort.logs(markers).T
-    amounts = mixture.amounts(fractions, logs, cohort.offset)
-    for _ in range(2 if markers.size else 0):
-        misses = logs - np.log(amounts @ mixture.profiles(cohort.offset, markers).T)
-        centre = np.nanmean(misses, axis=0)
-        noise = np.nanvar(misses - np.nanmedian(misses - centre, axis=1)[:, None], axis=0) + _LEAST_VARIANCE
-        mixture = replace(mixture, markers=markers, centre=centre, noise=noise)
-        amounts = mixture.amounts(fractions, logs, cohort.offset)
-    return mixture, amounts
+    if sources.profiles is not None:
+        known = ~np.isnan(sources.profiles[:, 0])
+        basis, level = sources.profiles[known] / sources.profiles[known].mean(), cohort.level[known]
+        usable = (level >= np.quantile(level, _QUIET)) & basis.any(axis=1)
+        usual = _usual_shares(sources, level[usable], basis[usable], usual)
+        parts[:] = np.append(usual / 2, 0.5)
+        parts[known] = _expected_parts(
+            sources, cohort, known, basis, closed(rough * usual / rough.mean(axis=0))
+        )
+        sure = sources.units[: sources.n_given].any().to_numpy() & (
+            np.arange(usual.size) != sources.remainder
+        )
+        doubt[known] = np.where(np.append(sure, False), _PROFILE_DOUBT, _WIDE_DOUBT)
+    return Mixture(sources, np.append(usual, 1), parts, doubt, known, means, usual / rough.mean(axis=0))
 
 
 def _implied(sources: Sources, fractions: np.ndarray, means: np.ndarray) -> np.ndarray:
