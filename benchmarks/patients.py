@@ -1,12 +1,13 @@
 """CellTypeSpecificDE on real patients, beside csSAM and the interaction regression.
 
 Usage: python benchmarks/patients.py [PART ...] [--data FOLDER]
-The parts are confirmed, expressible, hidden, nothing and islets; by default all run.
+The parts are confirmed, expressible, hidden, nothing, melanoma, islets and own; by default all run.
 """
 
 import argparse
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,10 +21,10 @@ from build_blood import learn_blood
 from discovery import FDR, calls
 from scipy import stats
 
-from skdeconv import CellTypeSpecificDE, QPDeconvolver
+from skdeconv import CellTypeExpression, CellTypeSpecificDE, QPDeconvolver
 from skdeconv._expression import current_symbols
 from skdeconv.basis import Basis, learn_basis, load_basis
-from skdeconv.exceptions import DataWarning
+from skdeconv.exceptions import DataWarning, DesignError
 
 METHODS = ["default", "no basis", "csSAM", "regression"]
 PBMC = pd.DataFrame(
@@ -103,15 +104,44 @@ def liu(data: Data, repeats: int = 4) -> Iterator[tuple[Study, pd.DataFrame]]:
         yield make_study((X * weights[:, None]).groupby(sheet.donor).sum(), donors, given), truth
 
 
+def donors_cells(data: Data, study: str) -> tuple[dict[str, pd.DataFrame], pd.DataFrame, pd.Series]:
+    """Each type's expression in each donor who has all five, the donors' own shares, and who is a case."""
+    cells = ad.read_h5ad(data.path / "patients" / f"{study}.h5ad")
+    keys = [cells.obs.donor.astype(str), cells.obs.lineage_model_labelled.astype(str)]
+    summed = 1e6 * as_shares(cells.to_df().astype(float).groupby(keys).sum())
+    numbers = cells.obs.n_cells.groupby(keys).sum().unstack()[PBMC.index].dropna()
+    shares = (
+        data.table("patients/liu_composition.tsv").loc[numbers.index]
+        if study == "liu"
+        else as_shares(numbers)
+    )
+    is_case = cells.obs.group.isin(["covid", "severe"]).groupby(keys[0]).any()[shares.index]
+    return {name: summed.xs(name, level=1).loc[shares.index] for name in PBMC.index}, shares, is_case
+
+
+def in_own_shares(data: Data, study: str, basis: Basis) -> Iterator[tuple[Study, pd.DataFrame]]:
+    """Each donor's cells, mixed here in that donor's shares. The fractions are then estimated."""
+    cells, shares, is_case = donors_cells(data, study)
+    X, each = sum(own.mul(shares[name], axis=0) for name, own in cells.items()), pd.concat(cells)
+    types, donors = (each.index.get_level_values(level) for level in (0, 1))
+    truth = sorted_changes(each, pd.Series(types, each.index), is_case[donors].set_axis(each.index))
+    yield blood_study(X, is_case, basis), truth
+
+
+def without_linsley(data: Data) -> Basis:
+    return replace(
+        learn_blood(data, ("linsley",)), rna_per_cell=load_basis("blood").rna_per_cell, share="cell"
+    )
+
+
 def confirmed(data: Data) -> None:
     """Calls, and those of them that the sorted cells confirm. The basis has none of Linsley's cells."""
-    basis = learn_blood(data, ("linsley",))
-    basis = replace(basis, rna_per_cell=load_basis("blood").rna_per_cell, share="cell")
-    counts = {}
-    sources = {"Linsley": linsley(data, basis), "Pankla": pankla(data, basis), "Liu": liu(data)}
+    basis, counts = without_linsley(data), {}
+    sources = {"Linsley": linsley(data, basis), "Pankla": pankla(data, basis), "Liu, remixed": liu(data)}
+    sources |= {name.title(): in_own_shares(data, name, basis) for name in ("liu", "schulte")}
     for source, studies in sources.items():
         for number, (study, truth) in enumerate(studies):
-            for method in METHODS:
+            for method in METHODS[:2] if source == "Schulte" else METHODS:
                 own, W = study, study.proportions
                 if source == "Linsley" and method in ("csSAM", "regression"):  # three cases allow two types
                     own = replace(study, proportions=W[["Neutrophil"]].assign(Rest=1 - W.Neutrophil))
@@ -131,7 +161,7 @@ def expressible(data: Data) -> None:
     cells, types = data.reference("linsley")
     by_type = as_shares(cells).groupby(types)
     silent = (by_type.max() < by_type.mean().max() / 20).T
-    basis = replace(learn_blood(data, ("linsley",)), rna_per_cell=load_basis("blood").rna_per_cell)
+    basis = without_linsley(data)
     sepsis = data.expression("patients/sepsis")
     is_case = data.table("patients/sepsis/samples.tsv").group[sepsis.index] == "Sepsis"
     rows = {}
@@ -143,7 +173,7 @@ def expressible(data: Data) -> None:
     show("Calls in white cells that cannot express the gene", pd.DataFrame(rows).T)
 
 
-def hidden(data: Data, repeats: int = 3) -> None:
+def added_cells(data: Data, repeats: int) -> Iterator[tuple[tuple[str, str], Study]]:
     """Healthy blood in which the groups differ only in the added RNA of one kind of cell."""
     covid = covid_study(data)
     bulks = {"RNA-seq": covid.X[covid.y == "control"], "arrays": data.cohort("sdy420")[0].iloc[:48]}
@@ -155,19 +185,23 @@ def hidden(data: Data, repeats: int = 3) -> None:
         "myeloid progenitors": corces[data.table("references/corces/samples.tsv").cell_type == "GMP"].mean(),
         "plasmablasts": data.expression("references/iris").loc["PlasmaCell-FromPBMC"],
     }
-    rows = {}
     for platform, bulk in bulks.items():
         for name, profile in added.items():
-            X, found = bulk[bulk.columns.intersection(profile.index)], []
+            X = bulk[bulk.columns.intersection(profile.index)]
             for rng in map(np.random.default_rng, range(1000, 1000 + repeats)):
                 is_case = rng.permutation(len(X)) < len(X) / 2
                 amounts = X.sum(axis=1) * np.where(is_case, 0.05, 0.015) * rng.lognormal(0, 0.3, len(X))
-                study = blood_study(
-                    X + np.outer(amounts, profile[X.columns] / profile[X.columns].sum()), is_case
-                )
-                found.append([np.count_nonzero(signs(study, method)) for method in METHODS])
-            rows[platform, name] = np.mean(found, axis=0)
-    show("False calls in white cells", pd.DataFrame(rows, METHODS).T)
+                mixed = X + np.outer(amounts, profile[X.columns] / profile[X.columns].sum())
+                yield (platform, name), blood_study(mixed, is_case)
+
+
+def hidden(data: Data, repeats: int = 3) -> None:
+    rows = [
+        (*key, *(np.count_nonzero(signs(study, method)) for method in METHODS))
+        for key, study in added_cells(data, repeats)
+    ]
+    table = pd.DataFrame(rows, columns=["platform", "added", *METHODS])
+    show("False calls in white cells", table.groupby(["platform", "added"], sort=False).mean())
 
 
 def nothing(data: Data, repeats: int = 10) -> None:
@@ -195,6 +229,44 @@ def nothing(data: Data, repeats: int = 10) -> None:
     show(f"Of {repeats} runs, those with", pd.DataFrame(rows, ["a call", "a changed gene"]).T)
 
 
+def melanoma(data: Data) -> None:
+    """Whether tumours that respond to nivolumab change otherwise than those that progress."""
+    X, sheet = (
+        data.expression("tumours/melanoma_nivolumab"),
+        data.table("tumours/melanoma_nivolumab/samples.tsv"),
+    )
+    sheet = sheet[sheet.response.isin(["PD", "PRCR"])]
+    for design in "~ time", "~ time * response":
+        control = {"time": "Pre"} | ({"response": "PD"} if "response" in design else {})
+        de = CellTypeSpecificDE(basis="tumour", design=design, control=control)
+        de.fit(X.loc[sheet.index], sheet, subjects=sheet.patient)
+        show(f"Melanoma, {design}, {len(de.groups_)} samples", de.genes_.verdict.value_counts().to_frame())
+        tests = de.composition_[["cell_type", "difference", "p_value", "fdr"]]
+        show("Types", tests.merge(de.cell_types_[["cell_type", "n_up", "n_down"]]))
+
+
+def own(data: Data) -> None:
+    """CellTypeExpression against each person's own cells: the median over genes of r across people."""
+    X, sheet = data.expression("references/linsley"), data.table("references/linsley/samples.tsv")
+    draws, types = sheet.donor.astype(str) + sheet.group, sheet.lineage_model_labelled.fillna("blood")
+    cells = {name: 1e6 * as_shares(rows.set_axis(draws[rows.index])) for name, rows in X.groupby(types)}
+    studies, basis, rows = {"Linsley": (cells.pop("blood"), cells)}, without_linsley(data), {}
+    for study in "liu", "schulte":
+        cells, shares, _ = donors_cells(data, study)
+        studies[study.title()] = sum(each.mul(shares[name], axis=0) for name, each in cells.items()), cells
+    for study, (bulk, cells) in studies.items():
+        for name, real in cells.items():
+            with suppress(DesignError):
+                found = CellTypeExpression(basis, name).fit_transform(bulk).dropna()
+                pair = {"ours": found, "bulk": bulk.loc[found.index, found.columns]}
+                r = {
+                    key: np.log(x + 5).corrwith(np.log(real + 5), drop=True).median()
+                    for key, x in pair.items()
+                }
+                rows[study, name] = {"genes": found.shape[1]} | r
+    show("Each sample's expression in one type", pd.DataFrame(rows).T)
+
+
 def islets(data: Data) -> None:
     """A continuous outcome in another tissue, with a basis from single cells."""
     X, sheet = data.expression("tissues/islets"), data.table("tissues/islets/samples.tsv")
@@ -208,7 +280,7 @@ def islets(data: Data) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (confirmed, expressible, hidden, nothing, islets)}
+    parts = {part.__name__: part for part in (confirmed, expressible, hidden, nothing, melanoma, islets, own)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path, default=DEFAULT_FOLDER)

@@ -27,7 +27,8 @@ class CellTypeExpression(FractionsMixin, ExpressionMixin, TransformerMixin, Base
     """Estimate each sample's expression in one cell type, for the genes that the type mostly gives.
 
     The estimate is the type's usual expression, times what the sample has of the gene over what its
-    composition predicts, scaled so that these genes keep their usual total. Once fitted, it treats each sample by itself.
+    composition predicts, scaled so that these genes keep their usual total. Once fitted, it treats each
+    sample by itself.
 
     Parameters
     ----------

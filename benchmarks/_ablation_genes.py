@@ -1,0 +1,82 @@
+"""The default test of genes without each of its corrections in turn."""
+
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import patients
+from _cohorts import Design, Study, simulate
+from _data import Data
+from discovery import tally
+
+from skdeconv.differential import _estimator
+from skdeconv.differential.model import _changes, _mixture, _placement, _test
+
+# Each correction, and the settings that take it out.
+WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {
+    "nothing": (_changes, {"_LEAK": _changes._LEAK}),
+    "correcting the fractions": (
+        _mixture.Mixture,
+        {"amounts": lambda self, _, given: self.rough_amounts(given)},
+    ),
+    "each gene's own profile": (_mixture, {"_PROFILE_DOUBT": 0.01, "_WIDE_DOUBT": 0.01}),
+    "RNA that the basis does not explain": (_mixture, {"_FOREIGN_RATIO": 1e6}),
+    "trends in length and GC content": (
+        _estimator,
+        {"gene_traits": lambda genes: np.full((len(genes), 2), np.nan)},
+    ),
+    "doubt of those trends": (_changes, {"_TREND_LEAK": 0.0}),
+    "centring on each source's genes": (_changes, {"_CENTRING": 1e9}),
+    "a small group's own noise": (_changes, {"_POOLED_SAMPLES": 1e9}),
+    "the negligible change": (_changes, {"_NEGLIGIBLE": 0.0, "_ROUNDING": 0.0}),
+    "composition that leaks": (_changes, {"_LEAK": 0.0, "_UNTESTED_LEAK": 0.0}),
+    "slopes along the fractions": (_placement, {"_POSSIBLY_CHANGED": -1.0}),
+    "distrust of uneven responses": (_placement, {"_DISTRUST": 0.0, "_UNEVEN": 1e9}),
+    "learning the types' weights": (_placement, {"_EM_STEPS": 0}),
+    "the unknown cell": (_placement, {"_UNKNOWN_CELL": 1e9}),
+    "each gene's own chance of error": (_test, {"_local_fdr": np.zeros_like}),
+}
+
+
+def quiet_studies(data: Data) -> Iterator[tuple[str, Study]]:
+    """Real blood in which no white cell changed. The differences between the groups are simulated."""
+    for (platform, _), study in patients.added_cells(data, repeats=1):
+        if platform == "arrays":
+            yield "added cells", study
+    covid, rng = patients.covid_study(data), np.random.default_rng(1000)
+    healthy = covid.X[covid.y == "control"]
+    is_case = rng.permutation(len(healthy)) % 2 == 1
+    lengths = data.table("genes/human.tsv.gz").groupby("symbol").length.first().reindex(healthy.columns)
+    roughly = (lengths / lengths.median()).fillna(1).to_numpy() * rng.lognormal(0, 0.5, len(lengths))
+    yield "RNA quality", patients.blood_study(healthy * roughly ** (-0.3 * is_case[:, None]), is_case)
+    arrays = data.cohort("sdy420")[0].iloc[:, ::4]
+    for _ in range(5):
+        yield "three cases", patients.blood_study(arrays, rng.permutation(len(arrays)) < 3)
+
+
+def rows(data: Data | None = None) -> pd.DataFrame:
+    """Confirmed or true calls over all calls, and false calls where there is nothing to find."""
+    data = data or Data()
+    basis, reference = patients.without_linsley(data), data.reference("linsley")
+    real = {"Linsley": list(patients.linsley(data, basis)), "Liu": list(patients.liu(data, repeats=2))}
+    uneven = Design(response_spread=0.6, changed=("Monocyte",), share_up=1)
+    simulated = [
+        simulate(*reference, design, 1000) for design in (Design(), Design(sizes=(100, 100)), uneven)
+    ]
+    quiet, table = list(quiet_studies(data)), {}
+    for part, (owner, settings) in WITHOUT.items():
+        with mock.patch.multiple(owner, **settings):
+            row: dict[str, Any] = {}
+            for name, studies in real.items():
+                counts = (
+                    patients.count_confirmed(patients.signs(s, "default", basis), t) for s, t in studies
+                )
+                row[name] = "{confirmed} / {calls}".format(**pd.concat(counts).sum())
+            true, false = np.sum([tally(study, "default") for study in simulated], axis=0)
+            row["simulated, no basis"] = f"{true} / {true + false}"
+            for name, study in quiet:
+                row[name] = row.get(name, 0) + np.count_nonzero(patients.signs(study, "default"))
+        table[part] = row
+    return pd.DataFrame(table).T
