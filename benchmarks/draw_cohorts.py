@@ -22,8 +22,9 @@ STYLES = {
 if __name__ == "__main__":
     data = data_from_arguments(__doc__)
     cohorts = load_cohorts(data)
-    figure = Figure((11.5, 2.8), layout="constrained")
-    panels = figure.subplots(1, len(cohorts), sharey=True)
+    figure = Figure((11.5, 5), layout="constrained")
+    grid = figure.subplots(2, 6, sharey=True)
+    *panels, key = grid.flat
     for ax, (name, estimated) in zip(panels, blood_estimates(data, cohorts).items(), strict=True):
         x, y = comparable(cohorts[name][1], estimated)
         ax.axline((0, 0), slope=1, color="0.7", linewidth=0.8, zorder=0)
@@ -32,7 +33,9 @@ if __name__ == "__main__":
         title = "{}, n = {}\nr {r:.2f}, RMSE {RMSE:.3f}".format(name, len(x), **r_and_rmse(x, y))
         ax.set(xlim=(0, 1), ylim=(0, 1), xticks=[0, 0.5, 1], aspect="equal", xlabel="Measured")
         ax.set_title(title, fontsize=10)
-    panels[0].set(ylabel="Estimated", yticks=[0, 0.5, 1])
+    for ax in grid[:, 0]:
+        ax.set(ylabel="Estimated", yticks=[0, 0.5, 1])
     marks = [Line2D([], [], color=colour, marker=marker, linestyle="") for colour, marker in STYLES.values()]
-    figure.legend(marks, STYLES, loc="outside lower center", ncols=len(STYLES), frameon=False)
+    key.legend(marks, STYLES, loc="center", frameon=False)
+    key.set_axis_off()
     figure.savefig(Path(__file__).parents[1] / "docs/images/cohorts.png", dpi=130)

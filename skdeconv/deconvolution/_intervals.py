@@ -6,7 +6,7 @@ from scipy.special import ndtri
 from skdeconv._solvers.guards import NEGLIGIBLE
 from skdeconv.deconvolution._calibration import to_cells
 
-_LEAST_ERROR, _SHARED_ERROR = 0.03, 0.11  # on the arcsine scale: always, and for each unit of scatter
+_LEAST_ERROR, _SHARED_ERROR = 0.03, 0.14  # on the arcsine scale: always, and for each unit of scatter
 
 
 def interval(
