@@ -141,9 +141,10 @@ LABELS = {
 LEAST_STUDIES = 3  # for a gene
 SOURCE = (
     "Subtypes, model-labelled from the publishers' labels: Monaco et al. 2019 (GSE107011) and Uhlen et al. "
-    "2019, both from the Human Protein Atlas, which gives them under CC BY-SA 3.0; the same notice holds for "
-    "these profiles. Also Hao et al. 2021 (GSE164378), Zheng et al. 2017, Kang et al. 2018 (GSE96583), and "
-    "the studies of the six types."
+    "2019, both from the Human Protein Atlas, which gives them under CC BY-SA 3.0 "
+    "(https://creativecommons.org/licenses/by-sa/3.0/); the same notice holds for these profiles. Also Hao "
+    "et al. 2021 (GSE164378), Zheng et al. 2017, Kang et al. 2018 (GSE96583), and the studies of the six "
+    "types."
 )
 
 _means = cache(lambda data, folder: study_means(data, folder, LABELS[folder]))

@@ -39,6 +39,9 @@ def warn_of_unexplained(table: pd.DataFrame, basis: Basis, expression: Expressio
                 f"They pass as samples for the bundled basis of {other.description}: if they are, use {{}}."
             )
             remedies.insert(0, Remedy(passing, "basis", other.name))
+            if other.species == "human" and other.parenchyma and other.remainder is None:
+                # An organ's tumours pass for it.
+                remedies.insert(1, Remedy("If they are tumours, use {}.", "basis", "tumour"))
         warnings.warn(UnexplainedWarning(cause, *remedies), stacklevel=4)
 
 

@@ -110,7 +110,7 @@ def test_ensembl_and_symbols_agree_on_real_whole_blood(shared):
 def test_accuracy_on_real_cohorts_left_out(shared, cohorts):
     figures = by_cohort(blood_estimates(shared, cohorts), cohorts).mean()
     assert figures.r > 0.82
-    assert figures.RMSE < 0.078
+    assert figures.RMSE < 0.076
 
 
 @pytest.mark.parametrize("name", ["kidney", "finotello", "sdy420", "sdy67"])
