@@ -28,7 +28,7 @@ TRUTH_FILES = ("recovery.tsv", "true_fractions.tsv", "true_genes.tsv")
 
 # A column of people may also be a covariate, or a term of a formula.
 _PEOPLE = re.compile(
-    r"(?i)(donor|subject|patient|participant|individual|person|record|mrn)(.?(id|no|number))?"
+    r"(?i)(donor|subject|patient|participant|individual|person|record|mrn)(.?(id|no|number))?|case.?id"
 )
 
 

@@ -20,7 +20,12 @@ def test_the_report_names_the_columns_and_rows_that_were_left_out(study, skdecon
 
 @pytest.mark.parametrize(
     ("column", "flags"),
-    [("patient", ""), ("chart", "--subjects chart"), ("Donor_ID", "--covariates Donor_ID --independent")],
+    [
+        ("patient", ""),
+        ("chart", "--subjects chart"),
+        ("CaseID", "--design ~CaseID+group --independent"),
+        ("Donor_ID", "--covariates Donor_ID --independent"),
+    ],
 )
 @pytest.mark.parametrize("spelling", ["MRN-{}", "{}"])
 def test_people_are_stored_as_codes(study, skdeconv, column, flags, spelling):
