@@ -17,7 +17,7 @@ def case(request):
     """A basis, and eight noisy mixtures of its coarsest profiles."""
     basis, rng = load_basis(request.param), np.random.default_rng(0)
     source = basis.coarse or basis
-    weights = np.where(source.types == source.remainder, 40, 4)
+    weights = np.where(source.types.isin(next(iter(source.parenchyma), [])), 40, 4)  # or it is another tissue
     bulk = (
         pd.DataFrame(rng.dirichlet(weights, 8), list("abcdefgh"), source.types)
         @ source.profiles[source.types].T
