@@ -12,7 +12,7 @@ NOT_LINEAR, OTHER_TISSUE = "not linear", "another tissue"
 # The limits lie between what a tissue's own samples and others give; docs/accuracy.md has the margins.
 _FEWEST_DETECTED, _SPARSE = 30, 0.1  # genes above 0, in a sample that has under this share of its markers
 _LEAST_RANGE = 0.36  # of the fit's, on the log scale; logs have about a fifth, and poor arrays a half
-_FOREIGN_WEIGHT = 2
+_FOREIGN_WEIGHT = 2.5
 _MOST_CHANCE_R, _CHANCE = 0.25, 3  # a sample's r must be so many standard errors above 0, or reach this
 _MOST_FOREIGN_CELLS = 0.03  # share of the RNA from types that the tissue never holds
 _LEAST_COUNTED = 0.1  # share of the RNA; sorted platelets and red cells seem to hold some percent of others

@@ -16,8 +16,10 @@ from skdeconv.deconvolution._known import N_BETRAYING, KnownTypes
 FEWEST_CONTROLS = 20  # genes; a figure that rests on fewer is NaN
 _FLOOR, _HIGH = 0.05, 2.5  # of the typical gene: added before a ratio is taken, and well expressed
 _ABSENT, _FOREIGN = 10, 30  # times too low, and times too high
+_UNKNOWN_PLATFORM = 0.05  # share of such errors on a usual one, for a table without even genes to show it
 _SURE_READS = 4  # fewer may be chance
 _RANKS = np.geomspace(1, 1e-3, 32)  # shares of the genes, from the top, at which the two scales are tied
+_FEWEST_FOR_RANGE = 1000  # genes; the top of a shorter table is one or two markers
 _RANGE = 10, 27  # the ranks, about the top 10% and 0.2%, between which the ranges are compared
 
 
@@ -39,7 +41,8 @@ class Examiner:
         expected = fit.shares.astype(np.float32) @ self.H
         gaps = np.isnan(values)
         np.copyto(expected, np.nan, where=gaps)
-        ranks = (np.count_nonzero(~gaps, axis=1, keepdims=True) - 1) * (1 - _RANKS)
+        n_genes = np.count_nonzero(~gaps, axis=1, keepdims=True)
+        ranks = (n_genes - 1) * (1 - _RANKS)
         ours, theirs = (
             np.take_along_axis(np.sort(v), ranks.astype(int), axis=1).astype(float)
             for v in (values, expected)
@@ -53,8 +56,8 @@ class Examiner:
         absent = _ABSENT * (_levels(seen, ours, theirs) + _FLOOR) < wanted + _FLOOR
         is_marker, measured = np.arange(len(telling)) < len(markers), ~np.isnan(seen)
         missed = _share(absent, measured & is_marker & (wanted > _HIGH))
-        # A platform's dead probes show among the genes that every type expresses.
-        dead = np.nan_to_num(_share(absent, measured & ~is_marker))
+        # The genes that every type expresses show how often the platform itself errs so far.
+        dead = np.nan_to_num(_share(absent, measured & ~is_marker), nan=_UNKNOWN_PLATFORM)
 
         signal = np.maximum(seen - background, 0)
         ratio = quantile(
@@ -63,13 +66,12 @@ class Examiner:
         low, high = _RANGE
         with np.errstate(divide="ignore", invalid="ignore"):
             spans = np.log(ours[:, high] / ours[:, low]), np.log(theirs[:, high] / theirs[:, low])
+        has_range = np.isfinite(spans[1]) & (spans[1] > 1) & (n_genes[:, 0] >= _FEWEST_FOR_RANGE)
         figures = {
             "r": _correlation(np.log(signal + read + _FLOOR), np.log(wanted + read + _FLOOR), measured),
             "support": np.minimum(1 - missed + dead, 1),
             "unexplained": np.where(np.isnan(fit.unknown), 1 - 1 / np.maximum(ratio, 1), fit.unknown),
-            "range": np.divide(
-                *spans, out=np.full(len(X), np.nan), where=np.isfinite(spans[1]) & (spans[1] > 1)
-            ),
+            "range": np.divide(*spans, out=np.full(len(X), np.nan), where=has_range),
         }
         if self.is_open:  # no gene or type is foreign to a remainder
             return figures | {"foreign": np.zeros(len(X)), "unexplained": np.zeros(len(X))}
@@ -80,7 +82,8 @@ class Examiner:
         figures["known"], figures["known_genes"] = self.known.find(
             levels, expected.take(self.known.genes, axis=1)
         )
-        figures["foreign"], figures["foreign_genes"] = _foreign(values, expected, ours, theirs, sure[:, 0])
+        foreign, figures["foreign_genes"] = _foreign(values, expected, ours, theirs, sure[:, 0])
+        figures["foreign"] = np.maximum(foreign - dead, 0)
         return figures
 
 

@@ -94,11 +94,11 @@ def test_missing_rods_are_betrayed_by_their_own_genes(shared):
     assert (whole.profiles.loc[genes.value_counts().index[:5]].idxmax(axis=1) == rods).mean() >= 0.6
 
 
-def test_a_table_of_markers_alone_tells_most_other_tissues(shared):
+def test_a_table_of_markers_alone_tells_half_of_other_tissues(shared):
     basis, gtex = basis_of(shared, "linsley"), expression(shared, "tissues/gtex")
     signature = basis.profiles.loc[basis.markers]
     assert diagnose(signature, expression(shared, "cohorts/newman")).explained.all()
-    assert diagnose(signature, gtex[~gtex.index.str.contains("Blood|Spleen|lymph")]).explained.mean() < 0.3
+    assert diagnose(signature, gtex[~gtex.index.str.contains("Blood|Spleen|lymph")]).explained.mean() < 0.5
 
 
 def test_a_type_that_the_basis_names_is_never_called_missing(shared):
