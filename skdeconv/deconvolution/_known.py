@@ -28,10 +28,10 @@ class KnownTypes:
         markers = known_markers().assign(position=positions)[positions >= 0]
         markers["level"] = markers["share"] * robust_total(basis.profiles.to_numpy()) / unit
         H = basis.profiles.loc[genes[markers["position"]]].to_numpy() / unit
-        likeness = (
-            pd.DataFrame(H / markers[["level"]].to_numpy()).groupby(markers["cell_type"].to_numpy()).median()
-        )
-        had = likeness.index[likeness.max(axis=1) > _REPRESENTED].union(_named_in(basis))
+        ratios = pd.DataFrame(H / markers[["level"]].to_numpy(), markers["cell_type"].to_numpy())
+        as_one = ratios.groupby(level=0).median().max(axis=1) > _REPRESENTED
+        as_several = ratios.max(axis=1).groupby(level=0).median() > 1  # as a kidney's tubule is, by segment
+        had = as_one.index[as_one | as_several].union(_named_in(basis))
         markers = markers[~markers["cell_type"].isin(had)]
         self.genes, self.levels = markers["position"].to_numpy(), markers["level"].to_numpy()
         numbers = known_types().get_indexer(markers["cell_type"])

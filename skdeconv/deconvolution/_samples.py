@@ -8,6 +8,7 @@ import pandas as pd
 from skdeconv._expression import Expression, listing, match_genes, no_shared_genes, species_of
 from skdeconv.basis import Basis
 from skdeconv.deconvolution._model import Model
+from skdeconv.deconvolution._other_bases import best_bundled_basis
 from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
 
 CHANCE_OVERLAP = 0.01  # two kinds of gene id can have this share of their names in common
@@ -40,7 +41,9 @@ def warn_of_species(basis: Basis, expression: Expression) -> None:
             "orthologs alone. Many markers differ between species, so the fractions are a rough guide at "
             "best. Use a basis of the same species."
         )
-        warnings.warn(DataWarning(cause), stacklevel=4)
+        other = best_bundled_basis(expression, np.arange(expression.shape[0]), basis)
+        remedies = [] if other is None else [Remedy("They fit {}.", "basis", other.name)]
+        warnings.warn(DataWarning(cause, *remedies), stacklevel=4)
 
 
 def check_fitted(records: np.ndarray, basis: Basis, model: Model, samples: pd.Index, strict: bool) -> None:

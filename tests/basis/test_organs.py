@@ -187,3 +187,14 @@ def test_the_recipe_rebuilds_the_bundled_basis(shared, name):
     bulk = simulated(name, 3)[0]
     rebuilt = QPDeconvolver(organ_recipe.build(shared, name)).fit_transform(bulk)
     assert_allclose(rebuilt, QPDeconvolver(name).fit_transform(bulk), atol=2e-3)
+
+
+def test_a_kidney_is_not_said_to_lack_the_tubule_that_its_basis_has_by_segment(shared):
+    kidney = shared.expression("tissues/gtex").loc[["Kidney - Cortex"]]
+    for basis in ("kidney", learn_basis(*shared.labelled("library/human_kidney"))):
+        assert QPDeconvolver(basis).fit(kidney).diagnose(kidney)["missing"].item() != "Kidney tubule"
+
+
+def test_mouse_blood_under_the_human_basis_is_pointed_to_its_own(shared):
+    with pytest.warns(UserWarning, match="mouse genes.*basis='mouse_blood'"):
+        QPDeconvolver("blood").fit_transform(shared.expression("tissues/mouse_blood"))
