@@ -36,14 +36,15 @@ WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {
     "distrust of uneven responses": (_placement, {"_DISTRUST": 0.0, "_UNEVEN": 1e9}),
     "learning the types' weights": (_placement, {"_EM_STEPS": 0}),
     "the unknown cell": (_placement, {"_UNKNOWN_CELL": 1e9}),
+    "a source with a wrong profile": (_placement, {"_STRAY": 1e9}),
     "each gene's own chance of error": (_test, {"_local_fdr": np.zeros_like}),
 }
 
 
 def quiet_studies(data: Data) -> Iterator[tuple[str, Study]]:
     """Real blood in which no white cell changed. The differences between the groups are simulated."""
-    for (platform, _), study in patients.added_cells(data, repeats=1):
-        if platform == "arrays":
+    for (platform, cells), study in patients.added_cells(data, repeats=1):
+        if platform == "arrays" or cells == "platelets":
             yield "added cells", study
     covid, rng = patients.covid_study(data), np.random.default_rng(1000)
     healthy = covid.X[covid.y == "control"]

@@ -35,10 +35,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too cleans up
     try:
+        if arguments is None:  # the process is ours, and the libraries' objects are no garbage
+            gc.disable()
         # Imported late, so that --help does not wait for the numerical libraries.
         command = import_module(f"skdeconv.cli._{options.command.replace('-', '_')}")
-        if arguments is None:  # the process is ours, so the collector need not search their objects again
+        if arguments is None:
             gc.freeze()
+            gc.enable()
         command.main(options)
     except KeyboardInterrupt:
         print("skdeconv: interrupted. Earlier results are as they were.", file=sys.stderr)

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 import pandas as pd
 from anndata import AnnData
 
-from skdeconv._expression import align, listing
-from skdeconv.basis import Basis, bundled_names, load_basis
+from skdeconv._expression import align, listing, species_of
+from skdeconv.basis import Basis, bundled_for
 from skdeconv.cli._sheets import skipped
 from skdeconv.cli._wording import about
 from skdeconv.deconvolution import QPDeconvolver
@@ -72,7 +72,10 @@ def merge_for(measured: pd.DataFrame, basis: Basis, merge: dict[str, list[str]])
 
 def bundled_basis_for(measured: pd.DataFrame, bulk: AnnData, options: Namespace) -> Basis | None:
     """The first bundled basis that knows every measured type and explains most of the samples."""
-    for basis in map(load_basis, bundled_names()):
+    # One with an open remainder explains any solid tissue, so it comes last.
+    for basis in sorted(
+        bundled_for(species_of(bulk.var_names)), key=lambda basis: basis.remainder is not None
+    ):
         try:
             match_types(basis, apply_merge(measured, merge_for(measured, basis, options.merge))[1])
             with warnings.catch_warnings(action="ignore", category=DataWarning):

@@ -1,9 +1,9 @@
 """Write tables so that names stay text: TSV for programs, a workbook for people, and h5ad."""
 
-import csv
 import re
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -17,6 +17,7 @@ from skdeconv._results import hdf5_name
 from skdeconv.cli._workbook import write_workbook
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NEEDS_QUOTES = re.compile(r'["\t\r\n]')
 _ROWS_AT_ONCE = 20_000
 
 
@@ -35,20 +36,28 @@ def write_tsv(table: pd.DataFrame, path: Path) -> None:
     """Numbers get eight digits, and missing values an empty cell. ``to_csv`` is far slower at this."""
     starts = range(0, len(table), _ROWS_AT_ONCE)
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-        writer.writerow(_defused(str(name)) for name in table.columns)
+        file.write("\t".join(_quoted(str(name)) for name in table.columns) + "\n")
         for start in tracked(starts, len(starts), f"parts of {path.name}"):
             part = table.iloc[start : start + _ROWS_AT_ONCE]
-            writer.writerows(zip(*(_as_tsv_cells(column) for _, column in part.items()), strict=True))
+            formats, cells = zip(*(_as_tsv_cells(column) for _, column in part.items()), strict=True)
+            file.writelines(map(("\t".join(formats) + "\n").__mod__, zip(*cells, strict=True)))
 
 
-def _as_tsv_cells(column: pd.Series) -> list[str]:
+def _as_tsv_cells(column: pd.Series) -> tuple[str, list[Any]]:
+    """A format, and the values for it. A row is formatted at once, which is twice as fast as cell by cell."""
+    if is_float_dtype(column) and not column.hasnans:
+        return "%.8g", column.tolist()
     codes, values = pd.factorize(column)
     if is_float_dtype(column):
         texts = [f"{value:.8g}" for value in values.tolist()]
     else:
-        texts = [_defused(value) if isinstance(value, str) else str(value) for value in values]
-    return np.array([*texts, ""], dtype=object)[codes].tolist()  # a missing value has the code -1
+        texts = [_quoted(value) if isinstance(value, str) else str(value) for value in values]
+    return "%s", np.array([*texts, ""], dtype=object)[codes].tolist()  # a missing value has the code -1
+
+
+def _quoted(text: str) -> str:
+    text = _defused(text)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _defused(text: str) -> str:

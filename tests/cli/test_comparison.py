@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import anndata as ad
@@ -5,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skdeconv import CellTypeSpecificDE
+from skdeconv import CellTypeExpression, CellTypeSpecificDE
 from skdeconv.basis import load_basis
 from skdeconv.cli._demo import _simulate
 from skdeconv.differential import compare_composition
@@ -112,3 +113,71 @@ def test_tables_of_gene_ids_also_give_the_symbols_of_the_report(study, skdeconv,
     for name in ("verdicts", "genes"):
         symbols = result(name, index_col="gene")["symbol"].to_dict()
         assert (symbols["ENSG00000156738"], symbols["G0002"]) == ("MS4A1", "G0002")
+
+
+@pytest.fixture
+def trial(study):
+    """The same samples as two arms, each with a visit before and one after."""
+    visits = {"time": ["pre", "post"] * 15, "patient": [f"MRN-{n // 2}" for n in range(30)]}
+    sheet = study.sheet.assign(**visits, arm=["placebo"] * 14 + ["drug"] * 16)
+    sheet.rename_axis("sample").to_csv("trial.csv")
+    return sheet
+
+
+def test_a_design_gives_what_the_estimator_gives_and_a_report_of_the_interaction(
+    study, trial, skdeconv, result
+):
+    line = "run bulk.csv --fractions measured.csv --samples trial.csv --control time=pre --control arm=drug"
+    assert not skdeconv(line, "--design", "~ batch + time * arm")
+    de = CellTypeSpecificDE(design="~ batch + time * arm", control={"time": "pre", "arm": "drug"})
+    de.fit(study.cohort.expression, trial, proportions=study.cohort.fractions, subjects=trial.patient)
+    assert_same_verdicts(result("verdicts"), de)
+    assert set(result("composition").contrast) == {"(post vs pre) x (placebo vs drug)"}
+    report = Path("results/report.html").read_text(encoding="utf-8")
+    assert "not parallel" in report and "a thin line joins" in report and "MRN-" not in report
+
+
+def test_only_the_kept_samples_are_compared_and_a_weak_test_is_not_no_difference(trial, skdeconv, result):
+    line = "run bulk.csv --signature signature.csv --samples trial.csv --group time --control pre"
+    assert not skdeconv(f"{line} --keep arm drug --keep patient MRN-1 MRN-8 MRN-9 MRN-10 MRN-11")
+    assert set(result("composition").n_case) == {4} and len(result("fractions").dropna()) == 30
+    assert "too few samples for the signed-rank test" in Path("results/report.html").read_text(
+        encoding="utf-8"
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--design ~time*sex", "names 'sex'"),
+        ("--design ~patient+arm --independent", "'patient' are completely confounded"),
+        ("--design ~time*arm --control x", "--control time=x"),
+        ("--design ~arm --group arm", "Leave out --group"),
+        ("--term arm", "--term needs --design"),
+        ("--control a --control b", "only with --design"),
+        ("--keep arm Drug", "'Drug', but 'arm' has"),
+    ],
+)
+def test_a_bad_design_is_refused_before_any_work(trial, skdeconv, words, message):
+    assert message in skdeconv(f"run bulk.csv --signature signature.csv --samples trial.csv {words}")
+
+
+def test_the_report_names_an_outlier_and_a_blank_sample_and_leads_with_no_faint_gene(study, skdeconv):
+    counts, ill = study.cohort.expression.round(), study.cohort.groups == "case"
+    counts.loc["S003"] = (study.profiles @ [0.02, 0.02, 0.96]).round()
+    counts.loc["S004"] = np.random.default_rng(0).permutation(counts.loc["S004"])
+    counts.assign(FAINT=ill * 6, STRONG=ill * 3000 + 1000).T.rename_axis("gene").to_csv("odd.csv")
+    assert not skdeconv("run odd.csv --signature signature.csv --samples samples.csv")
+    report = Path("results/report.html").read_text(encoding="utf-8")
+    assert re.search(r"Far from the others in composition: S003 \(lung 9\d%", report)
+    assert re.search(r"got no fractions: [a-z ]+ \(&#39;S004", report)
+    leaders = re.search("led by (.*)", report)[1]
+    assert "STRONG" in leaders and "FAINT" not in leaders
+
+
+def test_each_common_types_expression_is_a_table_and_a_layer(study, skdeconv, result):
+    assert not skdeconv("run bulk.csv --signature signature.csv --type-expression")
+    expected = CellTypeExpression(study.profiles, "brain").fit_transform(study.cohort.expression)
+    assert_allclose(result("expression_brain", index_col=0).T, expected, rtol=1e-4)
+    layer = ad.read_h5ad("results/results.h5ad").to_df("brain")
+    assert_allclose(layer.dropna(axis=1), expected, rtol=1e-4)

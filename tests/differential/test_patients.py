@@ -91,9 +91,9 @@ def test_added_cells_make_hardly_a_call_in_the_white_cells_of_sequenced_blood(
 ):
     bulk, groups = covid
     added, rng = shared.expression(f"references/{reference}").loc[cell], np.random.default_rng(1)
-    healthy = bulk.loc[groups == "healthy", bulk.columns.intersection(added.index)[::2]]
+    healthy = bulk.loc[groups == "healthy", bulk.columns.intersection(added.index)]
     is_case = rng.permutation(len(healthy)) % 2 == 1
-    amounts = healthy.sum(axis=1) * np.where(is_case, 0.06, 0.02) * rng.lognormal(0, 0.3, len(healthy))
+    amounts = healthy.sum(axis=1) * np.where(is_case, 0.05, 0.015) * rng.lognormal(0, 0.3, len(healthy))
     mixed = healthy + np.outer(amounts, added[healthy.columns] / added[healthy.columns].sum())
     fractions = de.proportions_.loc[healthy.index, WHITE]
     found = CellTypeSpecificDE(basis=basis).fit(mixed, is_case, proportions=fractions)

@@ -150,3 +150,9 @@ def test_interferon_genes_are_found_in_the_treated_monocytes(shared, basis):
     ]
     assert raised.isin(interferon).sum() >= 40
     assert (calls.cell_type == "Monocyte").mean() > 0.9
+
+
+def test_an_even_rise_of_many_genes_in_one_type_is_not_taken_for_an_unknown_cell(shared):
+    design = Design(n_genes=1000, share_changed=0.3, share_up=1, changed=("Neutrophil",))
+    true, false = tally(simulate(*shared.reference("linsley"), design, seed=0), "default")
+    assert true >= 100 and false <= 0.15 * (true + false)

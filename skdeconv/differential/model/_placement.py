@@ -7,7 +7,7 @@ from scipy.linalg import orth
 from scipy.special import softmax
 
 from skdeconv._solvers.guards import NEGLIGIBLE, TINY
-from skdeconv._solvers.linear import Solution
+from skdeconv._solvers.linear import LinearModel, Solution
 from skdeconv.differential.model._changes import GeneFit
 from skdeconv.differential.model._mixture import Mixture, closed
 
@@ -20,7 +20,9 @@ _LEAST_SHARE, _LEAST_LEVEL = 0.2, 0.5  # a type gives this of a gene, or has thi
 _DISTRUST = 2.0  # how fast uneven responses silence a gene's slopes
 _UNEVEN = 0.015  # the variance of the responses at which the genes teach no more than the prior does
 _CLEAR = 4.0  # the t of a clear change
-_UNKNOWN_CELL = 0.2  # the excess of one direction times the responses' variance, at even odds
+_UNKNOWN_CELL = 0.15  # the excess of one direction times the responses' variance, at even odds
+_MATERIAL, _STRAY = 0.02, 0.65  # a change in a share of the RNA; correlation times separation at even odds
+_MOST_EXCESS = 12
 _EM_STEPS, _PRIOR_GENES = 50, 1.0
 _ERRORS_TO_PLACE = 2.5
 
@@ -61,7 +63,8 @@ def place(fit: GeneFit, mixture: Mixture, contrast: int, fdr: np.ndarray) -> Pla
     held = np.minimum(*(closed(mixture.parts / mixture.usual * side) @ units.T for side in sides))
     held = np.where(known, held, shares)
 
-    spread, uneven = _responses(fit, contrast, changed, units[: mixture.sources.n_given])
+    given = mixture.sources.n_given
+    spread, uneven, stray = _responses(fit, contrast, changed, units[:given])
     evidence = np.zeros((len(held), len(units) + 1))
     evidence[:, :-1] = _slopes(fit, contrast, np.flatnonzero(fdr <= _POSSIBLY_CHANGED), units)
     evidence /= (1 + _DISTRUST * uneven * shift**2 / fit.sampling[:, contrast])[:, None]
@@ -76,7 +79,8 @@ def place(fit: GeneFit, mixture: Mixture, contrast: int, fdr: np.ndarray) -> Pla
     alone, broad = posterior[:, :-1], posterior[:, -1:]
     able = ~known | (held >= np.minimum(_LEAST_SHARE, _LEAST_LEVEL * (sides @ units.T).max(axis=0)))
     chance = able * (alone + broad * known * np.minimum(held / _TELLING_SHARE, 1))
-    foreign = _unknown_cell(shift / np.sqrt(fit.beyond.variance[:, contrast]), spread)[:, None]
+    chance[:, :given] /= 1 + stray
+    foreign = _unknown_cell(shift / np.sqrt(fit.beyond.variance[:, contrast]), min(spread, uneven))[:, None]
     portion, square = ((1 - foreign) * (alone + broad * shares**power) for power in (1, 2))
     for moment in portion, square:
         moment[:, -1:] += foreign
@@ -89,13 +93,16 @@ def place(fit: GeneFit, mixture: Mixture, contrast: int, fdr: np.ndarray) -> Pla
     return Placement((1 - foreign) * chance, shares, portion, np.maximum(square - portion**2, 0), least_t)
 
 
-def _responses(fit: GeneFit, contrast: int, changed: np.ndarray, given: np.ndarray) -> tuple[float, float]:
+def _responses(
+    fit: GeneFit, contrast: int, changed: np.ndarray, given: np.ndarray
+) -> tuple[float, float, float]:
     """How much the samples' sizes of response vary, and how much beyond what the ``given`` types predict.
 
     A sample's response is how far it goes beyond its group in all the changed genes, with the groups 1 apart.
+    The last figure is the odds that it is only more of a source that was not given.
     """
     if not changed.any():
-        return 0.0, 0.0
+        return 0.0, 0.0, 0.0
     model, amounts = fit.model, fit.amounts @ given.T
     influence, shift, variance = (
         model.influence[contrast],
@@ -104,6 +111,7 @@ def _responses(fit: GeneFit, contrast: int, changed: np.ndarray, given: np.ndarr
     )
     weights = shift / variance
     responses = weights @ fit.residuals[changed] / (weights @ shift)
+    stray = _stray_source(model, influence, responses, fit.amounts[:, :-1][:, ~given[:, :-1].any(axis=0)])
     rows = np.vstack([responses, model.design.T, amounts.T, influence * amounts.T])[None]
     noise = fit.noise[changed].mean(axis=0, keepdims=True)
     noise /= noise[
@@ -115,7 +123,22 @@ def _responses(fit: GeneFit, contrast: int, changed: np.ndarray, given: np.ndarr
     left = np.maximum(1 - (span**2).sum(axis=1), 1e-3)
     missed = closed(influence**2) @ (((responses - span @ (span.T @ responses)) ** 2 + 1e-6) / left**2)
     by_chance = 1 / (influence @ influence * (weights @ shift))
-    return max(responses.var() - by_chance, 0), max(missed - by_chance, 0)
+    return max(responses.var() - by_chance, 0), max(missed - by_chance, 0), stray
+
+
+def _stray_source(
+    model: LinearModel, influence: np.ndarray, responses: np.ndarray, amounts: np.ndarray
+) -> float:
+    """The odds that the changes come from a source with a wrong profile: it moved, and they follow it."""
+    within, moved = amounts - model.design @ np.linalg.lstsq(model.design, amounts)[0], influence @ amounts
+    follows = (
+        np.sign(moved)
+        * (responses @ within)
+        / (np.linalg.norm(responses) * np.linalg.norm(within, axis=0) + TINY)
+    )
+    beyond_chance = np.maximum(follows - (len(within) - model.design.shape[1]) ** -0.5, 0)
+    apart = np.abs(moved) / (within.std(axis=0) + NEGLIGIBLE) * np.minimum(np.abs(moved) / _MATERIAL, 1)
+    return float((np.max(beyond_chance * apart, initial=0) / _STRAY) ** 8)
 
 
 def _slopes(fit: GeneFit, contrast: int, genes: np.ndarray, units: np.ndarray) -> np.ndarray:
@@ -154,6 +177,7 @@ def _learn_weights(likely: np.ndarray, prior: np.ndarray, uneven: float) -> np.n
 def _unknown_cell(t: np.ndarray, spread: float) -> np.ndarray:
     """The chance that more of some unknown cell made a change: its genes go one way, and vary together."""
     n_up, n_down = (t > _CLEAR).sum(), (t < -_CLEAR).sum()
-    excess = np.maximum(np.where(t > 0, (n_up - n_down) / (n_down + 1), (n_down - n_up) / (n_up + 1)), 0)
+    own, other = np.where(t > 0, n_up, n_down), np.where(t > 0, n_down, n_up)
+    excess = np.maximum(own - other, 0) / (other + 1 + own / _MOST_EXCESS)
     odds = (excess * spread / _UNKNOWN_CELL) ** 4
     return odds / (1 + odds)
