@@ -14,7 +14,7 @@ autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,
     "member-order": "bysource",
-    "exclude-members": "set_fit_request, set_score_request",
+    "exclude-members": "set_fit_request, set_score_request, set_transform_request",
 }
 napoleon_use_ivar = True
 napoleon_use_rtype = False

@@ -164,7 +164,7 @@ def test_names_that_the_terminal_cannot_show_do_not_fail_the_run(study, skdeconv
         ("run bulk.csv --samples samples.csv --group arm", "no column 'arm'; the columns are 'group'"),
         ("run bulk.csv --samples short.csv", "no row for the samples 'S001'"),
         ("run bulk.csv --fractions measured.csv --samples samples.csv --control sick", "'sick' is not among"),
-        ("run bulk.csv --basis lung", "No bundled basis is named 'lung'"),
+        ("run bulk.csv --basis thymus", "No bundled basis is named 'thymus'"),
         ("run bulk.csv --basis signature.csv", "cell types as --signature"),
         ("run bulk.csv --basis absent.h5ad", "no file absent.h5ad"),
         ("run bulk.csv --fractions measured.csv --share rna", "used as they are"),
