@@ -72,6 +72,7 @@ class GeneFit:
         self._precision[:, -1] *= (self._prior[:, -1] / mixture.parts[:, -1]) ** 2  # the offset is known
         tested = mixture.sources.units[: mixture.sources.n_tested].any()
         self._leak = np.append(np.where(tested, _LEAK, _UNTESTED_LEAK), 0)
+        self._obscure = (mixture.parts[:, -1] * mixture.known) ** 2
         # A trend cannot act on the offset. Counting noise lowers the logs of values near it, by their depth.
         real = 1 / (1 + cohort.offset)
         counting = real * (1 - real) - np.median(real * (1 - real))
@@ -164,7 +165,10 @@ class GeneFit:
         shares = closed(self.profiles * self.amounts.mean(axis=0))
         null = _NEGLIGIBLE**2 + (_ROUNDING * self.cohort.offset[:, None]) ** 2
         null = null + (_TREND_LEAK * np.outer(self._traits[:, 1], slopes[:, 1])) ** 2
-        null += shares**2 @ (self._leak * (influence @ np.log(self.amounts))).T ** 2
+        moved = influence @ np.log(self.amounts)
+        null += shares**2 @ (self._leak * moved).T ** 2
+        # A gene that is mostly background to the basis may in truth follow any source.
+        null += np.outer(self._obscure**2, _UNTESTED_LEAK**2 * (moved**2).mean(axis=1))
         null += np.outer(
             np.where(untraited, 1, _TREND_LEAK**2), np.maximum(trends.estimate**2 - chance, 0).sum(axis=0)
         )
