@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import cache
 from unittest import mock
 
+import _ablation_genes
 import accuracy
 import build_blood
 import build_blood_fine as fine
@@ -139,6 +140,7 @@ def main() -> None:
     data = data_from_arguments(__doc__)
     show("Fractions: r / RMSE without each part, and the studies that get worse or better", fractions(data))
     show("Subtypes", subtypes(data))
+    show("Genes in cell types", _ablation_genes.rows())
 
 
 if __name__ == "__main__":

@@ -28,12 +28,16 @@ Job = Callable[[], object]
 
 
 def write(path: Path, n_rows: int, profiles: pd.DataFrame) -> None:
-    """A file that repeats 500 bulk samples, or 1,000 cells of about 1,000 counts."""
+    """A file that repeats 500 bulk samples, 500 spots of 5,000 counts, or 1,000 cells of 1,000."""
     import dask.array as da
 
     types = np.arange(n_rows) % 1000 % profiles.shape[1]
     if path.stem == "cells":
         counts = np.random.default_rng(0).poisson(profiles.to_numpy().T[types[:1000]] / 1000)
+        block = sparse.csr_matrix(counts, dtype=np.float32)
+    elif path.stem == "spots":
+        means = make_cohort(profiles, n_per_group=250).expression.to_numpy()
+        counts = np.random.default_rng(0).poisson(5000 * means / means.sum(axis=1, keepdims=True))
         block = sparse.csr_matrix(counts, dtype=np.float32)
     else:
         block = make_cohort(profiles, n_per_group=250).expression.to_numpy(np.float32)
@@ -103,6 +107,7 @@ def in_memory(job: Callable[..., Job], option: str, size: int, **options: Any) -
 JOBS: list[tuple[str, Callable[[int], tuple[float, float]], int]] = [
     ("Fractions from h5ad, by samples", partial(on_disk, deconvolve, "bulk.h5ad"), 5000),
     ("Fractions from zarr, by samples", partial(on_disk, deconvolve, "bulk.zarr"), 5000),
+    ("Fractions of sparse spots from h5ad", partial(on_disk, deconvolve, "spots.h5ad"), 5000),
     ("Fractions with `blood_fine`, by samples", partial(with_bundled, "blood_fine"), 1000),
     ("Fractions with `tumour`, by samples", partial(with_bundled, "tumour"), 1000),
     ("300 modules from h5ad, by samples", partial(on_disk, score, "bulk.h5ad"), 5000),
