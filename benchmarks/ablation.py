@@ -140,7 +140,7 @@ def main() -> None:
     data = data_from_arguments(__doc__)
     show("Fractions: r / RMSE without each part, and the studies that get worse or better", fractions(data))
     show("Subtypes", subtypes(data))
-    show("Genes in cell types", _ablation_genes.rows())
+    show("Genes in cell types", _ablation_genes.rows(data))
 
 
 if __name__ == "__main__":
