@@ -14,6 +14,7 @@ from skdeconv._expression._matrix import Expression
 from skdeconv._expression._names import align, as_names, listing
 from skdeconv._expression._rewritten import ABSENT, AMBIGUOUS, match_samples, rewritten
 from skdeconv._expression._scale import note_describes, refuse_flat_samples
+from skdeconv._expression._storage import is_dask
 from skdeconv._expression._unlog import unlog
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "current_symbols",
     "fitted_columns",
     "gene_keys",
+    "is_dask",
     "like",
     "listing",
     "match_genes",

@@ -9,8 +9,7 @@ from skdeconv._expression import listing
 from skdeconv.cli._bulk import some_samples
 from skdeconv.cli._console import step
 from skdeconv.deconvolution import QPDeconvolver, deconvolve
-from skdeconv.differential import CellTypeExpression
-from skdeconv.differential._fractions import apply_merge
+from skdeconv.differential import CellTypeExpression, apply_merge
 from skdeconv.enrichment import over_representation
 from skdeconv.exceptions import DataWarning, DesignError, InputError, Remedy, UnexplainedWarning
 from skdeconv.report import Analysis, Design, blank_reasons

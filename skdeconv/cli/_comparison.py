@@ -11,8 +11,7 @@ from anndata import AnnData
 from skdeconv._expression import listing
 from skdeconv.cli._sheets import pick_column, text_labels
 from skdeconv.cli._wording import about
-from skdeconv.differential import CellTypeSpecificDE, design_columns
-from skdeconv.differential._groups import is_continuous
+from skdeconv.differential import CellTypeSpecificDE, design_columns, is_continuous
 from skdeconv.enrichment import check_gene_sets
 from skdeconv.exceptions import DataWarning, DesignError
 from skdeconv.io import read_gene_sets

@@ -13,7 +13,7 @@ from skdeconv.basis import Basis, bundled_for
 from skdeconv.cli._sheets import skipped
 from skdeconv.cli._wording import about
 from skdeconv.deconvolution import QPDeconvolver
-from skdeconv.differential._fractions import apply_merge, refuse_overlap
+from skdeconv.differential import apply_merge, refuse_overlap
 from skdeconv.differential.model import match_types
 from skdeconv.exceptions import DataWarning, DesignError, InputError, Remedy
 from skdeconv.io import read_fractions

@@ -16,9 +16,7 @@ from skdeconv.cli._sheets import skipped
 from skdeconv.cli._wording import about
 from skdeconv.deconvolution import QPDeconvolver
 from skdeconv.exceptions import BasisFileError, FileFormatError, GeneError, InputError, Remedy
-from skdeconv.io import read_samples, read_signature
-from skdeconv.io._expression import shows_markers
-from skdeconv.io._table import existing
+from skdeconv.io import existing, read_samples, read_signature, shows_markers
 
 _OTHER_NAMES = (
     Remedy("If the rows are probes or transcripts, name their genes with {}.", "--probes"),

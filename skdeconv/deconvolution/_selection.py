@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from skdeconv._expression import Expression, as_names
-from skdeconv._expression._storage import is_dask
+from skdeconv._expression import Expression, as_names, is_dask
 from skdeconv.basis import Basis, label_column
 
 _MOST_VALUES = 2**24  # more stay where they are, in case that is a disk or a cluster

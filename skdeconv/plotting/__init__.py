@@ -16,6 +16,7 @@ from skdeconv.plotting._differential import plot_fdr_curves, plot_volcano
 from skdeconv.plotting._enrichment import plot_enrichment, plot_overlap
 from skdeconv.plotting._fractions import plot_fractions
 from skdeconv.plotting._genes import plot_gene, plot_verdicts
+from skdeconv.plotting._groups import by_lineage as by_lineage
 from skdeconv.plotting._modules import (
     plot_jaccard,
     plot_mdi,
@@ -23,6 +24,7 @@ from skdeconv.plotting._modules import (
     plot_module_types,
     plot_scores_against_cells,
 )
+from skdeconv.plotting._text import shown_genes as shown_genes
 
 __all__ = [
     "plot_agreement",

@@ -13,8 +13,7 @@ from skdeconv.basis import Basis
 from skdeconv.datasets import Cohort
 from skdeconv.differential import CellTypeSpecificDE
 from skdeconv.metrics import agreement
-from skdeconv.plotting._groups import by_lineage
-from skdeconv.plotting._text import shown_genes
+from skdeconv.plotting import by_lineage, shown_genes
 from skdeconv.report._pathways import telling_sets
 
 _FEWEST_READS, _LEAST_PER_MILLION = 10, 1
