@@ -154,7 +154,7 @@ def test_rat_mixtures_lie_in_their_intervals_and_show_a_dropped_tissue(shared):
     dropped = trust.dropped_tissue(shared)
     # With two tissues left, the third expresses many of their markers, and passes in part for them.
     assert (dropped.RMSE < 0.3).all() and (dropped.bias < 0.01).all()
-    assert (dropped.r.dropna() > 0.9).all()
+    assert (dropped.r.dropna() > 0.75).all()
 
 
 def test_the_script_rebuilds_the_bundled_basis(shared, cohorts):

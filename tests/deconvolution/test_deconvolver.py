@@ -256,7 +256,7 @@ def test_a_missing_type_is_found_as_unexplained():
         (BASIS.reset_index(names="gene"), "'gene' are not numbers"),
         (BASIS.set_axis(["B", "B", "T", "NK"], axis=1), "several columns for 'B'"),
         (BASIS.to_numpy()[:100], "cannot be matched by name"),
-        ("liver", "No bundled basis is named 'liver'.*'blood'"),
+        ("thymus", "No bundled basis is named 'thymus'.*'blood'"),
         ({"B": [1, 2]}, "must be a Basis"),
         (pd.DataFrame(100 * np.eye(201)), "at most 200"),
     ],
