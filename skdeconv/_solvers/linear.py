@@ -9,6 +9,7 @@ from scipy.linalg import orth
 from skdeconv._solvers.guards import NEGLIGIBLE
 from skdeconv._solvers.moderation import shrink_variances
 
+_VALUES_IN_A_BLOCK = 2**20  # so that a large study's residuals are not copied whole
 _LEAST_LEFT = 0.05  # of the degrees of freedom, or of the variance between subjects
 
 
@@ -74,15 +75,17 @@ class LinearModel:
         means = self._sums(values) / self.sizes
         return values - means[..., self.subjects], means
 
+    def _squares(self, residuals: np.ndarray) -> np.ndarray:
+        """(2, n_genes): the sums of squares that the design leaves in each stratum."""
+        strata = zip(self.strata(residuals), self._spans, strict=True)
+        return np.array([((part - part @ span @ span.T) ** 2).sum(axis=1) for part, span in strata])
+
     def noise(self, residuals: np.ndarray, spent: np.ndarray, level: np.ndarray | None = None) -> np.ndarray:
         """Each gene's noise, moderated by that of the genes near its ``level``."""
         left = np.maximum(1 - spent / (self.df_within + self.df_between), _LEAST_LEFT)
-        strata = zip(self.strata(residuals), self._spans, (self.df_within, self.df_between), strict=True)
-        found = [
-            shrink_variances(((part - part @ span @ span.T) ** 2).sum(axis=1), df * left, level)
-            for part, span, df in strata
-            if df > 0
-        ]
+        blocks = np.array_split(residuals, residuals.size // _VALUES_IN_A_BLOCK + 1)
+        strata = zip(np.hstack([*map(self._squares, blocks)]), (self.df_within, self.df_between), strict=True)
+        found = [shrink_variances(squares, df * left, level) for squares, df in strata if df > 0]
         (within, df_within), (between, df_between) = found[0], found[-1]
         return np.column_stack([within + NEGLIGIBLE, between + NEGLIGIBLE, df_within, df_between])
 

@@ -118,6 +118,7 @@ class GeneFit:
         )
 
     def _step(self, work: Callable[[np.ndarray], Solution]) -> Shifts:
+        self.residuals = np.empty(0)  # the last step's are as large as the study
         found, assumed = self.solve(work, self.genes), self.noise
         self.residuals, self.noise = (
             found.residuals,
