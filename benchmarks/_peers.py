@@ -47,6 +47,6 @@ def deconvolve(fit: Fit, cells: pd.DataFrame, labels: pd.Series, bulk: pd.DataFr
     """Samples x types, with markers chosen among the genes that the bulk samples have."""
     columns = match_genes(cells.columns, bulk.columns)
     bulk = bulk.iloc[:, columns[columns >= 0]].set_axis(cells.columns[columns >= 0], axis=1)
-    basis = signature(cells[cells.columns.intersection(bulk.columns)], labels)
+    basis = signature(cells[bulk.columns], labels)
     weights = np.array([fit(basis.to_numpy(), x) for x in bulk[basis.index].to_numpy()])
     return pd.DataFrame(weights / weights.sum(axis=1, keepdims=True), bulk.index, basis.columns)

@@ -11,7 +11,7 @@ from skdeconv.deconvolution._known import N_BETRAYING
 from skdeconv.deconvolution._least_squares import LeastSquares
 from skdeconv.exceptions import InputError, Remedy
 
-FIGURES = ("r", "support", "foreign", "residual", "unexplained", "range")
+_FIGURES = ("r", "support", "foreign", "residual", "unexplained", "range")
 _BATCH = 48  # samples, whose arrays then stay in the processor's cache
 
 
@@ -93,7 +93,7 @@ class Model:
             "off_scale": False,
         }
         if figures:
-            fields |= dict.fromkeys(FIGURES, np.nan) | {"detected": 0.0, "shallow": False}
+            fields |= dict.fromkeys(_FIGURES, np.nan) | {"detected": 0.0, "shallow": False}
             fields |= {"known": np.zeros(len(known_types()))}
             fields |= dict.fromkeys(("known_genes", "foreign_genes"), np.full(N_BETRAYING, -1))
         if covariance:
