@@ -45,13 +45,6 @@ def noted_genes(table: pd.DataFrame) -> pd.Index | None:
     return noted if as_names(table["gene"].unique()).isin(noted).all() else None
 
 
-def unresolved_results(genes: pd.DataFrame, placed: Any) -> pd.DataFrame:
-    """``genes_`` as the results of one more type, whose calls are the changed genes that are not placed."""
-    return genes.assign(
-        cell_type=UNRESOLVED, statistic=genes["log2_fold_change"], fdr=genes["fdr"].mask(placed, 1)
-    )
-
-
 def read_results(source: Any, needed: tuple[str, ...] = ("statistic", "fdr")) -> pd.DataFrame:
     """The rows of a results table, or of an estimator's ``results_``, whose genes could have been called."""
     table = source if isinstance(source, pd.DataFrame) else getattr(source, "results_", None)
@@ -94,8 +87,7 @@ def gene_lists(table: pd.DataFrame, fdr: float, universe: pd.Index | None = None
         table = table[table["gene"].isin(universe)]
     lists = []
     for key, rows in analyses(table):
-        called = rows[rows["fdr"] <= fdr]
-        ranked = called.assign(size=-called["statistic"].abs()).sort_values(["fdr", "size", "gene"])
+        ranked = surest_first(rows[rows["fdr"] <= fdr].sort_values("gene"))
         tested = pd.Index(rows["gene"]) if universe is None else universe
         for direction, sign in (("up", 1), ("down", -1)):
             genes = pd.Index(ranked["gene"][np.sign(ranked["statistic"]) == sign])
@@ -107,12 +99,6 @@ def gene_lists(table: pd.DataFrame, fdr: float, universe: pd.Index | None = None
 def surest_first(table: pd.DataFrame, size: str = "statistic") -> pd.DataFrame:
     """The rows by rising FDR, and within one FDR by the falling magnitude of the column ``size``."""
     return table.iloc[np.lexsort((-table[size].abs(), table["fdr"]))].reset_index(drop=True)
-
-
-def leading(table: pd.DataFrame, faint: pd.Index) -> pd.DataFrame:
-    """The rows by the sum of their ranks in FDR and in size of change. Those of ``faint`` genes come last."""
-    ranks = table["fdr"].rank() + table["log2_fold_change"].abs().rank(ascending=False)
-    return table.iloc[np.lexsort((table["fdr"], ranks, table["gene"].isin(faint)))].reset_index(drop=True)
 
 
 def check_fdr(fdr: float) -> None:

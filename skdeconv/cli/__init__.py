@@ -18,18 +18,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status. A failure is one message on standard error.
-
-    Parameters
-    ----------
-    arguments : list of str, optional
-        The words after ``skdeconv``. By default, those of this process.
-
-    Returns
-    -------
-    int
-        0 for success, 1 for a failure and 130 for an interrupt.
-    """
+    """Run the words after ``skdeconv``, and return the exit status. A failure is one line on stderr."""
     options = make_parser().parse_args(arguments)
     if isinstance(sys.stdout, TextIOWrapper):  # a log file on Windows has no Greek for gamma-delta T cells
         sys.stdout.reconfigure(errors="backslashreplace")

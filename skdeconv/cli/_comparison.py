@@ -2,6 +2,8 @@
 
 import warnings
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +11,13 @@ import pandas as pd
 from anndata import AnnData
 
 from skdeconv._expression import listing
-from skdeconv.cli._sheets import pick_column, text_labels
+from skdeconv.cli._sheets import names_people, pick_column, text_labels
 from skdeconv.cli._wording import about
 from skdeconv.differential import CellTypeSpecificDE, design_columns, is_continuous
 from skdeconv.enrichment import check_gene_sets
 from skdeconv.exceptions import DataWarning, DesignError
 from skdeconv.io import read_gene_sets
 from skdeconv.report import Design
-
-_PEOPLE = r"(?i)^((donor|subject|patient|participant|individual)(.?id)?|case.?id)$"
 
 
 def read_design(options: Namespace, bulk: AnnData) -> Design:
@@ -29,19 +29,11 @@ def read_design(options: Namespace, bulk: AnnData) -> Design:
             outcome = pd.concat([_numbers_or_labels(sheet[name][kept]) for name in names], axis=1)
         else:
             column = pick_column(sheet, options.group, "--group", "groups?|condition|class")
-            outcome = _outcome(column[kept], options, control)
-        covariates = [pick_column(sheet, name, "--covariates") for name in options.covariates]
+            outcome, names = _outcome(column[kept], options, control), [column.name]
+        columns = [pick_column(sheet, name, "--covariates") for name in options.covariates]
+        covariates = pd.concat(map(_numbers_or_labels, columns), axis=1) if columns else None
         subjects = pick_column(sheet, options.subjects, "--subjects") if options.subjects else None
-    blank = pd.DataFrame(outcome).isna()
-    if blank.any(axis=None):
-        lacked = f"value for {listing(blank.columns[blank.any()])}" if options.design else "group"
-        samples = listing(blank.index[blank.any(axis=1)])
-        cause = f"The samples {samples} have no {lacked}, and are left out of the comparison."
-        warnings.warn(DataWarning(cause), stacklevel=1)
-    outcome = outcome.dropna()
-    if subjects is None and not options.independent:
-        others = sheet.drop(columns=blank.columns if options.design else [])
-        subjects = _evident_subjects(others, sheet.index.isin(outcome.index), options.method)
+    outcome = _without_blanks(outcome)
     de = CellTypeSpecificDE(
         method=options.method,
         merge=options.merge,
@@ -57,10 +49,22 @@ def read_design(options: Namespace, bulk: AnnData) -> Design:
         random_state=options.seed,
         n_jobs=-1,
     )
-    table = pd.concat(covariates, axis=1) if covariates else None
-    de.check_design(outcome, covariates=table, subjects=subjects)
+    check = partial(de.check_design, outcome, covariates=covariates)
+    check(subjects=subjects)
+    if subjects is None and not options.independent:
+        subjects = _evident_subjects(sheet.drop(columns=names), outcome.index, check)
     gene_sets = _read_all_gene_sets(options.gene_sets, bulk.var_names)
-    return Design(de, outcome.reindex(sheet.index), table, subjects, gene_sets, options.merge)
+    return Design(de, outcome.reindex(sheet.index), covariates, subjects, gene_sets, options.merge)
+
+
+def _without_blanks(outcome: Any) -> Any:
+    blank = pd.DataFrame(outcome).isna()
+    if blank.any(axis=None):
+        lacked = f"value for {listing(blank.columns[blank.any()])}" if outcome.ndim == 2 else "group"
+        samples = listing(blank.index[blank.any(axis=1)])
+        cause = f"The samples {samples} have no {lacked}, and are left out of the comparison."
+        warnings.warn(DataWarning(cause), stacklevel=1)
+    return outcome.dropna()
 
 
 def _control(options: Namespace) -> Any:
@@ -91,8 +95,11 @@ def _kept(sheet: pd.DataFrame, keep: dict[str, list[str]]) -> pd.Series:
 
 
 def _numbers_or_labels(column: pd.Series) -> pd.Series:
+    """People and categories are often numbered, but their numbers are no quantity."""
     labels = text_labels(column)
-    known = column[labels.notna()].astype(object).infer_objects()
+    if names_people(column.name) or isinstance(column.dtype, pd.CategoricalDtype):
+        return labels
+    known = column[labels.notna()].infer_objects()
     return known.reindex(column.index) if known.dtype.kind in "iuf" else labels
 
 
@@ -107,20 +114,21 @@ def _outcome(column: pd.Series, options: Namespace, control: Any) -> pd.Series:
     return labels
 
 
-def _evident_subjects(sheet: pd.DataFrame, compared: Any, method: str) -> pd.Series | None:
-    """A column such as "patient" in which someone recurs. Taking repeats as independent makes false calls."""
-    for name, people in sheet.filter(regex=_PEOPLE).items():
-        if not people[compared].dropna().duplicated().any():
+def _evident_subjects(
+    sheet: pd.DataFrame, compared: pd.Index, check: Callable[..., None]
+) -> pd.Series | None:
+    """A column such as "patient" in which someone recurs. Repeats taken as independent make false calls."""
+    for name, people in sheet.items():
+        if not names_people(name) or not people[compared].dropna().duplicated().any():
             continue
-        if method == "cssam":
-            raise DesignError(
-                f"Some samples share a value of {name!r}, but csSAM cannot allow for repeats. Use the "
-                "default method, or pass --independent if they come from different people."
-            )
         cause = (
-            f"Samples with the same {name!r} were taken as repeats of one person. If they are not, run "
+            f"Samples with the same {name!r} were taken as repeats of one individual. If they are not, run "
             "again with --independent."
         )
+        try:
+            check(subjects=people)
+        except DesignError as error:
+            raise DesignError(f"{cause} {error.cause}", *error.remedies) from error
         warnings.warn(DataWarning(cause), stacklevel=1)
         return people
     return None

@@ -8,22 +8,16 @@ import pandas as pd
 from anndata import AnnData
 
 from skdeconv.basis import Basis, load_basis
-from skdeconv.cli import _output
 from skdeconv.cli._analysis import compare, estimate
 from skdeconv.cli._console import collected_warnings, step
 from skdeconv.cli._folder import check_folder
+from skdeconv.cli._output import save
+from skdeconv.cli._record import DEMO_FILES
 from skdeconv.datasets import Cohort, make_cohort
 from skdeconv.deconvolution import QPDeconvolver
 from skdeconv.differential import CellTypeSpecificDE
 from skdeconv.report import Design
 
-_FILES = (
-    _output.FRACTION_FILES
-    + _output.BASIS_FILES
-    + _output.COMPARISON_FILES
-    + _output.VERDICT_FILES
-    + _output.TRUTH_FILES
-)
 _PLATFORM_BIAS, _PROFILE_ERROR = 0.3, 0.15  # standard deviations of natural logs
 _N_GENES = 6000  # the most highly expressed ones, to which the markers are added
 _READS = 20_000_000  # in a sample
@@ -31,7 +25,7 @@ _COMPARTMENT_SHARE, _COMPARTMENT_SPREAD = 0.02, 0.5  # the typical RNA of each, 
 
 
 def main(options: Namespace) -> None:
-    check_folder(options, _FILES)
+    check_folder(options, DEMO_FILES)
     basis = load_basis("blood")
     with collected_warnings(options) as messages:
         with step("Simulating a blood cohort"):
@@ -42,7 +36,7 @@ def main(options: Namespace) -> None:
         analysis = estimate(bulk, QPDeconvolver(basis).fit(bulk), origin, options.seed)
         compare(analysis, design, bulk)
         analysis.title, analysis.truth = "a simulated cohort", cohort
-        _output.save(analysis, bulk, messages, options)
+        save(analysis, bulk, messages, options)
 
 
 def _simulate(basis: Basis, seed: int) -> Cohort:

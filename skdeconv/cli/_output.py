@@ -7,29 +7,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from pandas.api.types import is_numeric_dtype
 
 from skdeconv._expression import Expression, as_names
-from skdeconv._results import hdf5_name
+from skdeconv._results import hdf5_name, surest_first
 from skdeconv.basis import Basis
 from skdeconv.cli._console import conclude, step
 from skdeconv.cli._folder import staged
+from skdeconv.cli._sheets import names_people
 from skdeconv.cli._tables import storable, write_h5ad, write_tables, write_tsv
 from skdeconv.deconvolution import QPDeconvolver
 from skdeconv.io import MARKERS_HEADER
 from skdeconv.report import Analysis, Design, analysis_report, key_findings
 
-# What each part of an analysis writes, so that a folder can be checked before the work starts.
-FRACTION_FILES = ("fractions.tsv",)
-BASIS_FILES = ("intervals.tsv", "fit.tsv", "basis.tsv", "basis.h5ad")
-COMPARISON_FILES = ("composition.tsv", "cell_types.tsv", "genes.tsv")
-VERDICT_FILES = ("verdicts.tsv", "trends.tsv")
-ENRICHMENT_FILES = ("enrichment.tsv",)
-TRUTH_FILES = ("recovery.tsv", "true_fractions.tsv", "true_genes.tsv")
-
-# A column of people may also be a covariate, or a term of a formula.
-_PEOPLE = re.compile(
-    r"(?i)(donor|subject|patient|participant|individual|person|record|mrn)(.?(id|no|number))?|case.?id"
-)
+_LEAST_RECORD_NUMBER = 10_000  # above ages, doses and years
 
 
 def save(analysis: Analysis, bulk: AnnData, messages: list[str], options: Namespace) -> None:
@@ -65,13 +56,13 @@ def _result_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
         tables["fit"] = analysis.quality.rename_axis("sample")
         markers = analysis.deconvolver.basis_.loc[analysis.deconvolver.markers_]
         tables["basis"] = markers.rename_axis(MARKERS_HEADER)
-    if analysis.design is not None:
-        tables["composition"] = analysis.de.composition_
-        if analysis.de.genes_ is not None:
-            tables["verdicts"] = _with_symbols(analysis.ranked_verdicts(), analysis.symbols)
-            tables["trends"] = analysis.de.trends_
-        tables["genes"] = _with_symbols(analysis.ranked_genes(), analysis.symbols)
-        tables["cell_types"] = analysis.de.cell_types_
+    if (de := analysis.de) is not None:
+        tables["composition"] = de.composition_
+        if de.genes_ is not None:
+            tables["verdicts"] = _with_symbols(surest_first(de.genes_, "log2_fold_change"), analysis.symbols)
+            tables["trends"] = de.trends_
+        tables["genes"] = _with_symbols(surest_first(de.results_), analysis.symbols)
+        tables["cell_types"] = de.cell_types_
     if analysis.enrichment is not None:
         tables["enrichment"] = analysis.enrichment
     if analysis.truth is not None:
@@ -116,11 +107,23 @@ def _used_columns(design: Design | None) -> pd.DataFrame:
         return pd.DataFrame()
     used = pd.concat([design.outcome, design.covariates, design.subjects], axis=1)
     used = used.loc[:, ~used.columns.duplicated()]
-    subjects = None if design.subjects is None else design.subjects.name
-    people = [name for name in used if name == subjects or _PEOPLE.fullmatch(str(name))]
-    return used.assign(**{name: _as_codes(used[name]) for name in people})
+    for name, column in used.items():
+        if name == getattr(design.subjects, "name", None) or names_people(name):
+            used[name] = _as_codes(column, "subject")
+        elif name not in design.de.factors_ and _may_be_people(column, design.de.design or ""):
+            used[name] = _as_codes(column, "code")
+    return used
 
 
-def _as_codes(people: pd.Series) -> pd.Series:
+def _may_be_people(column: pd.Series, formula: str) -> bool:
+    """Nothing tells a column of batches that is adjusted for from one of people, whatever its name."""
+    if column.nunique() <= 2:
+        return False
+    if not is_numeric_dtype(column) or re.search(rf"C\(\W*{re.escape(str(column.name))}", formula):
+        return True
+    return not (column.dropna() % 1).any() and column.min() >= _LEAST_RECORD_NUMBER
+
+
+def _as_codes(labels: pd.Series, word: str) -> pd.Series:
     """Numbered in the order in which they appear, which tells nothing of their record numbers."""
-    return people.map({person: f"subject {n}" for n, person in enumerate(people.dropna().unique(), 1)})
+    return labels.map({label: f"{word} {n}" for n, label in enumerate(labels.dropna().unique(), 1)})

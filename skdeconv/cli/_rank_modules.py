@@ -8,6 +8,7 @@ from anndata import AnnData
 from skdeconv.cli._bulk import some_samples
 from skdeconv.cli._console import collected_warnings, conclude, step
 from skdeconv.cli._folder import check_folder, staged
+from skdeconv.cli._record import RANKING_FILES
 from skdeconv.cli._references import read_references
 from skdeconv.cli._tables import storable, write_h5ad, write_tables
 from skdeconv.cli._wording import about
@@ -17,7 +18,7 @@ from skdeconv.report import best_modules, ranking_report
 
 
 def main(options: Namespace) -> None:
-    check_folder(options, ["ranking.tsv", "per_dataset.tsv", "jaccard.tsv"])
+    check_folder(options, RANKING_FILES)
     with collected_warnings(options) as messages:
         with step("Reading"):
             with about(options.modules):

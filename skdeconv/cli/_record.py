@@ -15,14 +15,17 @@ RECORD = "run.json"
 FORMAT = 3
 _FIELDS = {"format", "options", "versions", "files", "sha256"}
 
-_TABLES = (
-    *("fractions", "intervals", "fit", "basis"),
-    *("composition", "cell_types", "verdicts", "genes", "enrichment", "trends"),
-    *("recovery", "true_fractions", "true_genes"),
-    *("ranking", "per_dataset", "jaccard"),
-)
+# What each part of an analysis writes, so that a folder can be checked before the work starts.
+FRACTION_FILES = ("fractions.tsv",)
+BASIS_FILES = ("intervals.tsv", "fit.tsv", "basis.tsv", "basis.h5ad")
+COMPARISON_FILES = ("composition.tsv", "cell_types.tsv", "genes.tsv")
+VERDICT_FILES = ("verdicts.tsv", "trends.tsv")
+ENRICHMENT_FILES = ("enrichment.tsv",)
+TRUTH_FILES = ("recovery.tsv", "true_fractions.tsv", "true_genes.tsv")
+RANKING_FILES = ("ranking.tsv", "per_dataset.tsv", "jaccard.tsv")
 ALWAYS_WRITTEN = (RECORD, "report.html", "results.xlsx", "results.h5ad")
-_RESULT_NAMES = {*ALWAYS_WRITTEN, "basis.h5ad", *(f"{name}.tsv" for name in _TABLES)}
+DEMO_FILES = FRACTION_FILES + BASIS_FILES + COMPARISON_FILES + VERDICT_FILES + TRUTH_FILES
+_RESULT_NAMES = {*ALWAYS_WRITTEN, *DEMO_FILES, *ENRICHMENT_FILES, *RANKING_FILES}
 
 
 def is_result_name(name: str) -> bool:

@@ -4,13 +4,14 @@ from argparse import Namespace
 
 from anndata import AnnData
 
-from skdeconv.cli import _output
+from skdeconv.cli import _record
 from skdeconv.cli._analysis import compare, estimate, express
 from skdeconv.cli._bulk import read_bulk
 from skdeconv.cli._comparison import read_design
 from skdeconv.cli._console import collected_warnings, step
 from skdeconv.cli._folder import check_folder
 from skdeconv.cli._measured import bundled_basis_for, merge_for, read_measured
+from skdeconv.cli._output import save
 from skdeconv.cli._parser import flag_of
 from skdeconv.cli._source import choose_basis, prepare_deconvolver
 from skdeconv.exceptions import InputError
@@ -56,7 +57,7 @@ def main(options: Namespace) -> None:
             compare(analysis, design, bulk, use_basis=not options.no_basis)
         if options.type_expression:
             express(analysis, bulk, analysis.merge or options.merge, options.check_scale)
-        _output.save(analysis, bulk, messages, options)
+        save(analysis, bulk, messages, options)
 
 
 def _compares(options: Namespace) -> bool:
@@ -84,15 +85,15 @@ def _from_measurements(options: Namespace, bulk: AnnData, design: Design | None)
 
 
 def _files_to_write(options: Namespace) -> list[str]:
-    names = [*_output.FRACTION_FILES]
+    names = [*_record.FRACTION_FILES]
     if not options.fractions:
-        names += _output.BASIS_FILES
+        names += _record.BASIS_FILES
     if _compares(options):
-        names += _output.COMPARISON_FILES
+        names += _record.COMPARISON_FILES
         if options.method == "bayes":
-            names += _output.VERDICT_FILES
+            names += _record.VERDICT_FILES
     if options.gene_sets:
-        names += _output.ENRICHMENT_FILES
+        names += _record.ENRICHMENT_FILES
     return names
 
 

@@ -9,6 +9,16 @@ import pandas as pd
 from skdeconv._expression import as_names, listing
 from skdeconv.exceptions import InputError
 
+_PEOPLE = re.compile(
+    r"(?i)(donor|subject|patient|participant|volunteer|individual|person|record|mrn|mouse|rat|animal)"
+    r"(.?(id|no|number))?|case.?id"
+)
+
+
+def names_people(column: object) -> bool:
+    """Whether a column's name says that it tells whom each sample came from."""
+    return bool(_PEOPLE.fullmatch(str(column)))
+
 
 def pick_column(table: pd.DataFrame, name: str | None, flag: str, usual: str = "") -> pd.Series:
     """The column that is named, in any letter case; else the only one, or the one with a usual name."""

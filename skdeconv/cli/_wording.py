@@ -11,33 +11,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from skdeconv.cli._parser import flag_of
 from skdeconv.exceptions import DataWarning, InputError, Remedy
 
 # Python parameters, and the flags that set them wherever a command has that flag. The options for reading
 # are not here, since they apply to one file each: see ``about``.
-_FLAGS = {
-    "alternative": "--alternative",
-    "basis": "--basis",
-    "case": "--case",
-    "compartments": "--compartments",
-    "control": "--control",
-    "covariates": "--covariates",
-    "design": "--design",
+_SAME_NAME = (
+    *("alternative", "basis", "case", "compartments", "control", "covariates", "design", "fdr", "merge"),
+    *("method", "min_genes", "outcome", "share", "states", "subjects", "targets", "term"),
+)
+_FLAGS = {name: flag_of(name) for name in _SAME_NAME} | {
     "donors": "--donor",
-    "fdr": "--fdr",
-    "merge": "--merge",
-    "method": "--method",
-    "min_genes": "--min-genes",
     "mrna_per_cell": "--rna-per-cell",
     "n_permutations": "--permutations",
-    "outcome": "--outcome",
     "parents": "--lineage",
     "proportions": "--fractions",
-    "share": "--share",
-    "states": "--states",
-    "subjects": "--subjects",
-    "targets": "--targets",
-    "term": "--term",
 }
 # Flags that take no value: the parameter, and the one value that the flag gives it.
 _SWITCHES = {

@@ -6,7 +6,7 @@ import pandas as pd
 from scipy.stats import hypergeom
 
 from skdeconv._expression import as_names
-from skdeconv._results import GeneList, gene_lists, key_columns, noted_genes, read_results, unresolved_results
+from skdeconv._results import UNRESOLVED, GeneList, gene_lists, key_columns, noted_genes, read_results
 from skdeconv.enrichment._sets import GeneSets, Membership, adjusted_table, row_members
 from skdeconv.exceptions import InputError, Remedy
 
@@ -71,15 +71,22 @@ def over_representation(
 def _with_unresolved(results: Any, fdr: float) -> pd.DataFrame:
     """The results of each type and, where there are verdicts, those of the unresolved genes."""
     if isinstance(results, pd.DataFrame) and "verdict" in results.columns:
-        return read_results(unresolved_results(results, results["verdict"] == "placed"))
+        return read_results(_as_a_type(results, results["verdict"] == "placed"))
     table, genes = read_results(results), getattr(results, "genes_", None)
     if isinstance(results, pd.DataFrame) or genes is None:
         return table
     keys = [*key_columns(genes), "gene"]
     called = pd.MultiIndex.from_frame(table.loc[table["fdr"] <= fdr, keys])
-    unresolved = unresolved_results(genes, pd.MultiIndex.from_frame(genes[keys]).isin(called))
+    unresolved = _as_a_type(genes, pd.MultiIndex.from_frame(genes[keys]).isin(called))
     columns = [*key_columns(table), "gene", "statistic", "fdr"]
     return pd.concat([table[columns], unresolved[columns]], ignore_index=True)
+
+
+def _as_a_type(genes: pd.DataFrame, placed: Any) -> pd.DataFrame:
+    """``genes_`` as the results of one more type, whose calls are the changed genes that are not placed."""
+    return genes.assign(
+        cell_type=UNRESOLVED, statistic=genes["log2_fold_change"], fdr=genes["fdr"].mask(placed, 1)
+    )
 
 
 def _universe(table: pd.DataFrame, given: Any, fdr: float) -> pd.Index | None:

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import StrMethodFormatter
 
-from skdeconv._results import analyses, check_fdr, key_columns, read_results
+from skdeconv._results import analyses, check_fdr, key_columns, read_results, surest_first
 from skdeconv.plotting._canvas import Target, grid_columns, label_panels, nothing_to_show, panels
 from skdeconv.plotting._marks import DOWN, GREY, UP, thinned
 from skdeconv.plotting._text import PLAIN, SMALL, add_legend, inches, set_title, shortened, telling_columns
@@ -174,8 +174,7 @@ def _titled_panels(
 
 def _name_genes(ax: Axes, called: pd.DataFrame, n_labels: int) -> None:
     """Name the surest calls, each above or below its point, wherever no other name stands yet."""
-    ranked = called.assign(size=-called["statistic"].abs()).sort_values(["fdr", "size"])
-    strongest = ranked.head(10 * n_labels)
+    strongest = surest_first(called).head(10 * n_labels)
     places = ax.transLimits.transform(strongest[["log2_fold_change", "y"]].to_numpy(dtype=float))
     halo = withStroke(linewidth=2, foreground="white")
     style = {"ha": "center", "va": "center", "size": SMALL - 1.5, "path_effects": [halo], **PLAIN}

@@ -18,7 +18,7 @@ from skdeconv.plotting._marks import GREY, colour, marker, thinned
 from skdeconv.plotting._text import SMALL, add_legend, inches, set_title, shown_genes
 
 _VERDICTS = {
-    "unchanged": ("Unchanged", GREY),
+    "unchanged": ("No change shown", GREY),
     "composition": ("Explained by cell numbers", colour(1)),
     "undetermined": ("Cause undetermined", colour(2)),
     "unresolved": ("Changed, type unresolved", colour(4)),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import Expression
-from skdeconv._results import UNRESOLVED, leading, surest_first
+from skdeconv._results import UNRESOLVED
 from skdeconv.basis import Basis
 from skdeconv.datasets import Cohort
 from skdeconv.differential import CellTypeSpecificDE
@@ -74,15 +74,12 @@ class Analysis:
         return self.de is not None and self.de.outcome_ == "continuous"
 
     @property
-    def interaction(self) -> bool:
-        """Whether what is tested is a difference of differences, as the names of its contrasts show."""
-        return self.de.design is not None and ") x (" in self.de.cell_types_["contrast"].iloc[0]
-
-    @property
-    def known_basis(self) -> Basis | None:
-        """The basis of the run, or else that of either stage."""
-        bases = self.basis, getattr(self.deconvolver, "fitted_basis_", None), getattr(self.de, "basis_", None)
-        return next((basis for basis in bases if basis is not None), None)
+    def kind(self) -> str:
+        """Whether "groups", a "slope" or an "interaction" is tested, as the contrasts' names show."""
+        contrast = self.de.cell_types_["contrast"].iloc[0]
+        if self.de.design is not None and ") x (" in contrast:
+            return "interaction"
+        return "slope" if self.continuous and " vs " not in contrast else "groups"
 
     def compared_fractions(self) -> pd.DataFrame:
         """The compared samples' fractions, with each merged type in the place of its members."""
@@ -95,7 +92,7 @@ class Analysis:
 
     def by_lineage(self) -> pd.Index:
         """The basis's types, with those of a lineage together."""
-        basis: Any = self.known_basis
+        basis: Any = self.basis
         return basis.types[by_lineage(self.fractions[basis.types], basis.parents)]
 
     def ordered_groups(self) -> pd.Series:
@@ -106,49 +103,54 @@ class Analysis:
         return groups.astype(pd.CategoricalDtype(list(order), ordered=True))
 
     def crossed_factors(self) -> pd.DataFrame | None:
-        """The two factors of an interaction that is tested, for the samples that were compared."""
-        factors = self.de.factors_
-        return factors if self.interaction and factors.shape[1] == 2 and not self.continuous else None
+        """The two factors of an interaction that is tested. A quantity is cut at its mean."""
+        if self.kind != "interaction" or self.de.factors_.shape[1] != 2:
+            return None
+        factors = self.de.factors_.copy()
+        for name, column in factors.select_dtypes("number").items():
+            halves = [f"low {name}", f"high {name}"]
+            factors[name] = pd.cut(column, [-np.inf, column.mean(), np.inf], labels=halves)
+        return factors
 
     @cached_property
     def outliers(self) -> pd.DataFrame:
-        """The samples whose composition is far from their group's, each with the type that is farthest."""
+        """The samples far from their group in composition, the farthest first, each with its oddest type."""
         fractions = self.fractions.dropna()
-        groups = pd.Series(0, fractions.index) if self.de is None else self.ordered_groups()[fractions.index]
-        usual = fractions.groupby(groups, observed=True).transform("median")
+        groups = pd.Series(0, fractions.index)
+        if self.de is not None:  # those that were not compared have no group to be far from
+            groups = self.de.groups_
+            fractions = fractions[fractions.index.isin(groups.index)]
+        usual = fractions.groupby(groups).transform("median")
         gaps = (fractions - usual).abs()
-        spread = 1.5 * gaps.groupby(groups, observed=True).transform("median").clip(
-            lower=gaps.median(), axis=1
-        )
+        spread = 1.5 * gaps.groupby(groups).transform("median").clip(lower=gaps.median(), axis=1)
         far = gaps.where((gaps > _OUTLYING * spread) & (gaps > _FAR)).dropna(how="all")
         rows = [
             (sample, name, fractions.at[sample, name], usual.at[sample, name])
             for sample, name in far.idxmax(axis=1).items()
         ]
-        return pd.DataFrame(rows, columns=["sample", "cell_type", "share", "usual"])
+        table = pd.DataFrame(rows, columns=["sample", "cell_type", "share", "usual"])
+        return table.iloc[np.argsort(-far.max(axis=1).to_numpy())]
 
     @cached_property
     def faint_genes(self) -> pd.Index:
         """The tested genes that have hardly any reads in any group."""
         shares = self.de.proportions_.mean()
-        level = pd.concat([own @ shares[own.columns] for own in self.de.profiles_.values()], axis=1).max(
-            axis=1
-        )
-        counted = not np.nan_to_num(Expression(self.expression, check_scale=False).dense_rows([0]) % 1).any()
-        return level.index[level < max(_FEWEST_READS * counted, _LEAST_PER_MILLION * level.sum() / 1e6)]
+        levels = [own @ shares[own.columns] for own in self.de.profiles_.values()]
+        level = pd.concat(levels, axis=1).max(axis=1)
+        first_sample = Expression(self.expression, check_scale=False).dense_rows([0])
+        are_reads = not np.nan_to_num(first_sample % 1).any()
+        least = max(_FEWEST_READS if are_reads else 0, _LEAST_PER_MILLION * level.sum() / 1e6)
+        return level.index[level < least]
 
-    def ranked_genes(self) -> pd.DataFrame:
-        """Every test, the surest first."""
-        return surest_first(self.de.results_)
-
-    def ranked_verdicts(self) -> pd.DataFrame:
-        """The verdict on every gene, the surest change first."""
-        return surest_first(self.de.genes_, "log2_fold_change")
+    def _leading(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows by the sum of their ranks in FDR and in size of change. Faint genes come last."""
+        ranks = table["fdr"].rank() + table["log2_fold_change"].abs().rank(ascending=False)
+        order = np.lexsort((table["fdr"], ranks, table["gene"].isin(self.faint_genes)))
+        return table.iloc[order].reset_index(drop=True)
 
     def called_genes(self) -> pd.DataFrame:
         """The calls, with the large and sure ones first."""
-        results = self.de.results_
-        return leading(results[results["fdr"] <= self.de.fdr], self.faint_genes)
+        return self._leading(self.de.results_[self.de.results_["fdr"] <= self.de.fdr])
 
     def shown_calls(self, n_genes: int = 6) -> list[Any]:
         """The leading genes, with the types taking turns."""
@@ -160,9 +162,7 @@ class Analysis:
     def leading_unresolved(self, contrast: str) -> pd.DataFrame:
         """The genes of unresolved type, with the large and sure changes first."""
         genes = self.de.genes_
-        return leading(
-            genes[(genes["contrast"] == contrast) & (genes["verdict"] == UNRESOLVED)], self.faint_genes
-        )
+        return self._leading(genes[(genes["contrast"] == contrast) & (genes["verdict"] == UNRESOLVED)])
 
     @cached_property
     def enriched_sets(self) -> pd.DataFrame:

@@ -1,31 +1,20 @@
 """The main results, as plain sentences."""
 
-from collections.abc import Iterable
-
 import pandas as pd
-from scipy.special import comb
 
 from skdeconv._expression import listing
 from skdeconv._results import UNRESOLVED
 from skdeconv.modules import MDIRanker
 from skdeconv.report._analysis import Analysis
 from skdeconv.report._pathways import SET_FDR
+from skdeconv.report._shares import differences
+from skdeconv.report._words import counted, joined, meaning_of_up
 
-COMPOSITION_FDR = 0.05
 _MOST_TYPES, _MOST_EXAMPLES, _MOST_LISTS = 8, 5, 4
 
 
 def key_findings(analysis: Analysis) -> list[str]:
-    """The summary of an analysis, which starts with the three answers for each contrast.
-
-    Parameters
-    ----------
-    analysis : Analysis
-
-    Returns
-    -------
-    list of str
-    """
+    """The summary of an analysis, which starts with the three answers for each contrast."""
     findings = []
     if analysis.de is not None:
         for contrast in analysis.de.cell_types_["contrast"].unique():
@@ -66,17 +55,7 @@ def key_findings(analysis: Analysis) -> list[str]:
 
 
 def blank_reasons(reasons: pd.Series) -> str:
-    """Why samples got no fractions, in words that name a few of them.
-
-    Parameters
-    ----------
-    reasons : Series
-        The column ``reason`` of the diagnostics.
-
-    Returns
-    -------
-    str
-    """
+    """Why samples got no fractions, in words that name a few of them."""
     groups = reasons[reasons != ""].groupby(reasons, sort=False).groups
     return "; ".join(f"{reason} ({listing(samples, 3)})" for reason, samples in groups.items())
 
@@ -85,75 +64,48 @@ def _answers(analysis: Analysis, contrast: str) -> list[str]:
     """What changed in the tissue, how much of that cell numbers explain, and where the rest changed."""
     de = analysis.de
     rate = f"FDR {100 * de.fdr:g}%"
-    tests = de.composition_[de.composition_["contrast"] == contrast]
-    cells = _differences(tests, analysis) + _untested(tests)
+    cells = differences(analysis, contrast)
     placed = _placed(de.cell_types_[de.cell_types_["contrast"] == contrast])
+    side = {"greater": "up", "less": "down"}.get(de.alternative)
+    note = f" Only genes that go {side} were looked for." if side else ""
     if de.genes_ is None:
-        return [f"{contrast}, composition. {cells}", f"{contrast}, genes ({rate}). {placed}"]
+        return [f"{contrast}, composition. {cells}", f"{contrast}, genes ({rate}). {placed}{note}"]
 
     genes = de.genes_[de.genes_["contrast"] == contrast]
     in_tissue, verdicts = genes[genes["bulk_fdr"] <= de.fdr], genes["verdict"].value_counts()
-    n_up = int((in_tissue["bulk_log2_fold_change"] > 0).sum())
     tissue = f"{len(in_tissue):,} of {counted(len(genes), 'gene')} changed in the tissue ({rate})"
     if len(in_tissue):
+        n_up = int((in_tissue["bulk_log2_fold_change"] > 0).sum())
         tissue += f", {n_up:,} up and {len(in_tissue) - n_up:,} down"
-        n_explained = verdicts.get("composition", 0)
-        cells += f" Cell numbers account for most of the change in {n_explained:,} of those genes."
-        if "undetermined" in verdicts:
-            cells += f" For {verdicts['undetermined']:,}, neither they nor a change within cells was shown."
-    n_changed = int((genes["fdr"] <= de.fdr).sum())
-    if not n_changed:
-        within = "No gene changed beyond composition, though changes too small for this study may be missed."
-    else:
+    if analysis.kind != "groups":
+        note = f" {meaning_of_up(contrast, analysis.kind)}{note}"
+    if "composition" in verdicts:
+        cells += (
+            f" Cell numbers account for most of the change in {counted(verdicts['composition'], 'gene')}."
+        )
+    if "undetermined" in verdicts:
+        cells += f" For {counted(verdicts['undetermined'], 'changed gene')}, no cause was shown."
+    n_changed = verdicts.get("placed", 0) + verdicts.get(UNRESOLVED, 0)
+    if n_changed:
         within = f"{counted(n_changed, 'gene')} changed beyond composition. {placed}"
+    else:
+        within = "No change beyond composition was shown, though the study may be too small to show one."
     if UNRESOLVED in verdicts:
         largest = analysis.leading_unresolved(contrast)["gene"]
-        examples = [
-            analysis.symbols[gene] for gene in largest[~largest.isin(analysis.faint_genes)][:_MOST_EXAMPLES]
-        ]
-        led = f", led by {joined(examples)}" if examples else ""
+        examples = largest[~largest.isin(analysis.faint_genes)][:_MOST_EXAMPLES].map(analysis.symbols)
+        led = f", led by {joined(examples)}" if len(examples) else ""
         within += f" For {counted(verdicts[UNRESOLVED], 'gene')} the type is unresolved{led}."
     return [
-        f"{contrast}: what changed? {tissue}.",
+        f"{contrast}: what changed? {tissue}.{note}",
         f"Do cell numbers explain it? {cells}",
         f"If not, in which cells? {within}",
     ]
 
 
-def _differences(tests: pd.DataFrame, analysis: Analysis) -> str:
-    differing, rate = tests[tests["fdr"] <= COMPOSITION_FDR], f"FDR {COMPOSITION_FDR:.0%}"
-    first, rows = tests.iloc[0], list(differing.itertuples())
-    if tests["fdr"].isna().all():
-        return "The cell types' shares could not be compared."
-    if differing.empty:
-        # A rank test of few samples cannot reach a small p-value, however far apart the groups are.
-        n, m = first["n_control"], first["n_case"]
-        orders = {"signed-rank": 2.0 ** min(n, 60), "rank-sum": comb(n + m, n)}.get(
-            first["test"], float("inf")
-        )
-        if 2 / orders > COMPOSITION_FDR:
-            return f"There are too few samples for the {first['test']} test to show any difference in shares."
-        return f"No cell type's share differs clearly ({rate})."
-    if analysis.continuous or analysis.interaction:
-        trends = (f"{row.cell_type} {'rises' if row.difference > 0 else 'falls'}" for row in rows)
-        return f"With {first['contrast']} ({rate}), the share of {joined(trends)}."
-    changes = (
-        f"{row.cell_type} is {'higher' if row.difference > 0 else 'lower'} "
-        f"({row.mean_case:.1%} against {row.mean_control:.1%})"
-        for row in rows
-    )
-    return f"In {first['case']} ({rate}), the share of {joined(changes)}."
-
-
-def _untested(tests: pd.DataFrame) -> str:
-    names = tests["cell_type"][tests["fdr"].isna()]
-    return f" {joined(map(str, names))} could not be tested." if 0 < len(names) < len(tests) else ""
-
-
 def _placed(types: pd.DataFrame) -> str:
     n_calls = (types["n_up"] + types["n_down"]).sort_values(ascending=False, kind="stable")
     called, untested = types.loc[n_calls.index[n_calls > 0]], types["cell_type"][types["excluded"] != ""]
-    end = f" {joined(map(str, untested))} could not be tested." if len(untested) else ""
+    end = f" Genes could not be tested in {joined(untested)}." if len(untested) else ""
     if called.empty:
         return f"No change could be placed in a cell type.{end}"
     counts = []
@@ -175,16 +127,7 @@ def _pathways(analysis: Analysis) -> str:
 
 
 def best_modules(ranker: MDIRanker) -> list[str]:
-    """A sentence on the best module of each cell type.
-
-    Parameters
-    ----------
-    ranker : fitted MDIRanker
-
-    Returns
-    -------
-    list of str
-    """
+    """A sentence on the best module of each cell type."""
     findings = []
     for cell_type, modules in ranker.ranking_.groupby("cell_type", sort=False):
         ranked = modules[modules["excluded"] == ""]
@@ -196,12 +139,3 @@ def best_modules(ranker: MDIRanker) -> list[str]:
                 f"(MDI {ranked['mdi'].iloc[0]:.2f} in {counted(ranked['n_datasets'].iloc[0], 'dataset')})."
             )
     return findings
-
-
-def joined(parts: Iterable[str]) -> str:
-    *first, last = parts
-    return f"{', '.join(first)} and {last}" if first else last
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * int(n != 1)}"

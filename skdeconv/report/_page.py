@@ -17,8 +17,10 @@ from matplotlib.figure import Figure
 from skdeconv import plotting
 from skdeconv.modules import MDIRanker
 from skdeconv.report._analysis import Analysis
-from skdeconv.report._findings import COMPOSITION_FDR, best_modules, counted, joined, key_findings
+from skdeconv.report._findings import best_modules, key_findings
 from skdeconv.report._pathways import SET_FDR
+from skdeconv.report._shares import COMPOSITION_FDR, weakness
+from skdeconv.report._words import counted, joined, meaning_of_up
 
 _LIBRARIES = ("skdeconv", "scikit-learn", "numpy", "scipy", "pandas", "anndata", "numba")
 _PIXELS_PER_INCH = 96
@@ -26,46 +28,14 @@ _SHARPNESS = 2
 
 
 def analysis_report(analysis: Analysis, warnings: list[str]) -> str:
-    """The page of a two-stage analysis.
-
-    Parameters
-    ----------
-    analysis : Analysis
-    warnings : list of str
-        What the run warned of.
-
-    Returns
-    -------
-    str
-    """
-    return _render(
-        "analysis.html",
-        a=analysis,
-        findings=key_findings(analysis),
-        warnings=warnings,
-        composition_fdr=COMPOSITION_FDR,
-        set_fdr=SET_FDR,
-    )
+    """The page of a two-stage analysis."""
+    return _render("analysis.html", a=analysis, findings=key_findings(analysis), warnings=warnings)
 
 
 def ranking_report(
     ranker: MDIRanker, overlap: pd.DataFrame, title: str, method: str, warnings: list[str]
 ) -> str:
-    """The page of a ranking of modules.
-
-    Parameters
-    ----------
-    ranker : fitted MDIRanker
-    overlap : DataFrame
-        The modules' Jaccard indices.
-    title, method : str
-        The names of the modules' file and of the way in which they were scored.
-    warnings : list of str
-
-    Returns
-    -------
-    str
-    """
+    """The page of a ranking of modules. ``title`` names their file, and ``method`` how they were scored."""
     return _render(
         "ranking.html",
         ranker=ranker,
@@ -78,13 +48,7 @@ def ranking_report(
 
 
 def versions() -> dict[str, str]:
-    """The versions that decide the numbers.
-
-    Returns
-    -------
-    dict
-        By the name of each library, and of Python.
-    """
+    """The versions that decide the numbers."""
     return {name: version(name) for name in _LIBRARIES} | {"Python": platform.python_version()}
 
 
@@ -97,6 +61,10 @@ def _render(template: str, **context: Any) -> str:
     environment.globals |= {
         "plotting": plotting,
         "draw": _draw,
+        "weakness": weakness,
+        "meaning_of_up": meaning_of_up,
+        "composition_fdr": COMPOSITION_FDR,
+        "set_fdr": SET_FDR,
         "versions": versions(),
         "today": date.today(),
     }

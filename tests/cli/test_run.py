@@ -78,7 +78,7 @@ def test_studies_are_pooled_and_mixtures_are_no_cell_type(study, skdeconv, resul
 def test_a_patient_who_recurs_is_paired_unless_overruled(study, skdeconv, result):
     study.sheet.assign(Patient=list("abcdefghijklmno") * 2).rename_axis("sample").to_csv("samples.csv")
     line = "run bulk.csv --fractions measured.csv --samples samples.csv --overwrite"
-    assert "csSAM cannot allow for repeats" in skdeconv(f"{line} --method cssam")
+    assert "--independent. csSAM takes neither" in skdeconv(f"{line} --method cssam")
     for flag, test in [("", "signed-rank"), ("--independent", "rank-sum")]:
         assert not skdeconv(f"{line} {flag}")
         assert set(result("composition").test) == {test}
