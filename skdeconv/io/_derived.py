@@ -7,8 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import eigh
 from scipy.optimize import nnls
+from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
 from skdeconv.io._words import squeeze
@@ -20,6 +22,7 @@ _GENES_OF_A_SPREAD = 50  # the highest, in which rounding matters least
 _ROUNDING = 1e-3  # of a gene's level
 _EXACT_FIT = 1e-5  # the share of a row's sum of squares that the others leave unexplained
 _GROUPS_TO_TRY = 3  # for a median; rows that always lie above and below it make spurious ones
+_QUARTILES, _GENES_OF_A_QUARTILE = (0, 0.25, 0.5, 0.75, 1), 6
 
 # Rank correlations among the higher genes. The samples of one study reach the first, and test statistics,
 # which follow expression only in being 0 for silent genes, stay below the second.
@@ -89,15 +92,15 @@ def _unit_rows(values: np.ndarray) -> np.ndarray:
 
 
 def are_summaries(values: np.ndarray, names: pd.Index) -> np.ndarray:
-    """Whether each row is the mean, the sum or the median of some others."""
+    """Whether each row is the mean, the sum, the median or a quartile of some others."""
     found = np.zeros(len(values), dtype=bool)
     level = abs(values).mean(axis=0)
-    is_high = level > np.median(level)  # rounding and ties matter least there
-    scaled = values[:, is_high] / level[is_high]
+    high = np.argsort(-level)[: np.sum(level > np.median(level))]  # rounding and ties matter least there
+    scaled = values[:, high] / level[high]
     for _ in range(2):  # the mean of all samples shows once those of the groups are gone
         left = ~found
-        if 2 < left.sum() <= min(_MOST_ROWS, values.shape[1] / _GENES_FOR_A_ROW) and is_high.any():
-            found[left] = _are_means(scaled[left], names[left]) | _are_medians(scaled[left])
+        if 2 < left.sum() <= min(_MOST_ROWS, values.shape[1] / _GENES_FOR_A_ROW) and high.size:
+            found[left] = _are_means(scaled[left], names[left]) | _are_quantiles(scaled[left])
         if not found.any():
             break
     return found
@@ -120,16 +123,30 @@ def _are_means(values: np.ndarray, names: pd.Index) -> np.ndarray:
     return found
 
 
-def _are_medians(values: np.ndarray) -> np.ndarray:
-    """Only a row that is never the highest or the lowest can be a median, and few samples are such rows."""
+def _are_quantiles(values: np.ndarray) -> np.ndarray:
+    """Only a row that is never the highest or the lowest alone can be one, and few samples are such rows."""
     ordered = np.sort(values, axis=0)
     is_extreme = (values < ordered[1] - _ROUNDING) | (values > ordered[-2] + _ROUNDING)
     found = np.zeros(len(values), dtype=bool)
-    values = values.astype("float32")  # which halves the time
-    for row in np.flatnonzero(~is_extreme.any(axis=1)):
-        others = np.delete(values, row, axis=0)
-        found[row] = any(_is_median(values[row], group) for group in _balanced_groups(values[row], others))
+    values, suspects = values.astype("float32"), np.flatnonzero(~is_extreme.any(axis=1))
+    for row in suspects.tolist():
+        groups = _balanced_groups(values[row], np.delete(values, row, axis=0))
+        found[row] = any(_is_quantile(values[row], group, 0.5) for group in groups)
+    for row, group, q in _likely_neighbours(values, suspects):
+        found[row] = found[row] or _is_quantile(values[row], group, q)
     return found
+
+
+def _likely_neighbours(values: np.ndarray, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray, float]]:
+    """Each of ``rows`` with the runs of other rows whose quartile or extreme it is in the first few genes."""
+    few = values[:, :_GENES_OF_A_QUARTILE]
+    rows = rows[few[rows].all(axis=1)]  # a failed library agrees with low quantiles in its zeros
+    for size in range(3, len(values) if rows.size else 0):
+        runs = np.quantile(sliding_window_view(few, size, axis=0), _QUARTILES, axis=2)
+        for q, of_runs in zip(_QUARTILES, runs, strict=True):
+            for start, k in np.argwhere(cdist(of_runs, few[rows], "chebyshev") < _ROUNDING):
+                if not start <= rows[k] < start + size:
+                    yield rows[k], values[start : start + size], q
 
 
 def _balanced_groups(row: np.ndarray, others: np.ndarray) -> Iterator[np.ndarray]:
@@ -141,8 +158,8 @@ def _balanced_groups(row: np.ndarray, others: np.ndarray) -> Iterator[np.ndarray
         yield others[_heaviest(abs(weights))]
 
 
-def _is_median(row: np.ndarray, group: np.ndarray) -> bool:
-    if len(group) < 3 or not _agree(row, np.median(group, axis=0)):
+def _is_quantile(row: np.ndarray, group: np.ndarray, q: float) -> bool:
+    if len(group) < 3 or not _agree(row, np.quantile(group, q, axis=0)):
         return False
     # A sample that stands twice is the median of any group that holds its twin and lies around it.
     return not any(_agree(row, member) for member in group)

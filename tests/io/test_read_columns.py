@@ -74,6 +74,20 @@ def test_spreads_under_other_names_are_known_by_their_values(save, group, spread
         assert_read(save(COUNTS.assign(noise=COUNTS[group].agg(spread, axis=1).round(2)).to_csv()))
 
 
+@pytest.mark.parametrize("group", [SAMPLES, SAMPLES[:3], SAMPLES[2:]])
+@pytest.mark.parametrize("levels", [[0.25], [0.75], [0.25, 0.5, 0.75], [0, 0.25, 0.5, 0.75, 1]])
+def test_quartiles_are_known_by_their_values(save, group, levels):
+    added = COUNTS[group].quantile(levels, axis=1).rename("{:.0%}".format).T
+    with pytest.warns(DataWarning, match=f"'{added.columns[-1]}' were left out"):
+        assert_read(save(COUNTS.join(added).to_csv()))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_nearly_empty_cell_is_no_quartile_of_others(shared):
+    cells = shared.expression("spots/seqfish_cortex_cells")[:100]
+    assert only_samples(cells, Table(Path("cells.tsv"), "\t", [], [])) is cells
+
+
 def test_the_mean_of_all_samples_does_not_hide_those_of_the_groups(save):
     means = {
         "A": COUNTS.iloc[:, :3].mean(axis=1),
