@@ -62,8 +62,8 @@ def correct_platform(
     offsets = pd.Series((in_bulk - in_cells).mean(axis=0), genes[measured])
     weights = basis.ranking["weight"] * np.where(basis.ranking.index.isin(offsets.index), 1, _UNPAIRED_WEIGHT)
     ranking = basis.ranking.assign(weight=weights.to_numpy())
-    # Agreement that was measured before the correction says nothing of the corrected basis.
-    return replace(shifted(basis, offsets), ranking=ranking, name=None, agreement=pd.DataFrame())
+    # What was measured or checked before the correction says nothing of the corrected basis.
+    return replace(shifted(basis, offsets), ranking=ranking, name=None, agreement=pd.DataFrame(), checks={})
 
 
 def _pairs(names: pd.Index, owners: pd.Index) -> tuple[np.ndarray, pd.Index]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skdeconv._expression import Expression, listing
+from skdeconv._expression import Expression, as_names, listing
 from skdeconv.basis._depth import (
     FEWEST_GENES,
     counts_molecules,
@@ -175,7 +175,8 @@ def label_column(expression: Expression, values: Any, what: str) -> pd.Series:
                 _MIXTURES,
             )
         column = column.iloc[:, 0]
-    return column.astype(object)
+    column = column.astype(object)
+    return column.mask(as_names(column) == "")  # a blank cell of a table is no label
 
 
 def _type_codes(expression: Expression, labels: Any, totals: np.ndarray) -> tuple[np.ndarray, pd.Index]:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,12 @@ def test_four_pairs_remove_the_bias_of_a_platform():
 
 def test_a_table_may_stand_for_the_basis():
     assert error(correct_platform(NUCLEI, PAIRED, SUMS)) == error(correct_platform(BASIS, PAIRED, SUMS))
+
+
+def test_a_corrected_basis_claims_none_of_the_old_ones_checks():
+    checked = replace(BASIS, checks={"a": "mixtures"}, agreement=pd.DataFrame({"cohorts": 2}, ["b"]))
+    corrected = correct_platform(checked, PAIRED, SUMS)
+    assert (corrected.checks, corrected.agreement["cohorts"].sum()) == ({}, 0)
 
 
 def test_pairs_and_genes_are_matched_by_name_and_cells_by_their_sample(contain):

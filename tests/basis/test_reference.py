@@ -75,6 +75,13 @@ def test_unlabelled_and_empty_rows_are_left_out():
     np.testing.assert_allclose(basis(values, labels), PROFILES)
 
 
+@pytest.mark.parametrize("blank", ["", " "])
+def test_a_blank_text_is_no_label(blank):
+    assert list(basis(X, LABELS.replace("c", blank)).columns) == ["a", "b"]
+    with pytest.raises(ValueError, match="donors has no value"):
+        basis(X, donors=["ann", "bob", blank] * 4)
+
+
 def test_labels_are_matched_by_name():
     pd.testing.assert_frame_equal(basis(X, LABELS[::-1]), basis(X))
 
