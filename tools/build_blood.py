@@ -14,7 +14,7 @@ from functools import cache
 import pandas as pd
 from blood_subtypes import COMPARTMENTS, LEAST_STUDIES, LINEAGES, SOURCE, USUAL, learn_subtypes
 from judging import spread
-from pooling import PER_MILLION, mean_agreement, save, stacked, study_means
+from pooling import mean_agreement, per_million, save, stacked, study_means
 from public_data import STUDIES, Data, data_from_arguments
 from red_cells import with_red_cells
 
@@ -94,9 +94,7 @@ def learn_blood(data: Data, leave_out: tuple[str, ...]) -> Basis:
 def telling_roles(basis: Basis, data: Data) -> pd.Series:
     """The control genes, less those that are silent in all organs too. Reading them only takes time."""
     organs = data.expression("tissues/gtex")
-    highest = (
-        (organs.div(organs.sum(axis=1), axis=0) * PER_MILLION).max().set_axis(current_symbols(organs.columns))
-    )
+    highest = per_million(organs).max().set_axis(current_symbols(organs.columns))
     roles, expressed = basis.roles, highest.index[highest > IN_SOME_ORGAN]
     return roles[(roles != "silent") | roles.index.isin(expressed.union(known_markers().index))]
 
@@ -159,7 +157,6 @@ def build(data: Data) -> Basis:
         name="blood",
         description="human whole blood and PBMC, in six types",
         sources=SOURCES,
-        lone=(),  # each row is a study's mean
     )
 
 

@@ -100,7 +100,6 @@ def build(data: Data) -> Basis:
         name="blood_fine",
         description="human whole blood and PBMC, in 17 types",
         sources=SOURCES,
-        lone=(),  # each row is a study's mean
     )
 
 

@@ -17,12 +17,9 @@ if __name__ == "__main__":
         genes = data.table(f"genes/{species}.tsv.gz").dropna()
         # Symbols change, so the id names a gene wherever it is known.
         by_id = current_symbols(genes.index)
-        genes = genes.assign(
-            symbol=by_id.where(by_id != genes.index, genes["symbol"]), sure=by_id != genes.index
-        )
-        genes = genes.sort_values(["sure", "length"], ascending=False, kind="stable").drop_duplicates(
-            "symbol"
-        )
-        table = genes.set_index("symbol")[["length", "gc"]].round(2).sort_index()
+        sure = by_id != genes.index
+        genes = genes.assign(symbol=by_id.where(sure, genes["symbol"]), sure=sure)
+        genes = genes.sort_values(["sure", "length"], ascending=False, kind="stable")
+        table = genes.drop_duplicates("symbol").set_index("symbol")[["length", "gc"]].round(2).sort_index()
         table.to_csv(TARGET / f"{species}.tsv.gz", sep="\t", compression={"method": "gzip", "mtime": 0})
         print(f"{species}: {len(table):,} genes")

@@ -13,7 +13,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from judging import spread
-from pooling import PER_MILLION, mean_agreement, save, stacked
+from pooling import mean_agreement, per_million, save, stacked
 from public_data import Data, data_from_arguments
 from scipy.optimize import least_squares
 
@@ -217,7 +217,7 @@ def states(data: Data, folder: str) -> pd.DataFrame:
     values = values.set_axis(current_symbols(values.columns), axis=1)
     values = values.loc[:, ~values.columns.str.match(UNSTEADY)]
     if not data.is_array(folder):
-        values = values.div(values.sum(axis=1), axis=0) * PER_MILLION
+        values = per_million(values)
     means = values.groupby(sheet.get("cell_state", sheet["cell_type"])).mean()
     patterns = (TUMOURS | OTHER_STUDIES)[folder]
     members = {name: means[means.index.str.match(pattern)] for name, pattern in patterns.items()}
@@ -313,7 +313,6 @@ def build(data: Data) -> Basis:
         name="tumour",
         description="human solid tumours, in immune and stromal types and the rest",
         sources=SOURCES,
-        lone=(),  # each row is a study's mean
     )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pooling import PER_MILLION, stacked, study_means
+from pooling import per_million, stacked, study_means
 from public_data import Data
 
 from skdeconv._expression import match_genes
@@ -108,10 +108,6 @@ def log_lengths(data: Data, basis: Basis) -> pd.Series:
     at = match_genes(genes, logs.index)
     found = pd.Series(logs.to_numpy()[at], genes).where(at >= 0)
     return _LENGTH_SPREAD * (found - found.median()).fillna(0)
-
-
-def per_million(means: pd.DataFrame) -> pd.DataFrame:
-    return means.div(means.sum(axis=1), axis=0) * PER_MILLION
 
 
 def credits(studies: list[str]) -> tuple[str, ...]:

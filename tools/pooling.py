@@ -18,6 +18,10 @@ _NOT_GENES = r"no_feature|ambiguous|alignment_not_unique|\d+/\d+/\d+|\d+-[A-Z][a
 _MANTISSA_BITS = 8  # an error of 0.2% at most, for a file a fifth of the size
 
 
+def per_million(table: pd.DataFrame) -> pd.DataFrame:
+    return table.div(table.sum(axis=1), axis=0) * PER_MILLION
+
+
 def study_means(data: Data, folder: str, types: Mapping[str, str], column: str = "cell_type") -> pd.DataFrame:
     """Types x genes: a study's mean profiles at one depth, under current gene symbols.
 
@@ -31,7 +35,7 @@ def study_means(data: Data, folder: str, types: Mapping[str, str], column: str =
     members = {name: labels.index[labels.str.fullmatch(pattern)] for name, pattern in types.items()}
     means = pd.DataFrame({name: values.loc[rows].mean() for name, rows in members.items() if len(rows)}).T
     if not data.is_array(folder):
-        means = means.div(means.sum(axis=1), axis=0) * PER_MILLION
+        means = per_million(means)
     return pd.DataFrame(means.to_numpy(dtype=float), means.index, current_symbols(means.columns))
 
 

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-from pooling import study_means
+from pooling import per_million, study_means
 from public_data import Data
 from scipy.optimize import nnls
 
@@ -50,7 +50,7 @@ def erythroblasts(data: Data) -> pd.Series:
 def reticulocytes(data: Data) -> pd.Series:
     """Transcripts in a million, from the whole blood and sorted cells of Linsley et al. 2014."""
     counts, sheet = data.expression("references/linsley"), data.table("references/linsley/samples.tsv")
-    values = counts.div(counts.sum(axis=1), axis=0).set_axis(current_symbols(counts.columns), axis=1) * 1e6
+    values = per_million(counts).set_axis(current_symbols(counts.columns), axis=1)
     is_whole = sheet.lineage_model_labelled.isna()
     whole = values[is_whole]
     white = pd.DataFrame(

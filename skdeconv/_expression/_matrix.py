@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.arrays import SparseArray
 from scipy import sparse
 
-from skdeconv._expression._blocks import like
+from skdeconv._expression._blocks import like, stored, to_dense
 from skdeconv._expression._duplicates import are_parts, repeated_columns
 from skdeconv._expression._names import align, as_names, is_numbering
 from skdeconv._expression._picker import Picker
@@ -229,11 +229,8 @@ def _sum_by(codes: np.ndarray, block: Any, rows: slice) -> tuple[np.ndarray, np.
     members = np.flatnonzero(codes[rows] >= 0)
     groups, member_of, sizes = np.unique(codes[rows][members], return_inverse=True, return_counts=True)
     adder = sparse.csr_array((np.ones(members.size), (member_of, members)), (groups.size, block.shape[0]))
-    if not sparse.issparse(block):
-        missing = np.isnan(block)
-        return groups, adder @ np.where(missing, 0, block), sizes[:, None] - adder @ missing
-    gaps = np.isnan(block.data)
+    gaps = np.isnan(stored(block))
     if not gaps.any():
-        return groups, (adder @ block).toarray(), sizes[:, None]
-    measured, missing = like(block, np.where(gaps, 0, block.data)), like(block, gaps)
-    return groups, (adder @ measured).toarray(), sizes[:, None] - (adder @ missing).toarray()
+        return groups, to_dense(adder @ block), sizes[:, None]
+    measured, missing = like(block, np.where(gaps, 0, stored(block))), like(block, gaps)
+    return groups, to_dense(adder @ measured), sizes[:, None] - to_dense(adder @ missing)

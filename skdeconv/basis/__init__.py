@@ -5,14 +5,7 @@
 
 # ruff: noqa: F401
 from skdeconv.basis._basis import Basis
-from skdeconv.basis._bundled import (
-    as_basis,
-    bundled_for,
-    bundled_names,
-    checked_table,
-    list_bases,
-    load_basis,
-)
+from skdeconv.basis._bundled import as_basis, bundled_for, checked_table, list_bases, load_basis
 from skdeconv.basis._depth import FEWEST_GENES, WHOLE_TRANSCRIPTOME
 from skdeconv.basis._file import is_basis_file, read_basis
 from skdeconv.basis._known import find_known, known_markers, known_types

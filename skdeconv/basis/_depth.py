@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from skdeconv._expression import like, stored
 from skdeconv.exceptions import GeneError
 
 FEWEST_GENES = 100  # a sum over fewer says nothing about depth
@@ -16,11 +16,9 @@ _FEWEST_CELLS = 10  # for each type, on average
 
 def row_summary(block: Any) -> np.ndarray:
     """Rows x 2: the sum of each row, and whether it holds only whole numbers."""
-    if not sparse.issparse(block):
-        return np.column_stack([np.nansum(block, axis=1), ~(np.floor(block) < block).any(axis=1)])
+    values = stored(block)
     totals, fractional = (
-        sparse.csr_array((data, block.indices, block.indptr), block.shape) @ np.ones(block.shape[1])
-        for data in (np.nan_to_num(block.data), np.floor(block.data) < block.data)
+        like(block, data).sum(axis=1) for data in (np.nan_to_num(values), np.floor(values) < values)
     )
     return np.column_stack([totals, fractional == 0])
 

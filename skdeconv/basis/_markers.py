@@ -44,7 +44,7 @@ def log_levels(H: np.ndarray) -> np.ndarray:
 
 
 def rank_markers(H: np.ndarray, sure: np.ndarray, n_markers: int) -> pd.DataFrame:
-    """Every gene's ``group``, ``gap``, ``place`` and ``weight``, and whether it is ``chosen`` or ``reserve``.
+    """Every gene's ``group``, ``place`` and ``weight``, and whether it is ``chosen`` or ``reserve``.
 
     A gene's widest gap between ranked types says which type, or group of types, it marks. Markers of a group,
     such as those of all T cells, fix its total, so that errors among close types do not spread to the rest.
@@ -85,15 +85,9 @@ def rank_markers(H: np.ndarray, sure: np.ndarray, n_markers: int) -> pd.DataFram
     group, gap = np.where(stands_in, order[:, 0], group), np.where(stands_in, gaps[:, 0], gap)
     reserve = (stands_in | (place_in_group(gap, np.zeros(n_genes)) <= _MOST_RANKED)) & (gap > 0)
     weight = np.clip(gap, 0, _WIDEST_GAP) + _LEAST_WEIGHT
+    place = place_in_group(gap, group)
     return pd.DataFrame(
-        {
-            "group": group,
-            "gap": gap,
-            "place": place_in_group(gap, group),
-            "weight": weight,
-            "chosen": chosen,
-            "reserve": reserve,
-        }
+        {"group": group, "place": place, "weight": weight, "chosen": chosen, "reserve": reserve}
     )
 
 

@@ -42,9 +42,8 @@ def find_parenchyma(profiles: pd.DataFrame) -> dict[tuple[object, ...], float]:
     shares = profiles / profiles.sum()
     organs = _levels(shares, list(_ORGANS.values())) > _HIGH
     common = _levels(shares, _COMMON)
-    is_common = ((common > _CLEAR) & (common > _BEYOND_AMBIENT * common.max(axis=1, keepdims=True))).any(
-        axis=0
-    )
+    is_high = (common > _CLEAR) & (common > _BEYOND_AMBIENT * common.max(axis=1, keepdims=True))
+    is_common = is_high.any(axis=0)
     if organs.any(axis=1).sum() != 1 or not is_common.any() or not organs[:, ~is_common].any():
         return {}
     return {tuple(profiles.columns[~is_common]): _LEAST_SHARE}

@@ -21,7 +21,7 @@ from skdeconv.deconvolution._model import Model
 from skdeconv.deconvolution._result import Deconvolution
 from skdeconv.deconvolution._score import negative_rmse
 from skdeconv.deconvolution._selection import GeneView, is_judged
-from skdeconv.deconvolution._warnings import warn_of_missing_type, warn_of_unexplained
+from skdeconv.deconvolution._warnings import warn_of_basis, warn_of_missing_type
 from skdeconv.exceptions import DataWarning, InputError, Remedy
 from skdeconv.metrics import Merge
 
@@ -413,10 +413,9 @@ class QPDeconvolver(ExpressionMixin, TransformerMixin, BaseEstimator):
         if self._is_as_published():
             return records, table
         blanked = self.on_unexplained == "nan"
-        _samples.warn_of_species(self.fitted_basis_, expression)
+        warn_of_basis(table, self.fitted_basis_, expression, blanked)
         if not self.unexplained:
             warn_of_missing_type(table)
-        warn_of_unexplained(table, self.fitted_basis_, expression, blanked)
         if blanked:
             records["shares"][~table["explained"].to_numpy()] = np.nan
         return records, table

@@ -24,12 +24,18 @@ _MANY_FOREIGN = 0.14  # share of the high genes from which an unknown type count
 
 def reasons(records: np.ndarray, basis: Basis, partly: bool = False) -> np.ndarray:
     """Why each sample is not explained, or an empty text. With ``partly``, it may hold other cells too."""
-    shares, columns = records["shares"], basis.profiles.columns
-    n_markers = records["markers"].sum(axis=1)
-    few_reads = (records["detected"] < np.minimum(_FEWEST_DETECTED, _SPARSE * n_markers)) | np.isnan(
-        shares[:, 0]
-    )
+    fewest = np.minimum(_FEWEST_DETECTED, _SPARSE * records["markers"].sum(axis=1))
+    causes = {
+        FEW_MARKERS: ~records["enough"],
+        FEW_READS: (records["detected"] < fewest) | np.isnan(records["shares"][:, 0]),
+        NOT_LINEAR: records["range"] < _LEAST_RANGE,
+        OTHER_TISSUE: _is_other_tissue(records, basis, partly),
+    }
+    return np.select(list(causes.values()), list(causes), "").astype(object)
 
+
+def _is_other_tissue(records: np.ndarray, basis: Basis, partly: bool) -> np.ndarray:
+    shares, columns = records["shares"], basis.profiles.columns
     least_r = np.minimum(_CHANCE / np.sqrt(records["detected"] + 1), _MOST_CHANCE_R)
     other = (records["r"] < least_r) & ~records["shallow"]
     counted = shares[:, columns.isin(basis.types)].sum(axis=1)
@@ -45,9 +51,7 @@ def reasons(records: np.ndarray, basis: Basis, partly: bool = False) -> np.ndarr
     may_lack = close if basis.remainder is None else 1 - counted < _TRACE
     for types, least in basis.parenchyma.items():
         other |= (shares[:, columns.isin(types)].sum(axis=1) < least) & ~may_lack
-
-    causes = [~records["enough"], few_reads, records["range"] < _LEAST_RANGE, other]
-    return np.select(causes, [FEW_MARKERS, FEW_READS, NOT_LINEAR, OTHER_TISSUE], "").astype(object)
+    return other
 
 
 def misfit(records: np.ndarray) -> np.ndarray:

@@ -63,15 +63,11 @@ class Examiner:
         ratio = quantile(
             signal[:, len(markers) :] / (wanted[:, len(markers) :] + NEGLIGIBLE), 0.5, FEWEST_CONTROLS
         )
-        low, high = _RANGE
-        with np.errstate(divide="ignore", invalid="ignore"):
-            spans = np.log(ours[:, high] / ours[:, low]), np.log(theirs[:, high] / theirs[:, low])
-        has_range = np.isfinite(spans[1]) & (spans[1] > 1) & (n_genes[:, 0] >= _FEWEST_FOR_RANGE)
         figures = {
             "r": _correlation(np.log(signal + read + _FLOOR), np.log(wanted + read + _FLOOR), measured),
             "support": np.minimum(1 - missed + dead, 1),
             "unexplained": np.where(np.isnan(fit.unknown), 1 - 1 / np.maximum(ratio, 1), fit.unknown),
-            "range": np.divide(*spans, out=np.full(len(X), np.nan), where=has_range),
+            "range": np.where(n_genes[:, 0] >= _FEWEST_FOR_RANGE, _relative_range(ours, theirs), np.nan),
         }
         if self.is_open:  # no gene or type is foreign to a remainder
             return figures | {"foreign": np.zeros(len(X)), "unexplained": np.zeros(len(X))}
@@ -90,6 +86,14 @@ class Examiner:
 def _levels(values: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     """Each sample's values on the scale of its fit. Ties, such as zeros, get the highest of their ranks."""
     return np.array([np.interp(*row) for row in zip(values, ours, theirs, strict=True)])
+
+
+def _relative_range(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """How far each sample's high genes span in logs, as a share of what they span in its fit."""
+    low, high = _RANGE
+    with np.errstate(divide="ignore", invalid="ignore"):
+        seen, fitted = (np.log(levels[:, high] / levels[:, low]) for levels in (ours, theirs))
+        return np.where(np.isfinite(fitted) & (fitted > 1), seen / fitted, np.nan)
 
 
 def _foreign(

@@ -84,9 +84,8 @@ class Mixture:
     def _values(self, X: np.ndarray, picked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The ranked genes that any sample is fitted on, and their values: NaN where a sample is not."""
         genes = np.flatnonzero(picked.any(axis=0) & self._expressed)
-        return genes, np.where(
-            picked.take(genes, axis=1), X.take(self.markers.columns[genes], axis=1), np.nan
-        )
+        values = X.take(self.markers.columns[genes], axis=1)
+        return genes, np.where(picked.take(genes, axis=1), values, np.nan)
 
     def _solver(self, genes: np.ndarray) -> LogSolver:
         """One batch after another mostly has the same genes, so the last solver is kept."""
@@ -109,17 +108,14 @@ class WithUnknown(Mixture):
     """
 
     def __init__(self, basis: Basis, genes: pd.Index) -> None:
-        profiles, even = basis.profiles, basis.roles.index[basis.roles == "even"]
-        own = pd.DataFrame({"group": len(profiles), "weight": 1.0, "chosen": True}, even)
+        even = basis.roles.index[basis.roles == "even"]
+        new_group = basis.ranking["group"].max() + basis.profiles.shape[1]  # it marks none of the types
+        own = pd.DataFrame({"group": new_group, "weight": 1.0, "chosen": True}, even)
         ranking = pd.concat([basis.ranking.drop(even, errors="ignore"), own])
         directions = basis.directions.reindex(ranking.index, fill_value=0.0)
         super().__init__(replace(basis, ranking=ranking, directions=directions), genes)
-        self.H = np.column_stack(
-            [
-                self.H,
-                np.where(genes[self.markers.columns].isin(even), self.H.mean(axis=1), self.H.min(axis=1)),
-            ]
-        )
+        is_even = genes[self.markers.columns].isin(even)
+        self.H = np.column_stack([self.H, np.where(is_even, self.H.mean(axis=1), self.H.min(axis=1))])
         self.prior = np.append(self.prior, PRIOR)
 
     def fit(self, X: np.ndarray) -> Fit:
@@ -147,9 +143,8 @@ class Subtypes(Mixture):
         names = [lineage_among(name, basis.parents, columns) for name in types]
         self.lineages = columns.get_indexer(names)  # -1 for a type outside them
         self.inside = self.lineages >= 0
-        self.siblings = (self.lineages[:, None] == self.lineages) & self.inside | np.eye(
-            len(types), dtype=bool
-        )
+        same_lineage = (self.lineages[:, None] == self.lineages) & self.inside
+        self.siblings = same_lineage | np.eye(len(types), dtype=bool)
         usual = basis.usual.to_numpy()
         self.prior += SPLIT_PRIOR * usual / (usual @ self.siblings) * (self.siblings.sum(axis=0) > 1)
         self.cells_per_rna = np.ones(len(types))  # of a subtype, over those of its lineage

@@ -25,14 +25,14 @@ class LeastSquares:
         else:
             self.solve = _fit_linear if self.needs_units else _fit_unitless
 
-    def fill(self, records: np.ndarray, X: np.ndarray) -> None:
-        """Write the shares into the records, and whether each sample is not in the units that they need."""
+    def fill(self, records: np.ndarray, X: np.ndarray, count: bool) -> None:
+        """Write each sample's shares and whether it is off scale, and with ``count`` its markers too."""
         sums = X @ np.ones(X.shape[1])
         records["shares"] = np.nan
         for rows in _rows_with_same_genes(X, np.isnan(sums)):
             picked = self.markers.pick(~np.isnan(X[rows[:1]][:, self.markers.columns]))
-            counts, enough = self.markers.count(picked)
-            records["markers"][rows], records["enough"][rows] = counts, enough
+            if count:
+                records["markers"][rows], records["enough"][rows] = self.markers.count(picked)
             genes = np.flatnonzero(picked[0] & self.of_counted)
             genes = genes[np.argsort(self.markers.columns[genes])]
             if (len(rows), len(genes)) == X.shape:  # a copy would take longer than the fit
@@ -40,7 +40,7 @@ class LeastSquares:
             else:
                 values = X[np.ix_(rows, self.markers.columns[genes])]
                 totals = values.sum(axis=1)
-            usable = (totals > 0) & enough
+            usable = (totals > 0) & records["enough"][rows]
             if not usable.all():
                 rows, values, totals = rows[usable], values[usable], totals[usable]
             if len(rows):

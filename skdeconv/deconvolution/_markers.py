@@ -40,9 +40,8 @@ class Markers:
         self.needed = np.minimum(np.ceil(self.n_markers / 2), _FEWEST_OF_TYPE) * types.isin(basis.types)
         weakest = np.where(marks & self.chosen[:, None], self.weights[:, None], np.inf).min(axis=0)
         is_early = np.arange(len(ranking)) - self._group_starts < N_MARKERS
-        self._counts = (marks & (is_early[:, None] | (self.weights[:, None] >= _WORTHY * weakest))).astype(
-            float
-        )
+        is_worthy = is_early[:, None] | (self.weights[:, None] >= _WORTHY * weakest)
+        self._counts = (marks & is_worthy).astype(float)
 
     def pick(self, measured: np.ndarray) -> np.ndarray:
         """Samples x ranked genes: the chosen genes that were measured, and the next best for the others."""

@@ -55,11 +55,12 @@ class Model:
         squares can do without the figures.
         """
         records = self._blank(len(X), figures, covariance)
-        for start in range(0, len(X) if figures else 0, _BATCH):
-            rows = slice(start, start + _BATCH)
-            self._fill(records[rows], np.ascontiguousarray(X[rows]))
+        if figures:
+            for start in range(0, len(X), _BATCH):
+                rows = slice(start, start + _BATCH)
+                self._fill(records[rows], np.ascontiguousarray(X[rows]))
         if self.least_squares is not None:
-            self.least_squares.fill(records, X)
+            self.least_squares.fill(records, X, count=not figures)
         return records
 
     def residuals(self, X: np.ndarray) -> np.ndarray:

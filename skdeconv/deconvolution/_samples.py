@@ -5,10 +5,9 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from skdeconv._expression import Expression, listing, match_genes, no_shared_genes, species_of
+from skdeconv._expression import Expression, listing, match_genes, no_shared_genes
 from skdeconv.basis import Basis
 from skdeconv.deconvolution._model import Model
-from skdeconv.deconvolution._other_bases import best_bundled_basis
 from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
 
 CHANCE_OVERLAP = 0.01  # two kinds of gene id can have this share of their names in common
@@ -30,20 +29,6 @@ def locate(basis: Basis, model: Model, expression: Expression) -> np.ndarray:
             "unfiltered. For a small panel, learn the basis from the panel's genes."
         )
     return columns
-
-
-def warn_of_species(basis: Basis, expression: Expression) -> None:
-    """Orthologs match, which works well enough to go unnoticed. Rats are meant to use the bases of mice."""
-    species = None if basis.species is None else species_of(expression.genes)
-    if species is not None and (species == "human") != (basis.species == "human"):
-        cause = (
-            f"The samples have {species} genes, and match the {basis.species} ones of the basis through "
-            "orthologs alone. Many markers differ between species, so the fractions are a rough guide at "
-            "best. Use a basis of the same species."
-        )
-        other = best_bundled_basis(expression, np.arange(expression.shape[0]), basis)
-        remedies = [] if other is None else [Remedy("They fit {}.", "basis", other.name)]
-        warnings.warn(DataWarning(cause, *remedies), stacklevel=4)
 
 
 def check_fitted(records: np.ndarray, basis: Basis, model: Model, samples: pd.Index, strict: bool) -> None:

@@ -183,12 +183,8 @@ class ModuleScorer(ExpressionMixin, TransformerMixin, BaseEstimator):
         expression = Expression(X, check_scale=self.check_scale, min_samples=3)
         columns, members = self._members_in(expression, fitted_columns(self, expression))
         groups = [genes for genes in np.split(members.indices, members.indptr[1:-1]) if len(genes) > 1]
-        blocks = (
-            self._map(expression, partial(_sums_with_rest, groups), columns, keep_sparse=False)
-            if groups
-            else []
-        )
-        sums = np.asarray(sum(blocks))
+        add_up = partial(_sums_with_rest, groups)
+        sums = np.asarray(sum(self._map(expression, add_up, columns, keep_sparse=False)) if groups else 0)
         if not sums.any():
             raise GeneError("Coherence needs a module with at least two measured genes, and there is none.")
         module = np.repeat(np.arange(len(groups)), [len(genes) for genes in groups])

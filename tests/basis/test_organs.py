@@ -15,7 +15,7 @@ from organ_checks import mixtures, on_directions
 from organ_recipe import BASES, PARENTS, STUDIES
 
 from skdeconv import CellTypeSpecificDE, QPDeconvolver
-from skdeconv.basis import bundled_names, learn_basis, list_bases, load_basis
+from skdeconv.basis import learn_basis, list_bases, load_basis
 from skdeconv.cli import main
 from skdeconv.exceptions import UnexplainedWarning
 
@@ -46,7 +46,7 @@ def test_a_basis_is_what_the_table_says(name):
     assert basis.share == "rna"
 
 
-@pytest.mark.parametrize("name", bundled_names())
+@pytest.mark.parametrize("name", list_bases().index.unique("basis"))
 def test_a_name_tells_the_species(name):
     """The search for the best basis relies on it."""
     assert load_basis(name).species == ("mouse" if name.startswith("mouse_") else "human")
@@ -55,7 +55,7 @@ def test_a_name_tells_the_species(name):
 @pytest.mark.parametrize("name", BASES)
 def test_a_basis_credits_its_studies_and_gives_their_licences_addresses(name):
     sources, studies = " ".join(load_basis(name).sources), BASES[name]["studies"]
-    assert all(STUDIES[study]["credit"] in sources for study in studies)
+    assert studies and all(STUDIES[study]["credit"] in sources for study in studies)
     assert "licen" in sources.rpartition("https://")[2]
     licences = {STUDIES[study].get("licence") for study in studies}
     assert ("creativecommons.org/licenses/by-sa/3.0" in sources) == ("atlas" in licences)
@@ -143,6 +143,7 @@ def test_real_tissue_is_pointed_to_its_organ_also_from_a_users_own_basis(shared)
 
 def test_few_other_organs_get_fractions(shared):
     verdicts = organs.other_organs(shared)
+    assert (verdicts[["own", "others"]].min() > 0).all()
     assert verdicts["explained"].equals(verdicts["own"])
     assert (verdicts["passed"] <= 0.1 * verdicts["others"]).all()
     assert not verdicts["which"].str.contains("Blood").any()
@@ -150,14 +151,17 @@ def test_few_other_organs_get_fractions(shared):
 
 @pytest.mark.parametrize("name", MOUSE)
 def test_no_other_organ_of_mice_or_rats_gets_fractions(shared, name):
-    for own, folder, rows in organs.OWN_SAMPLES:
-        if own in MOUSE and own != name and folder != "tissues/mouse_lung_flu":  # which has too few genes
-            assert not organs.explained(name, organs.samples(shared, folder, rows)).any(), folder
+    verdicts = [
+        organs.explained(name, organs.samples(shared, folder, rows))
+        for own, folder, rows in organs.OWN_SAMPLES
+        if own in MOUSE and own != name and folder != "tissues/mouse_lung_flu"  # which has too few genes
+    ]
+    assert set(pd.concat(verdicts)) == {False}
 
 
 def test_real_samples_of_the_organ_keep_their_numbers(shared):
     verdicts = organs.own_samples(shared)
-    assert (verdicts["explained"] >= 0.95 * verdicts["samples"]).all()
+    assert (verdicts["explained"] / verdicts["samples"]).min(skipna=False) >= 0.95
 
 
 @pytest.mark.parametrize("name", ["colon", "heart", "kidney", "liver", "lung", "muscle", "skin"])
@@ -166,7 +170,7 @@ def test_an_organ_that_is_two_thirds_scar_keeps_its_numbers(shared, name):
     scar = [0.5, 0.3, 0.2] @ tissues.loc[["Cells - Transformed fibroblasts", "Artery - Coronary", "Spleen"]]
     healthy = tissues[tissues.index.str.contains(organs.AKIN[name].replace("Colon|Intestine", "Transverse"))]
     before, after = (QPDeconvolver(name).fit_transform(X) for X in (healthy, healthy / 3 + 2 * scar / 3))
-    assert (after["Fibroblast"] > before["Fibroblast"]).all()
+    assert (after["Fibroblast"] - before["Fibroblast"]).min(skipna=False) > 0
 
 
 @pytest.mark.parametrize("name", ["liver", "pancreas", "mouse_brain", "mouse_kidney", "mouse_lung"])
