@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from skdeconv import BasisMatrixSelector, CellTypeSpecificDE, ModuleScorer, QPDeconvolver, WithReference
 from skdeconv.datasets import make_cohort, make_profiles, make_reference
 
-PROFILES = make_profiles(["B", "T", "NK"], n_genes=600)
+PROFILES = make_profiles(["B", "T", "NK"], n_genes=600)  # a sample's diagnostics weigh as much as 65 genes
 COHORT = make_cohort(PROFILES, n_per_group=40, n_changed=10)
 BULK = COHORT.expression
 ESTIMATORS = [QPDeconvolver(basis=PROFILES), ModuleScorer({"a": BULK.columns[:9], "b": BULK.columns[5:30]})]

@@ -75,6 +75,7 @@ def test_a_closed_basis_of_the_same_examples_does_worse(basis):
 def test_an_arrays_background_does_not_pass_for_rare_types(basis):
     found = fractions(basis, BULK + 30)
     assert_allclose(found[:3], fractions(basis, BULK)[:3], atol=0.005)
+    # Without a background, pure remainder lends each absent type 0.7%, which the background then takes.
     assert_allclose(found[3:], TRUTH[3:], atol=0.005)
 
 

@@ -67,3 +67,22 @@ def test_calibration_and_score_know_the_lineages():
 def test_a_bad_tree_is_refused(parents, cause):
     with pytest.raises(InputError, match=cause):
         learn_basis(X, LABELS, parents=parents)
+
+
+@pytest.mark.filterwarnings("ignore::skdeconv.exceptions.DataWarning")
+def test_many_subtypes_of_one_lineage_take_little_from_real_cells_of_others(shared):
+    def taken(reference, lineage, samples):
+        profiles, labels = shared.labelled(reference)
+        subtypes = labels[labels.str.fullmatch(lineage)]
+        assert len(subtypes) >= 7 and len(samples) >= 10
+        model = QPDeconvolver(
+            learn_basis(profiles, labels.mask(labels.str.contains("PBMC"))), on_unexplained="warn"
+        )
+        return model.fit_transform(samples)[subtypes].sum(axis=1, skipna=False).mean(skipna=False)
+
+    brain, kinds = shared.labelled("tissue_references/brain_zhang")
+    glia = brain[kinds.isin(["Astro", "Micro", "Oligo"])]
+    assert taken("library/human_brain_habib", "(ex|GABA).*", glia) < 0.01
+    blood, lineages = shared.reference("linsley")
+    others = blood[~lineages.isin(["CD4 T", "CD8 T"])]
+    assert taken("references/monaco", ".*(T-cell|T-reg|gdTCR).*", others) < 0.02

@@ -33,7 +33,8 @@ def test_purity_and_leukocytes_follow_their_measures_from_dna(shared):
     figures = pd.concat(agreement(measured, fractions(X), merge=build.MERGE) for X, measured in cohorts)
     means = figures.groupby(level=0).mean()
     # One RNA per cell serves all cancers, so the bias is small on average and not in each.
-    assert (means["r"] > 0.55).all() and (means["bias"].abs() < 0.05).all()
+    assert (means["bias"].abs() < 0.05).tolist() == [True, True] and (figures["bias"].abs() < 0.15).all()
+    assert (means["r"] > 0.55).all() and (figures["r"][:2] > 0.55).all()  # the colon's
 
 
 def test_levels_are_those_of_biology(colon):

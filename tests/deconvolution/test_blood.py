@@ -2,6 +2,7 @@
 
 import warnings
 from importlib.resources import files
+from unittest.mock import Mock
 
 import build_blood
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.testing import assert_allclose
 
 from skdeconv import QPDeconvolver
 from skdeconv.basis import load_basis
-from skdeconv.deconvolution import load_blood_basis, load_blood_mrna
+from skdeconv.deconvolution import _warnings, load_blood_basis, load_blood_mrna
 from skdeconv.exceptions import DataWarning, GeneError, UnexplainedWarning
 
 BLOOD = load_basis("blood")
@@ -57,6 +58,15 @@ def test_red_cells_and_platelets_change_no_fraction():
     found = QPDeconvolver(basis="blood").fit(BULK).deconvolve(BULK + other)
     assert_allclose(found.fractions, TRUTH, atol=1e-5)
     assert_allclose(found.rna_shares["Red cell"], 0.4 / (TRUTH @ load_blood_mrna() + 0.5), atol=1e-5)
+
+
+def test_the_bundled_bases_are_searched_once_for_blanked_samples_of_another_species(shared, monkeypatch):
+    search = Mock(wraps=_warnings.best_bundled_basis)
+    monkeypatch.setattr(_warnings, "best_bundled_basis", search)
+    with pytest.warns(UserWarning) as told:
+        fractions(shared.expression("tissues/mouse_kidney_apol1"))
+    advised = [w.category for w in told if "basis='mouse_kidney'" in str(w.message)]
+    assert (advised, search.call_count) == ([DataWarning, UnexplainedWarning], 1)
 
 
 def test_genes_without_names_are_refused():
@@ -126,7 +136,7 @@ def test_a_log_is_told_in_each_sample_whatever_its_units(cohorts, name):
 @pytest.mark.filterwarnings("ignore::skdeconv.exceptions.DataWarning")
 def test_real_blood_is_never_blanked(shared):
     blanked = {name: int(fractions(X).B.isna().sum()) for name, X in trust.blood_samples(shared).items()}
-    assert not any(blanked.values()), blanked
+    assert set(blanked.values()) == {0}, blanked
 
 
 @pytest.mark.filterwarnings("ignore::skdeconv.exceptions.DataWarning")
@@ -135,6 +145,7 @@ def test_solid_tissue_is_blanked_even_if_it_is_rich_in_leukocytes(shared):
     names = ["cells of solid tissue", "the same with 50% blood", "rat liver, brain and lung"]
     names += [f"tumours, {name}" for name in ("tcga_colon", "hippen")]
     sets = {name: others[name] for name in names} | trust.immune_rich_tumours(shared, 0.7)
+    assert min(map(len, sets.values())) > 0
     passed = {(name, sample) for name, X in sets.items() for sample in fractions(X).dropna().index}
     # Cultured Schwann cells have the markers of no well-known type, and half of that sample is real blood.
     assert passed <= {("the same with 50% blood", "Schwann_cells")}
@@ -148,13 +159,24 @@ def test_the_verdict_survives_faults_of_a_platform(cohorts, rat, fault):
     assert platforms.estimate(BLOOD, platforms.distort(rat, fault)).isna().all(axis=None)
 
 
+def test_a_compressed_range_moves_that_sample_alone_and_not_far(cohorts):
+    X = cohorts["newman"][0]
+    mixed = pd.concat([X[:6] ** 0.5, X[6:]])
+    found, expected = fractions(mixed), fractions(X)
+    # The fit has no term for compression, since one buys nothing in real cohorts.
+    assert (found - expected)[:6].abs().mean(axis=None, skipna=False) < 0.07
+    assert_allclose(found[6:], expected[6:], atol=1e-9)
+    assert_allclose(fractions(1000 * mixed[:1]), found[:1], atol=1e-6)
+
+
 def test_rat_mixtures_lie_in_their_intervals_and_show_a_dropped_tissue(shared):
     pure, labels, mixed, exact = trust.designed(shared, "rat")
     assert trust.covered(QPDeconvolver().fit(pure, labels), mixed, exact)["coverage"] > 0.85
     dropped = trust.dropped_tissue(shared)
+    assert dropped.RMSE["none"] < 0.01
     # With two tissues left, the third expresses many of their markers, and passes in part for them.
-    assert (dropped.RMSE < 0.3).all() and (dropped.bias < 0.01).all()
-    assert (dropped.r.dropna() > 0.75).all()
+    lacking = dropped.loc[exact.columns]
+    assert (lacking.RMSE < 0.3).all() and (lacking.bias < 0).all() and (lacking.r > 0.75).all()
 
 
 def test_the_script_rebuilds_the_bundled_basis(shared, cohorts):

@@ -110,7 +110,6 @@ def test_linear_warns_of_other_units():
         fractions(BULK * 10, method="linear")
 
 
-@pytest.mark.filterwarnings("ignore::skdeconv.exceptions.MissingTypeWarning")
 def test_outlying_genes_are_ignored():
     spoilt = BULK * np.where(np.arange(600) % 12 == 0, 30, 1)
     assert np.abs(fractions(spoilt) - TRUTH).max(axis=None) < 0.04
@@ -226,6 +225,17 @@ def test_a_foreign_sample_is_blanked_and_scores_as_wrong():
         assert model.score(X, TRUTH) < 3 * model.score(BULK, TRUTH)
     with pytest.warns(UserWarning, match="not to be trusted"):
         assert fractions(X, on_unexplained="warn").notna().all(axis=None)
+
+
+def test_a_sample_that_shares_only_the_baseline_fits_worse_though_it_correlates():
+    rng = np.random.default_rng(0)
+    values = rng.lognormal(5, 2, (400, 1)) * (1 + np.kron(np.eye(4), rng.lognormal(3, 1.5, (100, 1))))
+    basis = pd.DataFrame(values).rename("g{}".format)
+    X = pd.DataFrame([basis.mean(axis=1), basis.min(axis=1)]) * rng.lognormal(0, 1, (2, 400))
+    figures = QPDeconvolver(basis=basis).fit(X).diagnose(X)
+    assert (figures.r > 0.5).all()
+    # It is not blanked: to a table of markers alone, real retinas look as much like their baseline.
+    assert figures.misfit[0] < 0.01 and figures.misfit[1] > 0.1
 
 
 def test_bulk_without_a_basis_is_pointed_to_the_blood_basis():

@@ -132,7 +132,7 @@ def test_a_gene_that_few_studies_measure_is_not_selected(prefilter):
     values = X.copy()
     values.iloc[studies > 0, :300] = np.nan
     selector = BasisMatrixSelector(prefilter=prefilter).fit(values, LABELS, studies=studies)
-    assert not selector.basis_.index.isin(X.columns[:300]).any()
+    assert set() < set(selector.basis_.index) <= set(X.columns[300:])
 
 
 def test_transform_leaves_values_alone_and_marks_absent_genes():
@@ -152,7 +152,7 @@ def test_a_gene_needs_a_value_in_every_type_but_not_in_every_sample():
 
 def test_only_allowed_genes_are_selected():
     selector = BasisMatrixSelector().fit(X, LABELS, genes=X.columns[::2])
-    assert set(selector.fitted_basis_.ranking.index) <= set(X.columns[::2])
+    assert set() < set(selector.fitted_basis_.ranking.index) <= set(X.columns[::2])
 
 
 def test_attributes_describe_the_path_and_the_basis():

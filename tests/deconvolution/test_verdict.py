@@ -106,4 +106,5 @@ def test_a_type_that_the_basis_names_is_never_called_missing(shared):
     blood = expression(shared, "references/linsley").drop(labels.index)
     # The profile under that name is wrong, so the neutrophils' genes do stand out.
     misnamed = labels.where(labels != "Neutrophil").replace("NK", "neutrophils")
-    assert "Neutrophil" not in set(diagnose(learn_basis(cells, misnamed), blood).missing)
+    found = diagnose(learn_basis(cells, misnamed), blood)
+    assert len(found) >= 10 and "Neutrophil" not in set(found.missing)

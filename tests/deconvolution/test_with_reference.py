@@ -72,7 +72,7 @@ def test_ordinary_folds_work_too():
 def test_genes_that_the_bulk_lacks_are_never_selected(first):
     pipeline = make_pipeline(*first, BasisMatrixSelector(), QPDeconvolver())
     fitted = WithReference(pipeline, REFERENCE, LABELS).fit(BULK[:0])
-    assert fitted.estimator_[-1].markers_.isin(BULK.columns).all()
+    assert set() < set(fitted.estimator_[-1].markers_) <= set(BULK.columns)
     assert not hasattr(pipeline[-1], "basis_")
 
 
