@@ -4,9 +4,13 @@ import html
 import re
 from pathlib import Path
 
+import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+
+from skdeconv.basis import load_basis
+from skdeconv.datasets import make_cohort
 
 LATE, DRUG = np.tile([0, 1], 15), np.repeat([0, 1], [14, 16])
 
@@ -84,3 +88,14 @@ def test_the_farthest_outlier_leads_and_samples_without_a_group_are_none(report)
     liver[[0, 20, 29]] = 0.4, 0.6, 0.9
     text = report(liver, "--keep used yes", used=["yes"] * 29 + ["no"])
     assert re.search(r"in composition: S021 \(liver 60%, usually 10%\) and S001 \([^)]*\)\.", text)
+
+
+def test_cells_that_are_in_no_sample_are_not_said_to_differ(study, skdeconv, result):
+    blood = load_basis("blood")
+    per_cell = blood.profiles[blood.types] * blood.rna_per_cell
+    per_cell *= np.random.default_rng(0).lognormal(0, 0.15, per_cell.shape)
+    cohort = make_cohort(per_cell, n_per_group=30, n_changed=0, shift=0.6)
+    ad.AnnData(cohort.expression, cohort.groups.to_frame()).write_h5ad("blood.h5ad")
+    assert not skdeconv("run blood.h5ad --group group")
+    summary = re.search("Do cell numbers explain it.*", Path("results/report.html").read_text("utf-8"))[0]
+    assert "Neutrophil is higher" in summary and " RNA is " not in summary
