@@ -48,7 +48,7 @@ def main(options: Namespace) -> None:
             tables = {"ranking": ranker.ranking_, "per_dataset": ranker.per_dataset_, "jaccard": overlap}
             write_tables(tables, folder)
             write_h5ad(_scores_with_ranking(ranker), folder / "results.h5ad")
-            page = ranking_report(ranker, overlap, options.modules.name, options.method, messages)
+            page = ranking_report(ranker, overlap, messages, name=options.modules.name, method=options.method)
             (folder / "report.html").write_text(page, encoding="utf-8")
         conclude(best_modules(ranker), options)
 

@@ -17,15 +17,12 @@ from skdeconv.cli._source import choose_basis, prepare_deconvolver
 from skdeconv.exceptions import InputError
 from skdeconv.report import Analysis, Design
 
+_COMPARING = ("samples", "group", "design")
 # Options that do nothing alone, and the options of which they need one.
 _NEEDS = {
-    ("control", "case", "keep", "covariates", "subjects", "gene_sets", "no_basis"): (
-        "samples",
-        "group",
-        "design",
-    ),
+    ("control", "case", "keep", "covariates", "subjects", "gene_sets", "no_basis"): _COMPARING,
     ("term",): ("design",),
-    ("merge",): ("samples", "group", "design", "calibrate", "type_expression"),
+    ("merge",): (*_COMPARING, "calibrate", "type_expression"),
     ("cell_type", "donor", "study", "lineage", "compartments", "paired_bulk"): ("references",),
     ("skip_types",): ("references", "signature", "fractions", "calibrate"),
     ("signature_log_base",): ("signature",),
@@ -61,7 +58,7 @@ def main(options: Namespace) -> None:
 
 
 def _compares(options: Namespace) -> bool:
-    return bool(options.samples or options.group or options.design)
+    return any(getattr(options, name) for name in _COMPARING)
 
 
 def _from_measurements(options: Namespace, bulk: AnnData, design: Design | None) -> Analysis:

@@ -187,11 +187,9 @@ def _boxes(
 
 
 def _people(subjects: Any, table: pd.DataFrame) -> np.ndarray:
-    return (
-        np.arange(len(table))
-        if subjects is None
-        else pd.factorize(align(subjects, table.index, "subjects"))[0]
-    )
+    if subjects is None:
+        return np.arange(len(table))
+    return pd.factorize(align(subjects, table.index, "subjects"))[0]
 
 
 def _join(ax: Axes, x: np.ndarray, y: np.ndarray, people: np.ndarray, shade: str) -> None:
@@ -199,13 +197,8 @@ def _join(ax: Axes, x: np.ndarray, y: np.ndarray, people: np.ndarray, shade: str
     order = np.lexsort((x, people))
     breaks = np.flatnonzero(np.diff(people[order])) + 1
     if breaks.size + 1 < people.size:
-        ax.plot(
-            *(np.insert(values[order], breaks, np.nan) for values in (x, y)),
-            color=shade,
-            lw=0.5,
-            alpha=0.6,
-            zorder=0,
-        )
+        x, y = (np.insert(values[order], breaks, np.nan) for values in (x, y))
+        ax.plot(x, y, color=shade, lw=0.5, alpha=0.6, zorder=0)
 
 
 def _box(ax: Axes, centre: int, values: np.ndarray) -> None:

@@ -169,26 +169,17 @@ class Analysis:
         """The telling ones of the over-represented sets, the clearest first. ``where`` names the list."""
         design: Any = self.design
         found = telling_sets(self.enrichment, self.de, design.gene_sets)
-        several = self.de.cell_types_["contrast"].nunique() > 1
-        where = [
-            f"{row.direction}, type unresolved"
-            if row.cell_type == UNRESOLVED
-            else f"{row.direction} in {row.cell_type}"
-            for row in found.itertuples()
-        ]
-        return found.assign(
-            where=[f"{w}, {c}" if several else w for w, c in zip(where, found["contrast"], strict=True)]
-        )
+        place = (" in " + found["cell_type"].astype(str)).replace(f" in {UNRESOLVED}", ", type unresolved")
+        contrast = ", " + found["contrast"] if self.de.cell_types_["contrast"].nunique() > 1 else ""
+        return found.assign(where=found["direction"] + place + contrast)
 
     def recovery(self) -> pd.DataFrame:
         """For each type of a simulated cohort, how close the fractions are and which calls are true."""
         truth: Any = self.truth
-        pairs = self.called_genes().merge(truth.changes, "outer", ["gene", "cell_type"], indicator=True)
-        counts = pd.crosstab(pairs["cell_type"], pairs["_merge"].astype(str))
-        counts = counts.reindex(self.fractions.columns, fill_value=0).reindex(
-            columns=["both", "left_only", "right_only"], fill_value=0
+        types, calls = self.fractions.columns, self.called_genes()
+        n_changed, n_called, n_found = (
+            table["cell_type"].value_counts().reindex(types, fill_value=0)
+            for table in (truth.changes, calls, calls.merge(truth.changes, on=["gene", "cell_type"]))
         )
-        table = agreement(truth.fractions, self.fractions).loc[self.fractions.columns, ["r", "rmse"]]
-        return table.assign(
-            changed=counts["both"] + counts["right_only"], found=counts["both"], false=counts["left_only"]
-        ).rename_axis("cell_type")
+        table = agreement(truth.fractions, self.fractions).loc[types, ["r", "rmse"]].rename_axis("cell_type")
+        return table.assign(changed=n_changed, found=n_found, false=n_called - n_found)

@@ -29,22 +29,12 @@ _SHARPNESS = 2
 
 def analysis_report(analysis: Analysis, warnings: list[str]) -> str:
     """The page of a two-stage analysis."""
-    return _render("analysis.html", a=analysis, findings=key_findings(analysis), warnings=warnings)
+    return _render("analysis.html", key_findings(analysis), warnings, a=analysis)
 
 
-def ranking_report(
-    ranker: MDIRanker, overlap: pd.DataFrame, title: str, method: str, warnings: list[str]
-) -> str:
-    """The page of a ranking of modules. ``title`` names their file, and ``method`` how they were scored."""
-    return _render(
-        "ranking.html",
-        ranker=ranker,
-        overlap=overlap,
-        name=title,
-        method=method,
-        findings=best_modules(ranker),
-        warnings=warnings,
-    )
+def ranking_report(ranker: MDIRanker, overlap: pd.DataFrame, warnings: list[str], **about: str) -> str:
+    """The page of a ranking. ``about`` has the ``name`` of the modules' file and the scoring ``method``."""
+    return _render("ranking.html", best_modules(ranker), warnings, ranker=ranker, overlap=overlap, **about)
 
 
 def versions() -> dict[str, str]:
@@ -52,7 +42,7 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in _LIBRARIES} | {"Python": platform.python_version()}
 
 
-def _render(template: str, **context: Any) -> str:
+def _render(template: str, findings: list[str], warnings: list[str], **context: Any) -> str:
     environment = Environment(
         loader=PackageLoader("skdeconv.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -68,7 +58,7 @@ def _render(template: str, **context: Any) -> str:
         "versions": versions(),
         "today": date.today(),
     }
-    return environment.get_template(template).render(context)
+    return environment.get_template(template).render(context, findings=findings, warnings=warnings)
 
 
 def _draw(plot: Callable[..., Any], *data: Any, **options: Any) -> dict[str, Any]:
