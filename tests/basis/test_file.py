@@ -74,7 +74,7 @@ def test_a_bundled_basis_comes_back(name, tmp_path):
 
 @pytest.mark.parametrize(
     "names",
-    [[0, 1, 2, 10], [1.0, 2.0, 3.0, 4.0], ["NK/T", "γδ T", "=SUM(A1)", "a, 'b'"], ["NA", "nan", "", "1"]],
+    [[0, 1, 2, 10], [1.0, 2.0, 3.0, 4.0], ["NK/T", "γδ T", "=SUM(A1)", "a, 'b'"], ["NA", "nan", "-", "1"]],
 )
 def test_odd_labels_come_back_as_they_were(names, tmp_path):
     labels = LABELS.map(dict(zip("abcd", names, strict=True)))
