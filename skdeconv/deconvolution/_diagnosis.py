@@ -19,7 +19,8 @@ _LEAST_COUNTED = 0.1  # share of the RNA; sorted platelets and red cells seem to
 _CLOSE_FIT, _CLOSE_SCATTER = 0.03, 0.3  # a misfit and a scatter that no other organ has both of
 _TRACE = 0.003  # share of the RNA that an absent compartment may seem to give
 _LARGE_TYPE = 0.1  # share of the RNA from which a known type counts as missing
-_MANY_FOREIGN = 0.14  # share of the high genes from which an unknown type counts as missing
+_MANY_FOREIGN = 0.14  # share of the high genes from which an unknown type is missing, at a scatter of 1
+_LEAST_SCATTER = 0.3  # so that a few stray genes make no missing type in a close fit
 
 
 def reasons(records: np.ndarray, basis: Basis, partly: bool = False) -> np.ndarray:
@@ -77,8 +78,12 @@ def diagnostics(records: np.ndarray, basis: Basis, model: Model, partly: bool) -
 def _missing_types(records: np.ndarray, model: Model) -> tuple[np.ndarray, np.ndarray]:
     """For each sample, a large type that the basis lacks and the genes that betray it, or empty texts."""
     is_known = records["known"].max(axis=1) > _LARGE_TYPE
-    names = np.where(records["foreign"] > _MANY_FOREIGN, "unknown", "").astype(object)
+    # The closer the platform is to the reference's, the fewer genes it makes foreign by itself.
+    scatter = np.where(records["shallow"], 1, records["residual"].clip(_LEAST_SCATTER, 1))
+    names = np.where(records["foreign"] > _MANY_FOREIGN * scatter**2, "unknown", "").astype(object)
     names[is_known] = known_types()[records["known"][is_known].argmax(axis=1)]
+    if model.examiner.markers_alone:  # such a table has too few genes of any other type
+        names[:] = ""
     genes = np.full(len(records), "", dtype=object)
     for row in np.flatnonzero(names):
         positions = records["known_genes" if is_known[row] else "foreign_genes"][row]

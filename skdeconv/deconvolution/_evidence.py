@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._solvers.guards import NEGLIGIBLE
-from skdeconv.basis import Basis, typical_level
+from skdeconv.basis import WHOLE_TRANSCRIPTOME, Basis, typical_level
 from skdeconv.deconvolution._fit import Fit, quantile
 from skdeconv.deconvolution._known import N_BETRAYING, KnownTypes
 
 FEWEST_CONTROLS = 20  # genes; a figure that rests on fewer is NaN
 _FLOOR, _HIGH = 0.05, 2.5  # of the typical gene: added before a ratio is taken, and well expressed
 _ABSENT, _FOREIGN = 10, 30  # times too low, and times too high
-_UNKNOWN_PLATFORM = 0.05  # share of such errors on a usual one, for a table without even genes to show it
+_UNKNOWN_PLATFORM = 0.05  # share of such errors on a usual one, for a sample without even genes to show it
+_TYPICAL_MARKER = 8  # times the typical gene; real references give 3 to 17
+_FOREIGN_MARKER = 12  # times too high, in a table that has no silent genes to stand out further
 _SURE_READS = 4  # fewer may be chance
 _RANKS = np.geomspace(1, 1e-3, 32)  # shares of the genes, from the top, at which the two scales are tied
 _FEWEST_FOR_RANGE = 1000  # genes; the top of a shorter table is one or two markers
@@ -24,10 +26,16 @@ _RANGE = 10, 27  # the ranks, about the top 10% and 0.2%, between which the rang
 
 
 class Examiner:
-    """Gathers the evidence on samples that hold ``genes``."""
+    """Gathers the evidence on samples that hold ``genes``.
+
+    A table of markers alone has no even genes to tell a platform's absent genes from a tissue's, so it is
+    judged by its foreign genes only.
+    """
 
     def __init__(self, basis: Basis, genes: pd.Index) -> None:
-        self.unit = typical_level(basis.profiles.to_numpy())
+        has_controls = (basis.roles == "even").sum() >= FEWEST_CONTROLS
+        self.markers_alone = not has_controls and len(basis.profiles) < WHOLE_TRANSCRIPTOME
+        self.unit = typical_level(basis.profiles.to_numpy()) / (_TYPICAL_MARKER if self.markers_alone else 1)
         self.H = (basis.profiles.loc[genes].to_numpy().T / self.unit).astype(np.float32)
         self.even = np.flatnonzero(basis.roles.reindex(genes) == "even")
         self.known = KnownTypes(basis, genes, self.unit)
@@ -58,6 +66,9 @@ class Examiner:
         missed = _share(absent, measured & is_marker & (wanted > _HIGH))
         # The genes that every type expresses show how often the platform itself errs so far.
         dead = np.nan_to_num(_share(absent, measured & ~is_marker), nan=_UNKNOWN_PLATFORM)
+        fold = _FOREIGN
+        if self.markers_alone:
+            missed[:], dead[:], fold = np.nan, 0, _FOREIGN_MARKER
 
         signal = np.maximum(seen - background, 0)
         ratio = quantile(
@@ -78,7 +89,7 @@ class Examiner:
         figures["known"], figures["known_genes"] = self.known.find(
             levels, expected.take(self.known.genes, axis=1)
         )
-        foreign, figures["foreign_genes"] = _foreign(values, expected, ours, theirs, sure[:, 0])
+        foreign, figures["foreign_genes"] = _foreign(values, expected, ours, theirs, sure[:, 0], fold)
         figures["foreign"] = np.maximum(foreign - dead, 0)
         return figures
 
@@ -97,19 +108,24 @@ def _relative_range(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
 
 
 def _foreign(
-    values: np.ndarray, expected: np.ndarray, ours: np.ndarray, theirs: np.ndarray, sure: np.ndarray
+    values: np.ndarray,
+    expected: np.ndarray,
+    ours: np.ndarray,
+    theirs: np.ndarray,
+    sure: np.ndarray,
+    fold: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The share of each sample's high genes that its fit hardly has, and the positions of the worst."""
+    """The share of each sample's high genes that are ``fold`` times their fit, and where the worst are."""
     least = np.maximum(_levels(np.full(len(values), _HIGH), theirs, ours), sure)[:, None]
     high = values > least.astype(np.float32)
     # Only the few genes that the steepest part of a sample's scale could make foreign are looked up.
-    steepest = (theirs / np.maximum(ours, least)).max(axis=1, keepdims=True) / _FOREIGN
+    steepest = (theirs / np.maximum(ours, least)).max(axis=1, keepdims=True) / fold
     suspects = high & (values * steepest.astype(np.float32) > expected + np.float32(_FLOOR))
     counts, worst = np.zeros(len(values)), np.full((len(values), N_BETRAYING), -1)
     for row in np.flatnonzero(suspects.any(axis=1)):
         genes = np.flatnonzero(suspects[row])
         excess = np.interp(values[row, genes], ours[row], theirs[row]) / (expected[row, genes] + _FLOOR)
-        foreign = genes[np.argsort(-excess)[: (excess > _FOREIGN).sum()]]
+        foreign = genes[np.argsort(-excess)[: (excess > fold).sum()]]
         counts[row], worst[row, : len(foreign)] = len(foreign), foreign[:N_BETRAYING]
     n_high = np.count_nonzero(high, axis=1)
     return counts / np.where(n_high >= FEWEST_CONTROLS, n_high, np.nan), worst

@@ -1,13 +1,15 @@
-"""One verdict for every basis, on real data."""
+"""One verdict for every basis, mostly on real data."""
 
 import warnings
 from functools import cache
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from skdeconv import QPDeconvolver
 from skdeconv.basis import learn_basis
+from skdeconv.datasets import make_profiles
 from skdeconv.exceptions import MissingTypeWarning, UnexplainedWarning
 
 NERVOUS = "Brain|Nerve|Pituitary"
@@ -22,6 +24,8 @@ def expression(data, folder):
 def basis_of(data, name):
     if name == "linsley":
         return learn_basis(*data.reference(name))
+    if name == "blueprint":
+        return learn_basis(*data.labelled("references/blueprint"))
     return learn_basis(*data.labelled(f"tissue_references/{name}"))
 
 
@@ -94,11 +98,33 @@ def test_missing_rods_are_betrayed_by_their_own_genes(shared):
     assert (whole.profiles.loc[genes.value_counts().index[:5]].idxmax(axis=1) == rods).mean() >= 0.6
 
 
-def test_a_table_of_markers_alone_tells_half_of_other_tissues(shared):
+def test_a_table_of_markers_alone_tells_most_other_tissues(shared):
     basis, gtex = basis_of(shared, "linsley"), expression(shared, "tissues/gtex")
     signature = basis.profiles.loc[basis.markers]
     assert diagnose(signature, expression(shared, "cohorts/newman")).explained.all()
-    assert diagnose(signature, gtex[~gtex.index.str.contains("Blood|Spleen|lymph")]).explained.mean() < 0.5
+    assert diagnose(signature, gtex[~gtex.index.str.contains("Blood|Spleen|lymph")]).explained.mean() < 0.2
+
+
+@pytest.mark.parametrize("cohort", ["finotello", "newman", "hoek", "nadel", "singh"])
+def test_a_table_of_markers_alone_passes_blood_from_a_far_platform(shared, cohort):
+    basis = basis_of(shared, "blueprint")
+    figures = diagnose(basis.profiles.loc[basis.markers], expression(shared, f"cohorts/{cohort}"))
+    assert figures.explained.mean() >= 0.9
+    assert (figures.missing == "").all()
+
+
+@pytest.mark.parametrize(("share", "is_told"), [(0, False), (0.02, False), (0.3, True)])
+def test_a_large_missing_type_of_any_name_is_told_on_a_close_platform(share, is_told):
+    rng, profiles = np.random.default_rng(1), make_profiles(list("abcde"), n_genes=3000) ** 1.5
+    profiles /= profiles.sum()
+    shares = pd.DataFrame(rng.dirichlet([5] * 4, 20) * (1 - share), columns=list("abcd")).assign(e=share)
+    bulk = shares @ profiles.T * rng.lognormal(0, 0.4, 3000) * rng.lognormal(0, 0.15, (20, 3000))
+    figures = diagnose(profiles.drop(columns="e"), 1e6 * bulk)
+    assert figures.explained.all()
+    assert set(figures.missing) == {"unknown" if is_told else ""}
+    if is_told:
+        genes = figures["betrayed by"].str.split(", ").explode()
+        assert (profiles.loc[genes].idxmax(axis=1) == "e").all()
 
 
 def test_a_type_that_the_basis_names_is_never_called_missing(shared):
