@@ -1,6 +1,7 @@
 """The default test of genes without each of its corrections in turn."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 from unittest import mock
 
@@ -11,8 +12,9 @@ from _cohorts import Design, Study, simulate
 from _data import Data
 from discovery import tally
 
+from skdeconv._solvers import moderation
 from skdeconv.differential import _estimator
-from skdeconv.differential.model import _changes, _mixture, _placement, _test
+from skdeconv.differential.model import _changes, _mixture, _placement, _responses, _test
 
 # Each correction, and the settings that take it out.
 WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {
@@ -21,28 +23,31 @@ WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {
         _mixture.Mixture,
         {"amounts": lambda self, _, given: self.rough_amounts(given)},
     ),
-    "each gene's own profile": (_mixture, {"_PROFILE_DOUBT": 0.01, "_WIDE_DOUBT": 0.01}),
-    "RNA that the basis does not explain": (_mixture, {"_FOREIGN_RATIO": 1e6}),
+    "each gene's own profile": (_mixture, {"_PROFILE_DOUBT": 0.01}),
     "trends in length and GC content": (
         _estimator,
         {"gene_traits": lambda genes: np.full((len(genes), 2), np.nan)},
     ),
     "doubt of those trends": (_changes, {"_TREND_LEAK": 0.0}),
     "centring on each source's genes": (_changes, {"_CENTRING": 1e9}),
-    "a small group's own noise": (_changes, {"_POOLED_SAMPLES": 1e9}),
-    "the negligible change": (_changes, {"_NEGLIGIBLE": 0.0, "_ROUNDING": 0.0}),
-    "composition that leaks": (_changes, {"_LEAK": 0.0, "_UNTESTED_LEAK": 0.0}),
-    "slopes along the fractions": (_placement, {"_POSSIBLY_CHANGED": -1.0}),
-    "distrust of uneven responses": (_placement, {"_DISTRUST": 0.0, "_UNEVEN": 1e9}),
+    "a small group's own noise": (_changes, {"_welch_factor": lambda *_: 1}),
+    "a noisy gene's own variance": (moderation, {"_CREDIBLE": 0.0}),
+    "the negligible change": (_changes, {"_NEGLIGIBLE": 0.0}),
+    "composition that leaks": (_changes, {"_LEAK": 0.0}),
+    "slopes along the fractions": (_placement, {"_SHOWN": 0.0}),
+    "flattening those slopes": (_placement, {"_SHOWN": 1.0}),
+    "distrust of uneven responses": (_responses, {"_unpredicted": lambda *_: 0.0}),
     "learning the types' weights": (_placement, {"_EM_STEPS": 0}),
-    "the unknown cell": (_placement, {"_UNKNOWN_CELL": 1e9}),
-    "a source with a wrong profile": (_placement, {"_STRAY": 1e9}),
+    "a type's part in a broad change": (_placement, {"_TELLING": 1e-3}),
+    "the least level in a type": (_placement, {"_LEAST_LEVEL": 0.0}),
+    "the unknown cell": (_responses, {"_UNKNOWN_CELL": 1e9}),
+    "a source with a wrong profile": (_responses, {"_STRAY": 1e9}),
     "each gene's own chance of error": (_test, {"_local_fdr": np.zeros_like}),
 }
 
 
 def quiet_studies(data: Data) -> Iterator[tuple[str, Study]]:
-    """Real blood in which no white cell changed. The differences between the groups are simulated."""
+    """Real blood in which no white cell changed. The added cells and the RNA's quality are simulated."""
     for (platform, cells), study in patients.added_cells(data, repeats=1):
         if platform == "arrays" or cells == "platelets":
             yield "added cells", study
@@ -52,20 +57,23 @@ def quiet_studies(data: Data) -> Iterator[tuple[str, Study]]:
     lengths = data.table("genes/human.tsv.gz").groupby("symbol").length.first().reindex(healthy.columns)
     roughly = (lengths / lengths.median()).fillna(1).to_numpy() * rng.lognormal(0, 0.5, len(lengths))
     yield "RNA quality", patients.blood_study(healthy * roughly ** (-0.3 * is_case[:, None]), is_case)
-    arrays = data.cohort("sdy420")[0].iloc[:, ::4]
-    for _ in range(5):
-        yield "three cases", patients.blood_study(arrays, rng.permutation(len(arrays)) < 3)
+    sheet = data.table("patients/meal/samples.tsv").query("time == 'Fast' and day != 'D3'")
+    fasts = patients.blood_study(data.expression("patients/meal").loc[sheet.index], sheet.day == "D2")
+    yield "two fasts", replace(fasts, extras={"subjects": sheet.subject})
 
 
 def rows(data: Data | None = None) -> pd.DataFrame:
     """Confirmed or true calls over all calls, and false calls where there is nothing to find."""
     data = data or Data()
     basis, reference = patients.without_linsley(data), data.reference("linsley")
-    real = {"Linsley": list(patients.linsley(data, basis)), "Liu": list(patients.liu(data, repeats=2))}
+    real = {
+        "Linsley": list(patients.linsley(data, basis)),
+        "Pankla": list(patients.pankla(data, basis)),
+        "Liu": list(patients.in_own_shares(data, "liu", basis)),
+    }
     uneven = Design(response_spread=0.6, changed=("Monocyte",), share_up=1)
-    simulated = [
-        simulate(*reference, design, 1000) for design in (Design(), Design(sizes=(100, 100)), uneven)
-    ]
+    designs = Design(), Design(sizes=(10, 10)), Design(sizes=(100, 100)), Design(error=0.4), uneven
+    simulated = [simulate(*reference, design, 1000) for design in designs]
     quiet, table = list(quiet_studies(data)), {}
     for part, (owner, settings) in WITHOUT.items():
         with mock.patch.multiple(owner, **settings):

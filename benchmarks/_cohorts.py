@@ -9,7 +9,7 @@ from anndata import AnnData
 from scipy import sparse
 
 BLOOD = pd.Series({"Neutrophil": 0.54, "CD4 T": 0.16, "Monocyte": 0.08, "CD8 T": 0.09, "B": 0.07, "NK": 0.06})
-_KANG = {
+KANG = {
     **dict.fromkeys(["CD14 Mono", "CD16 Mono"], "Monocyte"),
     **dict.fromkeys(["CD4 Naive T", "CD4 Memory T", "T activated"], "CD4 T"),
     **dict.fromkeys(["B", "B Activated"], "B"),
@@ -120,7 +120,7 @@ def mix_donors(
     truth is the log2 fold change of the pooled cells.
     """
     rng = np.random.default_rng(seed)
-    obs = cells.obs.assign(type=cells.obs.cell_type.astype(str).map(_KANG), treated=cells.obs.group == "stim")
+    obs = cells.obs.assign(type=cells.obs.cell_type.astype(str).map(KANG), treated=cells.obs.group == "stim")
     shares = obs["type"].value_counts(normalize=True)
     pools = obs.reset_index(drop=True).groupby(["donor", "type", "treated"], observed=True).indices
     case = np.repeat([False, True], n_per_group)

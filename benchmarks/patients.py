@@ -15,7 +15,7 @@ from typing import Any
 import anndata as ad
 import numpy as np
 import pandas as pd
-from _cohorts import Study
+from _cohorts import KANG, Study
 from _data import DEFAULT_FOLDER, Data, as_shares, show
 from build_blood import learn_blood
 from discovery import FDR, calls
@@ -128,6 +128,33 @@ def in_own_shares(data: Data, study: str, basis: Basis) -> Iterator[tuple[Study,
     yield blood_study(X, is_case, basis), truth
 
 
+def influenza(data: Data, basis: Basis) -> Iterator[tuple[Study, pd.DataFrame]]:
+    """Volunteers before and after they fell ill, and the truth from Linsley's cells after interferon."""
+    sheet = data.table("patients/influenza/samples.tsv").query("symptoms == 'sx'")
+    study = blood_study(data.expression("patients/influenza").loc[sheet.index], sheet.time != "pre", basis)
+    truth = list(linsley(data, basis))[1][1]
+    yield replace(study, extras={"subjects": sheet.subject}), truth
+
+
+def thair(data: Data, basis: Basis) -> Iterator[tuple[Study, pd.DataFrame]]:
+    """Whole blood in COVID-19, and the truth from the cells of Liu's patients."""
+    study = covid_study(data)
+    yield blood_study(study.X, study.y == "case", basis), next(in_own_shares(data, "liu", basis))[1]
+
+
+def kang(data: Data, basis: Basis) -> Iterator[tuple[Study, pd.DataFrame]]:
+    """The sum of each donor's cells, with and without interferon."""
+    cells = ad.read_h5ad(data.path / "single_cell" / "kang.h5ad")
+    counts, obs = cells.to_df().astype(float), cells.obs.astype(str)
+    each, X = (
+        counts.groupby([obs.donor, obs.group, *more]).sum() for more in ([obs.cell_type.map(KANG)], [])
+    )
+    of_each, sheet = (table.index.to_frame(index=False) for table in (each, X))
+    truth = sorted_changes(each.reset_index(drop=True), of_each.cell_type, of_each.group == "stim")
+    study = blood_study(X.reset_index(drop=True), sheet.group == "stim", basis)
+    yield replace(study, extras={"subjects": sheet.donor[study.X.index]}), truth
+
+
 def without_linsley(data: Data) -> Basis:
     return replace(
         learn_blood(data, ("linsley",)), rna_per_cell=load_basis("blood").rna_per_cell, share="cell"
@@ -139,9 +166,10 @@ def confirmed(data: Data) -> None:
     basis, counts = without_linsley(data), {}
     sources = {"Linsley": linsley(data, basis), "Pankla": pankla(data, basis), "Liu, remixed": liu(data)}
     sources |= {name.title(): in_own_shares(data, name, basis) for name in ("liu", "schulte")}
+    sources |= {"Huang": influenza(data, basis), "Thair": thair(data, basis), "Kang": kang(data, basis)}
     for source, studies in sources.items():
         for number, (study, truth) in enumerate(studies):
-            for method in METHODS[:2] if source == "Schulte" else METHODS:
+            for method in METHODS[:2] if source == "Schulte" or study.extras else METHODS:
                 own, W = study, study.proportions
                 if source == "Linsley" and method in ("csSAM", "regression"):  # three cases allow two types
                     own = replace(study, proportions=W[["Neutrophil"]].assign(Rest=1 - W.Neutrophil))

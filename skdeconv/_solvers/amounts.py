@@ -6,6 +6,7 @@ from skdeconv._solvers.guards import NEGLIGIBLE, TINY
 from skdeconv._solvers.linear import weighted_products
 
 _STEPS, _TAIL_DF = 6, 4.0
+_WORTH = 0.25  # genes vary together, so each counts as this part of a witness
 _LEAST_SHARE, _STEADY_SHARE = 0.05, 0.3  # of a type's mean fraction
 _MOST_COMPONENTS, _WILD = 150, 5.0  # a value is drawn in to this many standard deviations
 _GAINS = np.geomspace(1e-2, 1e8, 60)  # the ridge's choices: the signal of the first component, over the noise
@@ -16,7 +17,6 @@ def fit_amounts(
     logs: np.ndarray,
     profiles: np.ndarray,
     noise: np.ndarray,
-    worth: float,
     rough: np.ndarray,
     doubt: np.ndarray,
 ) -> np.ndarray:
@@ -29,8 +29,6 @@ def fit_amounts(
     profiles : ndarray of shape (n_genes, n_sources)
     noise : ndarray of shape (n_genes,)
         The variance of each gene's misses, which follow a t distribution.
-    worth : float
-        Genes vary together, so each counts as this part of a witness.
     rough : ndarray of shape (n_samples, n_sources)
     doubt : ndarray of shape (n_sources,)
         The standard deviation of the log of each rough amount.
@@ -42,7 +40,7 @@ def fit_amounts(
         mixed = amounts @ profiles.T
         misses = logs - np.log(mixed)
         misses -= (weights * misses).sum(axis=1, keepdims=True) / (weights.sum(axis=1, keepdims=True) + TINY)
-        weights = measured * (worth * (_TAIL_DF + 1)) / (_TAIL_DF * noise + misses**2)
+        weights = measured * (_WORTH * (_TAIL_DF + 1)) / (_TAIL_DF * noise + misses**2)
         # The equations for the log amounts, less what the depth can take up.
         gram = weighted_products(weights / mixed**2, profiles) * amounts[:, None] * amounts[..., None]
         pull, sums = ((part / mixed) @ profiles * amounts for part in (weights * misses, weights))

@@ -6,11 +6,10 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import orth
 
-from skdeconv._solvers.guards import NEGLIGIBLE
+from skdeconv._solvers.guards import NEGLIGIBLE, TINY
 from skdeconv._solvers.moderation import shrink_variances
 
-_VALUES_IN_A_BLOCK = 2**20  # so that a large study's residuals are not copied whole
-_LEAST_LEFT = 0.05  # of the degrees of freedom, or of the variance between subjects
+_LEAST_LEFT = 0.05  # of the degrees of freedom, or of a variance
 
 
 class Solution(NamedTuple):
@@ -26,6 +25,10 @@ class Solution(NamedTuple):
         The degrees of freedom that the slopes and the missing values took.
     residuals : ndarray of shape (n_genes, n_samples)
         They are 0 where a value is missing.
+    squares : ndarray of shape (n_genes, 2)
+        Their sums of squares, within subjects and between them.
+    deciding : ndarray of shape (n_genes, n_tested)
+        Their mean square in the samples that decide each effect, over that in all.
     products : ndarray of shape (n_genes, n_responses, n_responses)
         Of what the model leaves of each response, in units of the noise.
     """
@@ -36,6 +39,8 @@ class Solution(NamedTuple):
     slopes: np.ndarray
     spent: np.ndarray
     residuals: np.ndarray
+    squares: np.ndarray
+    deciding: np.ndarray
     products: np.ndarray
 
 
@@ -51,13 +56,15 @@ class LinearModel:
     nuisance : ndarray of shape (n_samples, n_others)
         Orthonormal columns, which span the intercept.
     subjects : ndarray of shape (n_samples,)
-        Numbered from 0.
+        Numbered from 0, in the order in which they first appear.
     """
 
     def __init__(self, tested: np.ndarray, nuisance: np.ndarray, subjects: np.ndarray) -> None:
         self.tested, self.nuisance, self.subjects = tested, nuisance, subjects
         self.design = np.hstack([tested, nuisance])
         self.influence = np.linalg.pinv(self.design)[: tested.shape[1]]  # of each sample on each effect
+        self.deciders = self.influence**2 / (self.influence**2).sum(axis=1, keepdims=True)
+        self._left_of_samples = np.maximum(1 - (orth(self.design) ** 2).sum(axis=1), _LEAST_LEFT)
         self.sizes = np.bincount(subjects)
         self.repeated = self.sizes.max() > 1
         self._members = sparse.csr_array((np.ones(subjects.size), (np.arange(subjects.size), subjects)))
@@ -72,26 +79,37 @@ class LinearModel:
 
     def strata(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How each sample differs from its subject's mean, and those means."""
+        if not self.repeated:
+            return np.zeros(values.shape), values
         means = self._sums(values) / self.sizes
         return values - means[..., self.subjects], means
 
-    def _squares(self, residuals: np.ndarray) -> np.ndarray:
-        """(2, n_genes): the sums of squares that the design leaves in each stratum."""
-        strata = zip(self.strata(residuals), self._spans, strict=True)
-        return np.array([((part - part @ span @ span.T) ** 2).sum(axis=1) for part, span in strata])
+    def unexplained(self, values: np.ndarray) -> np.ndarray:
+        """What plain least squares on the design leaves of (n_samples, n_columns)."""
+        return values - self.design @ np.linalg.lstsq(self.design, values)[0]
 
-    def noise(self, residuals: np.ndarray, spent: np.ndarray, level: np.ndarray | None = None) -> np.ndarray:
-        """Each gene's noise, moderated by that of the genes near its ``level``."""
+    def squares(self, residuals: np.ndarray) -> np.ndarray:
+        """(n_genes, 2): the sums of squares that the design leaves within subjects, and between them."""
+        strata = zip(self.strata(residuals), self._spans, strict=True)
+        return np.transpose([((part - part @ span @ span.T) ** 2).sum(axis=1) for part, span in strata])
+
+    def noise(
+        self, squares: np.ndarray, spent: np.ndarray, level: np.ndarray | None = None, *, robust: bool = False
+    ) -> np.ndarray:
+        """Each gene's noise, moderated by that of the genes near its ``level``, as in `shrink_variances`."""
         left = np.maximum(1 - spent / (self.df_within + self.df_between), _LEAST_LEFT)
-        blocks = np.array_split(residuals, residuals.size // _VALUES_IN_A_BLOCK + 1)
-        strata = zip(np.hstack([*map(self._squares, blocks)]), (self.df_within, self.df_between), strict=True)
-        found = [shrink_variances(squares, df * left, level) for squares, df in strata if df > 0]
+        strata = zip(squares.T, (self.df_within, self.df_between), strict=True)
+        found = [shrink_variances(own, df * left, level, robust=robust) for own, df in strata if df > 0]
         (within, df_within), (between, df_between) = found[0], found[-1]
         return np.column_stack([within + NEGLIGIBLE, between + NEGLIGIBLE, df_within, df_between])
 
-    def whiten(self, columns: np.ndarray, noise: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    def whiten(
+        self, columns: np.ndarray, noise: np.ndarray, measured: np.ndarray | None = None
+    ) -> np.ndarray:
         """Make the samples of (n_genes, n_columns, n_samples) independent, with a variance of 1."""
         within, between = noise[:, 0, None, None], noise[:, 1, None, None]
+        if measured is None:
+            measured = np.ones((1, self.subjects.size), dtype=bool)
         if not self.repeated:
             return columns * (measured[:, None] / np.sqrt(between))
         sizes = np.maximum(self._sums(measured[:, None].astype(float)), 1)
@@ -100,13 +118,14 @@ class LinearModel:
         white = (self._sums(columns * measured[:, None]) * pull)[..., self.subjects]
         return (white + columns / np.sqrt(within)) * measured[:, None]
 
-    def solve(self, columns: np.ndarray, precision: np.ndarray, noise: np.ndarray) -> Solution:
-        """Fit the design, and each gene's first ``columns`` under a ridge, to its other columns.
+    def solve(self, blocks: list[np.ndarray], precision: np.ndarray, noise: np.ndarray) -> Solution:
+        """Fit the design, and each gene's first columns under a ridge, to its other columns.
 
-        ``precision`` is that of the ridge, of shape (n_genes, n_penalised). NaN in the first response marks a
-        value that is missing.
+        ``blocks`` hold the columns, as (n_genes, n_columns, n_samples). ``precision`` is that of the ridge,
+        of shape (n_genes, n_penalised). NaN in the first response marks a value that is missing.
         """
         (n_genes, n_penalised), n_tested = precision.shape, self.tested.shape[1]
+        columns = np.hstack(blocks)
         measured, design = ~np.isnan(columns[:, n_penalised]), self.design
         if not measured.all():
             columns = np.nan_to_num(columns)
@@ -127,13 +146,17 @@ class LinearModel:
         if self.repeated:
             pulls = covariance[:, :n_tested] @ white[:, :size]
             between = (self._sums(pulls) ** 2 / self.sizes).sum(axis=2) / (pulls**2).sum(axis=2)
+        residuals = (columns[:, size] - (fitted[:, None, :, 0] @ columns[:, :size])[:, 0]) * measured
+        unbiased = residuals**2 / self._left_of_samples
         return Solution(
             fitted[:, :n_tested, 0],
             variances[:, :n_tested],
             between,
             fitted[:, ridge, 0],
             (~measured).sum(axis=1) + (1 - precision * variances[:, ridge]).sum(axis=1),
-            (columns[:, size] - (fitted[:, None, :, 0] @ columns[:, :size])[:, 0]) * measured,
+            residuals,
+            self.squares(residuals),
+            unbiased @ self.deciders.T / (unbiased.mean(axis=1, keepdims=True) + TINY),
             gram[:, size:, size:] - gram[:, size:, :size] @ fitted,
         )
 

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -31,22 +30,21 @@ from skdeconv.differential._design import Plan, label_samples, make_plan
 from skdeconv.differential._findings import ALTERNATIVES, errors_to_detect
 from skdeconv.differential._formula import read_terms
 from skdeconv.differential._fractions import CHAINING, DETECTED, FractionsMixin, untestable_types
+from skdeconv.differential._lanes import with_lanes_merged
 from skdeconv.differential._score import held_out_r2
 from skdeconv.differential._tables import tabulate, wide_table
 from skdeconv.differential._testable import check_samples, check_sizes, check_types, untestable_genes
 from skdeconv.differential.model import (
-    FEWEST_GUIDES,
     Cohort,
     find_changes,
-    find_libraries,
     gene_traits,
     learn_mixture,
     make_sources,
+    trend_table,
 )
 from skdeconv.exceptions import DataWarning, DesignError, InputError, Remedy
 
 _METHODS = ("bayes", "cssam")
-_TREND_P, _TREND_SIZE = 0.01, 0.05
 
 
 class CellTypeSpecificDE(CalledGenesMixin, FractionsMixin, ExpressionMixin, TransformerMixin, BaseEstimator):
@@ -266,7 +264,7 @@ class CellTypeSpecificDE(CalledGenesMixin, FractionsMixin, ExpressionMixin, Tran
         if self.check_scale and self.deconvolver_ is None and species_of(expression.genes):
             refuse_flat_samples(values, modelled.index)
         if subjects is None and not cssam:
-            plan = _with_lanes_merged(plan, values)
+            plan = with_lanes_merged(plan, values)
         values, genes = self._choose_genes(values, plan)
         self._remember(plan)
         meanings = {name: meanings[name] for name in modelled}
@@ -288,7 +286,7 @@ class CellTypeSpecificDE(CalledGenesMixin, FractionsMixin, ExpressionMixin, Tran
                     plan, values, W, n_permutations=self.n_permutations, seed=seed, **options
                 )
             else:
-                mixture = learn_mixture(sources, _enough(cohort), modelled.to_numpy())
+                mixture = learn_mixture(sources, cohort, modelled.to_numpy())
                 amounts = mixture.amounts(cohort, modelled.to_numpy())
                 self.proportions_, self.sources_ = mixture.beside(cohort, fractions, rows, amounts)
                 W = self.proportions_[sources.units.index[: sources.n_tested]].to_numpy()[rows]
@@ -297,8 +295,8 @@ class CellTypeSpecificDE(CalledGenesMixin, FractionsMixin, ExpressionMixin, Tran
         tables = tabulate(
             outcome, plan, sources, self.proportions_.iloc[rows], genes, self.excluded_, self.fdr
         )
-        self.genes_, self.results_, self.cell_types_, self.fdr_curves_, self.profiles_, self.trends_ = tables
-        _warn_of_trends(self.trends_, plan)
+        self.genes_, self.results_, self.cell_types_, self.fdr_curves_, self.profiles_ = tables
+        self.trends_ = None if outcome.trends is None else trend_table(*outcome.trends, plan)
         return self
 
     def _outcome(self, X: Any, expression: Expression, y: Any) -> Any:
@@ -409,47 +407,6 @@ class CellTypeSpecificDE(CalledGenesMixin, FractionsMixin, ExpressionMixin, Tran
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
-
-
-def _with_lanes_merged(plan: Plan, values: np.ndarray) -> Plan:
-    libraries = find_libraries(values, pd.factorize(plan.labels)[0])
-    lanes = [
-        " + ".join(as_names(own)) for own in plan.labels.groupby(libraries).groups.values() if len(own) > 1
-    ]
-    if not lanes:
-        return plan
-    cause = f"The samples {listing(lanes, 3)} look like runs of one library, so each set counts once."
-    warnings.warn(
-        DataWarning(cause, Remedy("Say whom each sample came from with {}.", "subjects")), stacklevel=3
-    )
-    plan = replace(plan, subjects=pd.factorize(libraries)[0])
-    try:
-        check_sizes(plan)
-    except DesignError as error:
-        raise DesignError(f"{cause} {error.cause}") from error
-    return plan
-
-
-def _warn_of_trends(trends: pd.DataFrame | None, plan: Plan) -> None:
-    spans = {contrast.name: contrast.span for contrast in plan.contrasts}
-    for row in () if trends is None else trends.itertuples():
-        if row.p_value < _TREND_P and abs(row.log2_fold_change) * spans[row.contrast] >= _TREND_SIZE:
-            cause = (
-                f"In {row.contrast}, the changes follow {row.trait} ({row.log2_fold_change:+.2g} log2 for "
-                "each standard deviation), as if the RNA's quality or the libraries differed. The trend was "
-                "taken out of the changes beyond composition, but not out of those in the tissue."
-            )
-            warnings.warn(DataWarning(cause), stacklevel=3)
-
-
-def _enough(cohort: Cohort) -> Cohort:
-    if cohort.guides.size < FEWEST_GUIDES:
-        cause = (
-            f"Only {cohort.guides.size} genes are well expressed, and {FEWEST_GUIDES} are needed to correct "
-            "the fractions, so their errors can pass for changes. Give all the genes that were measured."
-        )
-        warnings.warn(DataWarning(cause), stacklevel=3)
-    return cohort
 
 
 def _aligned(samples: pd.Index, covariates: Any, subjects: Any, rows: Any = slice(None)) -> list[Any]:

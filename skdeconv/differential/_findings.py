@@ -57,12 +57,11 @@ class Findings(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """The findings of each contrast, each group's genes x types, and the technical trends x contrasts."""
+    """The findings of each contrast, each group's genes x types, and any trends' slopes and p-values."""
 
     findings: list[Findings]
     profiles: list[np.ndarray]
-    trends: np.ndarray | None = None
-    trend_p_values: np.ndarray | None = None
+    trends: tuple[np.ndarray, np.ndarray] | None = None
 
 
 def errors_to_detect(fdr: float, n_genes: int) -> float:

@@ -12,6 +12,7 @@ from skdeconv.exceptions import DataWarning, DesignError, Remedy
 _CONTROL_WORDS = {
     *("control", "controls", "ctrl", "ctl", "healthy", "hc", "normal", "untreated", "unstimulated"),
     *("placebo", "vehicle", "mock", "baseline", "wt", "wildtype", "wild type", "stable", "false"),
+    *("uninfected", "noninfected", "non-infected", "unexposed", "sham"),
 }
 OUTCOMES = ("auto", "groups", "continuous")
 HALVES = ("low", "high")

@@ -8,7 +8,7 @@ import pandas as pd
 from skdeconv._results import hdf5_name, note_tested
 from skdeconv.differential._design import Plan
 from skdeconv.differential._findings import ALTERNATIVES, Findings, GeneFindings, Outcome
-from skdeconv.differential.model import TRAITS, Sources
+from skdeconv.differential.model import Sources
 
 _FIELDS = ["mean_control", "mean_case", "effect", "se", "log2_fold_change", "statistic", "fdr"]
 _HELD = 0.9
@@ -21,7 +21,6 @@ class Tables(NamedTuple):
     cell_types: pd.DataFrame
     fdr_curves: pd.DataFrame
     profiles: dict[Any, pd.DataFrame]
-    trends: Any
 
 
 def tabulate(
@@ -58,23 +57,12 @@ def tabulate(
             verdicts.append(_named(_verdict_table(found.genes, portions, called, fdr), "gene", contrast.name))
 
     groups = [group for group in plan.groups if plan.of(group).any()]
-    trends = None
-    if outcome.trends is not None and outcome.trend_p_values is not None:
-        names = pd.MultiIndex.from_product(
-            [TRAITS, [c.name for c in plan.contrasts]], names=["trait", "contrast"]
-        )
-        slopes = outcome.trends / [contrast.span for contrast in plan.contrasts]
-        trends = pd.DataFrame(
-            {"log2_fold_change": slopes.ravel(), "p_value": outcome.trend_p_values.ravel()}, names
-        )
-        trends = trends.mask(trends["log2_fold_change"] == 0).reset_index()  # the genes' traits are not known
     tables = Tables(
         pd.concat(verdicts, ignore_index=True) if verdicts else None,
         pd.concat(results, ignore_index=True),
         pd.concat(summaries, ignore_index=True),
         pd.concat(curves, ignore_index=True),
         {group: pd.DataFrame(own, genes, types) for group, own in zip(groups, outcome.profiles, strict=True)},
-        trends,
     )
     for table in tables.genes, tables.results:
         if table is not None:

@@ -58,11 +58,11 @@ def test_changes_are_found_with_their_sign_and_size(method):
 def test_noiseless_profiles_are_recovered(method):
     cohort = make_cohort(PROFILES, n_changed=20, noise=0)
     de = fit(method, cohort.expression, cohort.groups, cohort.fractions)
-    # csSAM takes the depths as equal. The default must estimate them, and a depth that follows a type's
-    # fraction cannot be told from a little more of every gene in that type.
     ratios = de.profiles_["control"] / PROFILES
-    assert (ratios / ratios.median() - 1).abs().median().max() < (0.03 if method == "cssam" else 0.15)
-    assert de.score(cohort.expression, cohort.groups, cohort.fractions) > 0.95
+    errors = (ratios / ratios.median() - 1).abs().median()
+    # csSAM takes the depths as equal. The default finds them 2% off, and the rarest type feels that.
+    assert errors.drop("B").max() < 0.03 and errors.max() < (0.03 if method == "cssam" else 0.1)
+    assert de.score(cohort.expression, cohort.groups, cohort.fractions) > 0.99
 
 
 @settings(max_examples=3)

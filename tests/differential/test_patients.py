@@ -2,11 +2,12 @@
 
 import numpy as np
 import pandas as pd
+import patients
 import pytest
 
 from skdeconv import CellTypeSpecificDE
 from skdeconv._expression import current_symbols
-from skdeconv.differential.model import find_libraries
+from skdeconv.differential._lanes import find_libraries
 from skdeconv.exceptions import DataWarning
 
 WHITE = ["B", "CD4 T", "CD8 T", "NK", "Monocyte", "Neutrophil"]
@@ -31,6 +32,20 @@ def test_no_type_is_called_for_genes_that_its_sorted_cells_lack(shared, de):
     calls = de.results_.query("fdr <= 0.1").set_index(["cell_type", "gene"])
     judged = silent.reindex(calls.index).dropna()
     assert len(judged) > 500 and judged.mean() < 0.02
+
+
+def test_the_donors_own_cells_confirm_most_calls(shared):
+    study, truth = next(patients.in_own_shares(shared, "liu", "blood"))
+    counts = patients.count_confirmed(patients.signs(study, "default"), truth).sum()
+    assert counts.confirmed >= 200 and counts.confirmed >= 0.85 * counts.calls
+
+
+@pytest.mark.parametrize("days", [("D1", "D2"), ("D1", "D3"), ("D2", "D3")])
+def test_hardly_a_gene_changes_between_two_fasts_of_five_people(shared, days):
+    sheet = shared.table("patients/meal/samples.tsv").query("time == 'Fast' and day in @days")
+    bulk = shared.expression("patients/meal").loc[sheet.index]
+    found = CellTypeSpecificDE(basis="blood", control=days[0]).fit(bulk, sheet.day, subjects=sheet.subject)
+    assert len(found.genes_) > 10_000 and (found.genes_.fdr <= 0.1).sum() <= 10
 
 
 def test_composition_takes_most_of_the_change_of_its_genes(de):

@@ -123,26 +123,38 @@ def test_twice_the_power_of_cssam_on_donors_simulated_from_sorted_cells(shared, 
     assert true >= 2 * tally(study, "csSAM")[0] and false <= 0.15 * (true + false)
 
 
-def test_a_few_strong_responders_do_not_move_the_change_to_another_type(shared):
+@pytest.fixture(scope="module")
+def uneven(shared):
     design = Design(response_spread=0.5, changed=("Neutrophil",))
-    study = simulate(*shared.reference("linsley"), design, seed=3)
-    de = CellTypeSpecificDE().fit(study.X, study.y, proportions=study.proportions)
-    # The fractions alone cannot tell such a response from one in a type that happens to follow it.
-    assert de.results_.query("fdr <= 0.1 and cell_type != 'Neutrophil'").empty
+    return simulate(*shared.reference("linsley"), design, seed=3)
+
+
+def test_a_few_strong_responders_do_not_move_the_change_to_another_type(shared, uneven):
     cells, types = shared.reference("linsley")
-    basis = cells[study.X.columns].groupby(types).mean().T
-    placed = CellTypeSpecificDE(basis=basis).fit(study.X, study.y, proportions=study.proportions)
-    calls = placed.results_.query("fdr <= 0.1")
-    true = (calls.cell_type == "Neutrophil").to_numpy() & (study.truth.Neutrophil[calls.gene] != 0)
+    basis = cells[uneven.X.columns].groupby(types).mean().T
+    de = CellTypeSpecificDE(basis=basis).fit(uneven.X, uneven.y, proportions=uneven.proportions)
+    calls = de.results_.query("fdr <= 0.1")
+    true = (calls.cell_type == "Neutrophil").to_numpy() & (uneven.truth.Neutrophil[calls.gene] != 0)
     assert true.sum() >= 40 and true.mean() >= 0.85
-    changed = study.truth.Neutrophil[de.genes_.query("fdr <= 0.1").gene] != 0
-    assert changed.sum() >= 60 and changed.mean() >= 0.8
 
 
-# The donors respond unevenly, which silences the slopes of the strongest genes. Without a basis, most of
-# those are therefore unresolved.
-@pytest.mark.parametrize(("basis", "fewest"), [(None, 10), ("blood", 40)])
-def test_interferon_genes_are_found_in_the_treated_monocytes(shared, basis, fewest):
+def test_without_a_basis_their_genes_are_found_and_left_unresolved(uneven):
+    """The fractions alone cannot tell such a response from one in a type that happens to follow it."""
+    de = CellTypeSpecificDE().fit(uneven.X, uneven.y, proportions=uneven.proportions)
+    changed = de.genes_.query("fdr <= 0.1")
+    true = uneven.truth.Neutrophil[changed.gene] != 0
+    assert true.sum() >= 60 and true.mean() >= 0.8 and set(changed.verdict) == {"unresolved"}
+
+
+def test_a_small_group_that_was_sequenced_less_deeply_is_judged_by_its_own_noise(shared):
+    study = simulate(*shared.reference("linsley"), Design(sizes=(80, 8), depth=5, case_depth=0.25), seed=0)
+    genes = CellTypeSpecificDE().fit(study.X, study.y, proportions=study.proportions).genes_
+    true = study.truth.any(axis=1)[genes.query("fdr <= 0.1").gene]
+    assert true.sum() >= 15 and true.mean() >= 0.85
+
+
+@pytest.mark.parametrize("basis", [None, "blood"])
+def test_interferon_genes_are_found_in_the_treated_monocytes(shared, basis):
     study = mix_donors(ad.read_h5ad(shared.path / "single_cell/kang.h5ad"), ["Monocyte"], seed=0, error=0.2)
     de = CellTypeSpecificDE(basis=basis).fit(study.X, study.y, proportions=study.proportions)
     calls = de.results_.query("fdr <= 0.1")
@@ -150,7 +162,7 @@ def test_interferon_genes_are_found_in_the_treated_monocytes(shared, basis, fewe
     interferon = read_gene_sets(shared.path / "formats/h.all.v7.0.symbols.gmt")[
         "HALLMARK_INTERFERON_ALPHA_RESPONSE"
     ]
-    assert raised.isin(interferon).sum() >= fewest
+    assert raised.isin(interferon).sum() >= 40
     assert (calls.cell_type == "Monocyte").mean() > 0.9
 
 

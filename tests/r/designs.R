@@ -1,4 +1,4 @@
-# Writes designs_input.csv (a sample sheet and log2 values) and designs_output.csv with limma 3.54. Run in this folder.
+# Writes designs_input.csv (a sample sheet and log2 values) and designs_output.csv with limma 3.54 and statmod. Run in this folder.
 library(limma)
 set.seed(1)
 s <- data.frame(subject = rep(sprintf("p%02d", 1:12), each = 2), time = c("pre", "post"),
@@ -24,6 +24,6 @@ write.csv(rbind(
   test("interaction", changes, c("b", "c")),
   test("repeats", model.matrix(~ arm, s[first, ]), c("armb", "armc"), (x[, first] + x[, !first]) / 2),
   test("partly paired", partly, "timepost", x[, some], block = s$subject[some],
-       correlation = 0.5)  # the correlation that was simulated
+       correlation = duplicateCorrelation(x[, some], partly, block = s$subject[some])$consensus)
 ), "designs_output.csv", row.names = FALSE)
 write.csv(data.frame(s, t(x)), "designs_input.csv", row.names = FALSE)

@@ -1,16 +1,11 @@
 """A cohort as the model reads it: at equal depth, with each gene in units of its own level."""
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 FEWEST_GENES_FOR_DEPTH = 10
 _MOST_GUIDES = 2000
 _MOST_RATIO = 4  # to its level, with which a gene counts towards a sample's depth
 _LEAST_OFFSET = 1e-3  # of a gene's level, if the table has zeros
-_TOP_GENES = 300
-# Lanes of one library differ in the highest genes by this variance beyond counting, and by this part of what
-# sets them apart from any other sample.
-_LANE_VARIANCE, _LANE_RATIO = 0.004, 0.2
 
 
 class Cohort:
@@ -61,26 +56,3 @@ def depths(ratios: np.ndarray) -> np.ndarray:
     for limit in (np.inf, _MOST_RATIO, _MOST_RATIO) if ratios.shape[1] >= FEWEST_GENES_FOR_DEPTH else ():
         depth *= np.maximum(np.nansum(np.minimum(ratios / depth[:, None], limit), axis=1) / n_measured, 1e-6)
     return depth
-
-
-def find_libraries(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """A number for each sample, which those share that are far more alike than any others of their group."""
-    libraries, totals = np.arange(len(values)), values.sum(axis=0)
-    top = np.argsort(-np.where((values > 0).all(axis=0), totals, 0))[:_TOP_GENES]
-    if top.size < _TOP_GENES or not (values[:, top] > 0).all():
-        return libraries
-    for rows in (np.flatnonzero(groups == group) for group in np.unique(groups)):
-        own = values[np.ix_(rows, top)]
-        logs = np.log(own) - np.log(own).mean(axis=1, keepdims=True)
-        products = logs @ logs.T / _TOP_GENES
-        gaps = products.diagonal() + products.diagonal()[:, None] - 2 * products
-        counting = (1 / own).mean(axis=1) * (not (own % 1).any())
-        clusters = connected_components(gaps < _LANE_VARIANCE + 1.5 * (counting + counting[:, None]))[1]
-        for number in np.flatnonzero(np.bincount(clusters) > 1):
-            inside = clusters == number
-            if (
-                not inside.all()
-                and gaps[inside][:, inside].max() < _LANE_RATIO * gaps[inside][:, ~inside].min()
-            ):
-                libraries[rows[inside]] = rows[inside][0]
-    return libraries

@@ -3,27 +3,22 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import orth
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from skdeconv._solvers.guards import NEGLIGIBLE, TINY
-from skdeconv._solvers.linear import LinearModel, Solution
+from skdeconv._solvers.linear import Solution
 from skdeconv.differential.model._changes import GeneFit
 from skdeconv.differential.model._mixture import Mixture, closed
+from skdeconv.differential.model._responses import Responses, judge_responses
 
-_CHANGED, _POSSIBLY_CHANGED = (
-    0.1,
-    0.5,
-)  # the FDR of the genes that teach, and of those whose slopes are fitted
-_TELLING_SHARE = 0.3  # a change in all cells counts in full for a type that gives this much of the gene
-_LEAST_SHARE, _LEAST_LEVEL = 0.2, 0.5  # a type gives this of a gene, or has this of the tissue's level
-_DISTRUST = 2.0  # how fast uneven responses silence a gene's slopes
+_CHANGED = 0.1  # the FDR of the genes that teach
+_POSSIBLY_CHANGED = 0.5  # that of the genes whose slopes are fitted
+_BROAD = 3.0  # with a basis, the prior weight of a change in all; a unit alone has its squared share
+_TELLING, _MOST_T = 2.0, 6.0  # a unit's share of t squared, at which it has even odds in a change of all
+_LEAST_LEVEL = 0.25  # of the tissue's level of a gene, which a type must have
+_SHOWN = 0.8  # of a slope along the amounts, since their errors flatten it
 _UNEVEN = 0.015  # the variance of the responses at which the genes teach no more than the prior does
-_CLEAR = 4.0  # the t of a clear change
-_UNKNOWN_CELL = 0.15  # the excess of one direction times the responses' variance, at even odds
-_MATERIAL, _STRAY = 0.02, 0.65  # a change in a share of the RNA; correlation times separation at even odds
-_MOST_EXCESS = 12
-_EM_STEPS, _PRIOR_GENES = 50, 1.0
+_EM_STEPS = 50
 _ERRORS_TO_PLACE = 2.5
 
 
@@ -53,131 +48,94 @@ def place(fit: GeneFit, mixture: Mixture, contrast: int, fdr: np.ndarray) -> Pla
     """Weigh, for each gene, a change in each unit alone against one in all. ``fdr`` is each gene's."""
     units = np.pad(mixture.sources.units.to_numpy(), [(0, 1), (0, 1)]).astype(float)
     units[-1, -1] = 1
-    influence, known = fit.model.influence[contrast], mixture.known[:, None]
-    shift, changed = fit.beyond.estimate[:, contrast], fdr <= _CHANGED
-    profiles = fit.profiles.copy()
-    profiles[:, -1] *= mixture.parts[:, -1] / (mixture.parts[:, -1] + fit.cohort.offset)
-    shares = closed(profiles * fit.amounts.mean(axis=0)) @ units.T
-    # The basis's shares do not follow the disease as fitted ones do. A type must hold its own on both sides.
-    sides = closed(np.maximum([-influence, influence], 0)) @ fit.amounts
-    held = np.minimum(*(closed(mixture.parts / mixture.usual * side) @ units.T for side in sides))
-    held = np.where(known, held, shares)
+    shift, changed, known = fit.beyond.estimate[:, contrast], fdr <= _CHANGED, mixture.known[:, None]
+    shares, held = _shares(fit, mixture, contrast, units)
+    slopes, responses = _slopes(fit, contrast, fdr, units, mixture.sources.n_given)
 
-    given = mixture.sources.n_given
-    spread, uneven, stray = _responses(fit, contrast, changed, units[:given])
-    evidence = np.zeros((len(held), len(units) + 1))
-    evidence[:, :-1] = _slopes(fit, contrast, np.flatnonzero(fdr <= _POSSIBLY_CHANGED), units)
-    evidence /= (1 + _DISTRUST * uneven * shift**2 / fit.sampling[:, contrast])[:, None]
-    prior = closed(np.column_stack([held**2 + NEGLIGIBLE, np.ones(len(held))]))
-    posterior = closed(prior * softmax(evidence, axis=1) + TINY)
+    prior = closed(np.column_stack([held**2 + NEGLIGIBLE, np.where(known, _BROAD, 1)]))
+    posterior = closed(prior * softmax(np.pad(slopes, [(0, 0), (0, 1)]), axis=1) + TINY)
     # A type that gives little of its genes moves them little, so small changes are then weighed apart.
     larger = np.abs(shift) > np.median(np.abs(shift[changed] if changed.any() else shift))
     for own in np.ones_like(larger), larger, ~larger:
-        weights = _learn_weights(posterior[own & changed], prior[own & changed], uneven)
+        weights = _learn_weights(posterior[own & changed], prior[own & changed], responses.uneven)
         posterior[own], prior[own] = closed(posterior[own] * weights), closed(prior[own] * weights)
-
     alone, broad = posterior[:, :-1], posterior[:, -1:]
-    able = ~known | (held >= np.minimum(_LEAST_SHARE, _LEAST_LEVEL * (sides @ units.T).max(axis=0)))
-    chance = able * (alone + broad * known * np.minimum(held / _TELLING_SHARE, 1))
-    chance[:, :given] /= 1 + stray
-    foreign = _unknown_cell(shift / np.sqrt(fit.beyond.variance[:, contrast]), min(spread, uneven))[:, None]
+
+    # A broad change may spare a unit, the more so the less of the evidence is that unit's.
+    t = np.abs(fit.beyond.t[:, [contrast]]).clip(max=_MOST_T)
+    takes_part = known * expit(2 * np.log(held * t**2 / _TELLING + TINY) + slopes)
+    able = ~known | (held >= _LEAST_LEVEL * (fit.amounts.mean(axis=0) @ units.T))
+    foreign = responses.unknown_cell[:, None]
+    chance = able * (1 - foreign) * (alone + broad * takes_part)
+    chance[:, : mixture.sources.n_given] *= 1 - responses.stray_source
+
     portion, square = ((1 - foreign) * (alone + broad * shares**power) for power in (1, 2))
     for moment in portion, square:
         moment[:, -1:] += foreign
     portion = np.maximum(portion, 1e-6 * shares)  # a large study can be sure that a change is elsewhere
-
-    amounts = np.log(fit.amounts @ units.T)
-    contrasting = (amounts - fit.model.design @ np.linalg.lstsq(fit.model.design, amounts)[0]).var(axis=0)
-    room = np.maximum(contrasting / _ERRORS_TO_PLACE**2 - _DISTRUST * uneven, NEGLIGIBLE)
-    least_t = np.where(known & (held >= _TELLING_SHARE), 0, np.where(able, room, NEGLIGIBLE) ** -0.5)
-    return Placement((1 - foreign) * chance, shares, portion, np.maximum(square - portion**2, 0), least_t)
+    least_t = _least_t(fit, units, known * held, responses.uneven)
+    return Placement(
+        chance, shares, portion, np.maximum(square - portion**2, 0), np.where(able, least_t, np.inf)
+    )
 
 
-def _responses(
-    fit: GeneFit, contrast: int, changed: np.ndarray, given: np.ndarray
-) -> tuple[float, float, float]:
-    """How much the samples' sizes of response vary, and how much beyond what the ``given`` types predict.
+def _shares(
+    fit: GeneFit, mixture: Mixture, contrast: int, units: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each unit's share of each gene as fitted, and the share that it surely holds."""
+    profiles, influence = fit.profiles.copy(), fit.model.influence[contrast]
+    profiles[:, -1] *= mixture.parts[:, -1] / (mixture.parts[:, -1] + fit.cohort.offset)
+    fitted = closed(profiles * fit.amounts.mean(axis=0)) @ units.T
+    # Fitted shares can follow the disease, and the basis can be wrong. It counts on the poorer side.
+    sides = closed(np.maximum([-influence, influence], 0)) @ fit.amounts
+    expected = np.minimum(*(closed(mixture.parts / mixture.usual * side) @ units.T for side in sides))
+    return fitted, np.where(mixture.known[:, None], np.sqrt(expected * fitted), fitted)
 
-    A sample's response is how far it goes beyond its group in all the changed genes, with the groups 1 apart.
-    The last figure is the odds that it is only more of a source that was not given.
+
+def _slopes(
+    fit: GeneFit, contrast: int, fdr: np.ndarray, units: np.ndarray, n_given: int
+) -> tuple[np.ndarray, Responses]:
+    """The log-likelihood of a change in each unit alone, which is larger in samples that are rich in it.
+
+    It is discounted if the responses are uneven, since all genes then point at whichever unit follows them.
     """
-    if not changed.any():
-        return 0.0, 0.0, 0.0
-    model, amounts = fit.model, fit.amounts @ given.T
-    influence, shift, variance = (
-        model.influence[contrast],
-        fit.beyond.estimate[changed, contrast],
-        fit.sampling[changed, contrast],
-    )
-    weights = shift / variance
-    responses = weights @ fit.residuals[changed] / (weights @ shift)
-    stray = _stray_source(model, influence, responses, fit.amounts[:, :-1][:, ~given[:, :-1].any(axis=0)])
-    rows = np.vstack([responses, model.design.T, amounts.T, influence * amounts.T])[None]
-    noise = fit.noise[changed].mean(axis=0, keepdims=True)
-    noise /= noise[
-        0, int(np.ptp(model.strata(influence)[0]) < np.ptp(influence) / 2)
-    ]  # within subjects, or between
-    responses, *columns = model.whiten(rows, noise, np.ones((1, influence.size), dtype=bool))[0]
-    span = orth(np.transpose(columns), 1e-9)
-    # Each sample is predicted from the others. One that the columns fit exactly counts as 1.
-    left = np.maximum(1 - (span**2).sum(axis=1), 1e-3)
-    missed = closed(influence**2) @ (((responses - span @ (span.T @ responses)) ** 2 + 1e-6) / left**2)
-    by_chance = 1 / (influence @ influence * (weights @ shift))
-    return max(responses.var() - by_chance, 0), max(missed - by_chance, 0), stray
-
-
-def _stray_source(
-    model: LinearModel, influence: np.ndarray, responses: np.ndarray, amounts: np.ndarray
-) -> float:
-    """The odds that the changes come from a source with a wrong profile: it moved, and they follow it."""
-    within, moved = amounts - model.design @ np.linalg.lstsq(model.design, amounts)[0], influence @ amounts
-    follows = (
-        np.sign(moved)
-        * (responses @ within)
-        / (np.linalg.norm(responses) * np.linalg.norm(within, axis=0) + TINY)
-    )
-    beyond_chance = np.maximum(follows - (len(within) - model.design.shape[1]) ** -0.5, 0)
-    apart = np.abs(moved) / (within.std(axis=0) + NEGLIGIBLE) * np.minimum(np.abs(moved) / _MATERIAL, 1)
-    return float((np.max(beyond_chance * apart, initial=0) / _STRAY) ** 8)
-
-
-def _slopes(fit: GeneFit, contrast: int, genes: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """The log-likelihood of a change in each unit alone, which is larger in samples that are rich in it."""
-    influence, evidence = fit.model.influence[contrast], np.zeros((fit.genes.size, len(units)))
-    side = influence / (influence @ influence)
+    influence, shift = fit.model.influence[contrast], fit.beyond.estimate[:, contrast]
+    side, genes = influence / (influence @ influence), np.flatnonzero(fdr <= _POSSIBLY_CHANGED)
+    evidence, responses = np.zeros((fdr.size, len(units))), Responses(0.0, np.zeros(fdr.size), 0.0)
+    if not genes.size:
+        return evidence, responses
 
     def regress(block: np.ndarray) -> Solution:
-        shares = units @ fit.shares(block)
-        size = 2 * np.tanh(fit.beyond.estimate[block, contrast] / 2)[:, None, None]
-        return fit.regress(block, size * side * (shares / shares.mean(axis=2, keepdims=True) - 1))
+        shares, size = units @ fit.shares(block), 2 * np.tanh(shift[block, None, None] / 2)
+        return fit.regress(block, _SHOWN * size * side * (shares / shares.mean(axis=2, keepdims=True) - 1))
 
-    if genes.size:
-        products, df = fit.solve(regress, genes).products, fit.beyond.df[genes, contrast, None]
-        gain = 2 * products[:, 0, 1:] - np.einsum("gii->gi", products)[:, 1:]
-        evidence[genes] = -df / 2 * np.log(np.maximum(1 - gain / df, 0.02))
-    return evidence
+    found, df = fit.solve(regress, genes), fit.beyond.df[genes, contrast, None]
+    gain = 2 * found.products[:, 0, 1:] - np.einsum("gii->gi", found.products)[:, 1:]
+    evidence[genes] = -df / 2 * np.log(np.maximum(1 - gain / df, 0.02))
+    changed = fdr[genes] <= _CHANGED
+    if changed.any():
+        responses = judge_responses(fit, contrast, genes[changed], found.residuals[changed], units[:n_given])
+    discount = 1 + responses.uneven * shift**2 / fit.sampling[:, contrast]
+    return evidence / discount[:, None], responses
 
 
 def _learn_weights(likely: np.ndarray, prior: np.ndarray, uneven: float) -> np.ndarray:
     """By EM, how much more often than by the prior each pattern holds.
 
-    If people respond unevenly, whichever type follows the response misleads all genes alike. The prior then
-    weighs in proportion to their number.
+    Uneven responses mislead all genes alike, so the prior then weighs in proportion to their number.
     """
-    weights, caution = (
-        np.ones(prior.shape[1]),
-        _PRIOR_GENES + len(prior) * (uneven / _UNEVEN) ** 4 / prior.shape[1],
-    )
+    weights = np.ones(prior.shape[1])
+    caution = 1 + len(prior) * (uneven / _UNEVEN) ** 4 / weights.size
     for _ in range(_EM_STEPS):
         found, expected = (1 / (table @ weights) @ table for table in (likely, prior))
         weights = (weights * found + caution) / (expected + caution)
     return weights
 
 
-def _unknown_cell(t: np.ndarray, spread: float) -> np.ndarray:
-    """The chance that more of some unknown cell made a change: its genes go one way, and vary together."""
-    n_up, n_down = (t > _CLEAR).sum(), (t < -_CLEAR).sum()
-    own, other = np.where(t > 0, n_up, n_down), np.where(t > 0, n_down, n_up)
-    excess = np.maximum(own - other, 0) / (other + 1 + own / _MOST_EXCESS)
-    odds = (excess * spread / _UNKNOWN_CELL) ** 4
-    return odds / (1 + odds)
+def _least_t(fit: GeneFit, units: np.ndarray, held: np.ndarray, uneven: float) -> np.ndarray:
+    """The t at which a change in a unit alone is placed, by its slopes or by odds of 9 from its share."""
+    contrasting = fit.model.unexplained(np.log(fit.amounts @ units.T)).var(axis=0)
+    with np.errstate(divide="ignore"):
+        by_slopes = np.maximum(contrasting / _ERRORS_TO_PLACE**2 - uneven, 0) ** -0.5
+        by_share = np.sqrt(3 * _TELLING / held)
+    return np.minimum(by_slopes, np.where(by_share <= _MOST_T, by_share, np.inf))

@@ -13,8 +13,8 @@ from skdeconv.differential.model._cohort import Cohort
 from skdeconv.differential.model._mixture import Mixture, closed
 from skdeconv.differential.model._placement import Placement, place
 
-_OWN_ERROR = 0.15  # no call is made at an FDR below this share of its own chance of being wrong
 _LEAST_LEFT = 0.02  # of a type's expression, however far the gene falls
+_OUT_OF_REACH = 10  # a log fold change that no gene shows
 _CURVE_RATES = np.arange(100, 0, -1) / 100
 
 
@@ -78,7 +78,9 @@ def find_changes(
                 fdr[alternative],
                 np.broadcast_to(_CURVE_RATES, calls.shape),
                 calls,
-                (1 + np.expm1(np.minimum(needed, 50)) / found.shares)[:, : usual.size].T,
+                (1 + np.expm1(np.where(needed < _OUT_OF_REACH, needed, np.inf)) / found.shares)[
+                    :, : usual.size
+                ].T,
                 genes,
             )
         )
@@ -89,7 +91,7 @@ def find_changes(
         _mixing_back(steady, moving, fractions[own].mean(axis=0), mean * cohort.level)
         for own, mean in zip(members, means, strict=True)
     ]
-    return Outcome(findings, profiles, fit.trends.estimate / np.log(2), fit.trends.p_values()[0])
+    return Outcome(findings, profiles, (fit.trends.estimate / np.log(2), fit.trends.p_values()[0]))
 
 
 def _averaged(weights: np.ndarray | sparse.sparray, values: np.ndarray) -> np.ndarray:
@@ -110,7 +112,7 @@ def _false_discovery_rates(errors: np.ndarray) -> np.ndarray:
     """For each call, the mean chance of error of the calls that are at least as sure, along the last axis."""
     order = np.argsort(errors)
     ordered = np.take_along_axis(errors, order, axis=-1).clip(0, 1)
-    rates = np.maximum(ordered.cumsum(axis=-1) / np.arange(1, errors.shape[-1] + 1), _OWN_ERROR * ordered)
+    rates = ordered.cumsum(axis=-1) / np.arange(1, errors.shape[-1] + 1)
     # Calls that are equally sure are made together.
     last = np.diff(ordered, append=np.inf) > 0
     rates = np.minimum.accumulate(np.where(last, rates, 1)[..., ::-1], axis=-1)[..., ::-1]

@@ -1,5 +1,6 @@
 """The traits of a gene by which a library or an array favours it: its length and its GC content."""
 
+import warnings
 from functools import cache
 from importlib.resources import files
 
@@ -7,9 +8,12 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import current_symbols, species_of
+from skdeconv.differential._design import Plan
+from skdeconv.exceptions import DataWarning
 
-TRAITS = ("gene length", "GC content")
+_TRAITS = ("gene length", "GC content")
 _FEWEST_KNOWN, _WILD = 200, 2.5
+_CLEAR_P, _CLEAR_SIZE = 0.01, 0.05  # of a trend that the user is warned of
 
 
 def gene_traits(genes: pd.Index) -> np.ndarray:
@@ -20,7 +24,23 @@ def gene_traits(genes: pd.Index) -> np.ndarray:
         if traits["gc"].count() >= _FEWEST_KNOWN:
             traits["length"] = np.log(traits["length"])
             return ((traits - traits.mean()) / traits.std()).clip(-_WILD, _WILD).to_numpy()
-    return np.full((len(genes), len(TRAITS)), np.nan)
+    return np.full((len(genes), len(_TRAITS)), np.nan)
+
+
+def trend_table(slopes: np.ndarray, p_values: np.ndarray, plan: Plan) -> pd.DataFrame:
+    """A row for each trait and contrast, from arrays of that shape. Clear trends are also warned of."""
+    names, spans = zip(*((contrast.name, contrast.span) for contrast in plan.contrasts), strict=True)
+    rows = pd.MultiIndex.from_product([_TRAITS, names], names=["trait", "contrast"])
+    table = pd.DataFrame({"log2_fold_change": (slopes / spans).ravel(), "p_value": p_values.ravel()}, rows)
+    table = table.mask(table["log2_fold_change"] == 0).reset_index()  # the genes' traits are not known
+    for row in table[((p_values < _CLEAR_P) & (np.abs(slopes) >= _CLEAR_SIZE)).ravel()].itertuples():
+        cause = (
+            f"In {row.contrast}, the changes follow {row.trait} ({row.log2_fold_change:+.2g} log2 for each "
+            "standard deviation), as if the RNA's quality or the libraries differed. The trend was taken "
+            "out of the changes beyond composition, but not out of those in the tissue."
+        )
+        warnings.warn(DataWarning(cause), stacklevel=3)
+    return table
 
 
 @cache
