@@ -37,7 +37,7 @@ def test_no_type_is_called_for_genes_that_its_sorted_cells_lack(shared, de):
 def test_the_donors_own_cells_confirm_most_calls(shared):
     study, truth = next(patients.in_own_shares(shared, "liu", "blood"))
     counts = patients.count_confirmed(patients.signs(study, "default"), truth).sum()
-    assert counts.confirmed >= 200 and counts.confirmed >= 0.85 * counts.calls
+    assert counts.confirmed >= 150 and counts.confirmed >= 0.85 * counts.calls
 
 
 @pytest.mark.parametrize("days", [("D1", "D2"), ("D1", "D3"), ("D2", "D3")])

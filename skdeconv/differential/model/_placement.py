@@ -14,8 +14,8 @@ from skdeconv.differential.model._responses import Responses, judge_responses
 _CHANGED = 0.1  # the FDR of the genes that teach
 _POSSIBLY_CHANGED = 0.5  # that of the genes whose slopes are fitted
 _BROAD = 3.0  # with a basis, the prior weight of a change in all; a unit alone has its squared share
-_TELLING, _MOST_T = 2.4, 6.0  # a unit's share of t squared, at which it has even odds in a change of all
-_LEAST_LEVEL = 0.25  # of the tissue's level of a gene, which a type must have
+_TELLING, _MOST_T = 1.3, 7.0  # the weight times t squared at which a unit has even odds in a broad change
+_LEAST_LEVEL = 1 / 3  # of the tissue's level of a gene, which a type must have
 _SHOWN = 0.8  # of a slope along the amounts, since their errors flatten it
 _UNEVEN = 0.015  # the variance of the responses at which the genes teach no more than the prior does
 _EM_STEPS = 50
@@ -61,10 +61,12 @@ def place(fit: GeneFit, mixture: Mixture, contrast: int, fdr: np.ndarray) -> Pla
         posterior[own], prior[own] = closed(posterior[own] * weights), closed(prior[own] * weights)
     alone, broad = posterior[:, :-1], posterior[:, -1:]
 
-    # A broad change may spare a unit, the more so the less of the evidence is that unit's.
+    # A broad change may spare a unit: more likely if that gives little of the gene, or of all the RNA.
+    usual = fit.amounts.mean(axis=0) @ units.T
+    weight = known * held * np.sqrt(usual)
     t = np.abs(fit.beyond.t[:, [contrast]]).clip(max=_MOST_T)
-    takes_part = known * expit(2 * np.log(held * t**2 / _TELLING + TINY) + slopes)
-    able = ~known | (held >= _LEAST_LEVEL * (fit.amounts.mean(axis=0) @ units.T))
+    takes_part = known * expit(2 * np.log(weight * t**2 / _TELLING + TINY) + slopes)
+    able = ~known | (held >= _LEAST_LEVEL * usual)
     foreign = responses.unknown_cell[:, None]
     chance = able * (1 - foreign) * (alone + broad * takes_part)
     chance[:, : mixture.sources.n_given] *= 1 - responses.stray_source
@@ -73,7 +75,7 @@ def place(fit: GeneFit, mixture: Mixture, contrast: int, fdr: np.ndarray) -> Pla
     for moment in portion, square:
         moment[:, -1:] += foreign
     portion = np.maximum(portion, 1e-6 * shares)  # a large study can be sure that a change is elsewhere
-    least_t = _least_t(fit, units, known * held, responses.uneven)
+    least_t = _least_t(fit, units, weight, responses.uneven)
     return Placement(
         chance, shares, portion, np.maximum(square - portion**2, 0), np.where(able, least_t, np.inf)
     )
@@ -132,10 +134,10 @@ def _learn_weights(likely: np.ndarray, prior: np.ndarray, uneven: float) -> np.n
     return weights
 
 
-def _least_t(fit: GeneFit, units: np.ndarray, held: np.ndarray, uneven: float) -> np.ndarray:
-    """The t at which a change in a unit alone is placed, by its slopes or by odds of 9 from its share."""
+def _least_t(fit: GeneFit, units: np.ndarray, weight: np.ndarray, uneven: float) -> np.ndarray:
+    """The t at which a change in a unit alone is placed, by its slopes or by odds of 9 from its weight."""
     contrasting = fit.model.unexplained(np.log(fit.amounts @ units.T)).var(axis=0)
     with np.errstate(divide="ignore"):
         by_slopes = np.maximum(contrasting / _ERRORS_TO_PLACE**2 - uneven, 0) ** -0.5
-        by_share = np.sqrt(3 * _TELLING / held)
-    return np.minimum(by_slopes, np.where(by_share <= _MOST_T, by_share, np.inf))
+        by_weight = np.sqrt(3 * _TELLING / weight)
+    return np.minimum(by_slopes, np.where(by_weight <= _MOST_T, by_weight, np.inf))
