@@ -74,7 +74,7 @@ def rows(data: Data | None = None) -> pd.DataFrame:
     uneven = Design(response_spread=0.6, changed=("Monocyte",), share_up=1)
     designs = Design(), Design(sizes=(10, 10)), Design(sizes=(100, 100)), Design(error=0.4), uneven
     simulated = [simulate(*reference, design, 1000) for design in designs]
-    quiet, table = list(quiet_studies(data)), {}
+    quiet, shifted, table = list(quiet_studies(data)), list(patients.other_shares(data, basis)), {}
     for part, (owner, settings) in WITHOUT.items():
         with mock.patch.multiple(owner, **settings):
             row: dict[str, Any] = {}
@@ -87,5 +87,6 @@ def rows(data: Data | None = None) -> pd.DataFrame:
             row["simulated, no basis"] = f"{true} / {true + false}"
             for name, study in quiet:
                 row[name] = row.get(name, 0) + np.count_nonzero(patients.signs(study, "default"))
+            row["other shares"] = sum(np.count_nonzero(patients.signs(s, "default", basis)) for s in shifted)
         table[part] = row
     return pd.DataFrame(table).T

@@ -1,7 +1,7 @@
 """CellTypeSpecificDE on real patients, beside csSAM and the interaction regression.
 
 Usage: python benchmarks/patients.py [PART ...] [--data FOLDER]
-The parts are confirmed, expressible, hidden, nothing, melanoma, islets and own; by default all run.
+The parts are confirmed, expressible, hidden, shifted, nothing, melanoma, islets and own; by default all run.
 """
 
 import argparse
@@ -30,6 +30,10 @@ METHODS = ["default", "no basis", "csSAM", "regression"]
 PBMC = pd.DataFrame(
     {"control": [0.10, 0.38, 0.20, 0.10, 0.22], "case": [0.10, 0.26, 0.14, 0.10, 0.40]},
     ["B", "CD4 T", "CD8 T", "NK", "Monocyte"],
+)
+NEUTROPHILIA = pd.DataFrame(  # shares of the RNA
+    {"control": [0.38, 0.21, 0.21, 0.10, 0.05, 0.05], "case": [0.69, 0.17, 0.07, 0.03, 0.02, 0.02]},
+    ["Neutrophil", "Monocyte", "CD4 T", "CD8 T", "B", "NK"],
 )
 
 
@@ -232,6 +236,28 @@ def hidden(data: Data, repeats: int = 3) -> None:
     show("False calls in white cells", table.groupby(["platform", "added"], sort=False).mean())
 
 
+def other_shares(data: Data, basis: Any, sizes: tuple[int, ...] = (12, 30)) -> Iterator[Study]:
+    """Linsley's sorted cells, drawn at random. The cases only have far more neutrophils."""
+    X, sheet = data.expression("references/linsley"), data.table("references/linsley/samples.tsv")
+    types = sheet.lineage_model_labelled[~sheet.group.isin(["Sepsis", "MS posttreatment"])].dropna()
+    cells = {name: as_shares(X.loc[own.index]).to_numpy() for name, own in types.groupby(types)}
+    for size in sizes:
+        rng, is_case = np.random.default_rng(size), np.arange(2 * size) >= size
+        shares = np.array([rng.dirichlet(45 * NEUTROPHILIA.iloc[:, int(case)]) for case in is_case])
+        drawn = np.array([rng.choice(cells[name], 2 * size) for name in NEUTROPHILIA.index])
+        counts = rng.poisson(2e7 * np.einsum("ik,kig->ig", shares, drawn))
+        yield blood_study(pd.DataFrame(counts, columns=X.columns), is_case, basis)
+
+
+def shifted(data: Data) -> None:
+    basis, rows = without_linsley(data), {}
+    for study in other_shares(data, basis, (8, 12, 20, 30, 60)):
+        genes = CellTypeSpecificDE(basis=basis, control="control").fit(study.X, study.y).genes_
+        found = {"in the tissue": genes.bulk_fdr <= FDR, "beyond composition": genes.fdr <= FDR}
+        rows[len(study.X)] = pd.DataFrame(found).assign(placed=genes.verdict == "placed").sum()
+    show("Changed genes, by samples, when only the shares differ", pd.DataFrame(rows).T)
+
+
 def nothing(data: Data, repeats: int = 10) -> None:
     """Random groups of a real cohort, on a random third of its genes."""
     X = data.cohort("sdy420")[0]
@@ -308,7 +334,8 @@ def islets(data: Data) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (confirmed, expressible, hidden, nothing, melanoma, islets, own)}
+    everything = confirmed, expressible, hidden, shifted, nothing, melanoma, islets, own
+    parts = {part.__name__: part for part in everything}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path, default=DEFAULT_FOLDER)

@@ -48,6 +48,12 @@ def test_hardly_a_gene_changes_between_two_fasts_of_five_people(shared, days):
     assert len(found.genes_) > 10_000 and (found.genes_.fdr <= 0.1).sum() <= 10
 
 
+def test_other_shares_of_the_same_sorted_cells_change_hardly_a_gene_beyond_composition(shared):
+    for study in patients.other_shares(shared, "blood"):
+        genes = CellTypeSpecificDE(basis="blood", control="control").fit(study.X, study.y).genes_
+        assert (genes.bulk_fdr <= 0.1).sum() > 5000 and (genes.fdr <= 0.1).sum() <= 50
+
+
 def test_composition_takes_most_of_the_change_of_its_genes(de):
     genes = de.genes_.query("verdict == 'composition'")
     assert len(genes) > 1000 and (genes.log2_fold_change / genes.bulk_log2_fold_change).max() <= 0.5

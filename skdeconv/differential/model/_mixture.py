@@ -134,6 +134,8 @@ def learn_mixture(sources: Sources, cohort: Cohort, fractions: np.ndarray) -> Mi
             parts[known, sources.remainder] += excess - 1
             parts, sure[sources.remainder] = closed(parts), False
         doubt[np.ix_(known, np.flatnonzero(sure))] = _PROFILE_DOUBT
+        # What the basis leaves to the background may in truth come from any source.
+        doubt[:, :-1] = np.hypot(doubt[:, :-1], _WIDE_DOUBT * parts[:, -1:] * usual / parts[:, :-1])
     return Mixture(sources, np.append(usual, 1), parts, doubt, known, means, usual / rough.mean(axis=0))
 
 

@@ -1,19 +1,19 @@
-"""The default test from end to end, and each type's expression as its findings imply it."""
+"""The default test from end to end."""
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import isotonic_regression
 
 from skdeconv._results import benjamini_hochberg
-from skdeconv._solvers.guards import TINY
+from skdeconv._solvers.guards import NEGLIGIBLE, TINY
 from skdeconv.differential._design import Plan
 from skdeconv.differential._findings import Findings, GeneFindings, Outcome
 from skdeconv.differential.model._changes import GeneFit
 from skdeconv.differential.model._cohort import Cohort
 from skdeconv.differential.model._mixture import Mixture, closed
 from skdeconv.differential.model._placement import Placement, place
+from skdeconv.differential.model._profiles import mixing_back, per_cell, split_by_side
 
-_LEAST_LEFT = 0.02  # of a type's expression, however far the gene falls
 _OUT_OF_REACH = 10  # a log fold change that no gene shows
 _CURVE_RATES = np.arange(100, 0, -1) / 100
 
@@ -37,61 +37,62 @@ def find_changes(
     if merging.shape[0] < merging.shape[1]:  # a mean of mixtures is the mixture at the mean amounts
         cohort.values, amounts = _averaged(merging, cohort.values), merging @ amounts
     fit = GeneFit(model, cohort, mixture, amounts, traits, n_jobs)
-    tissue_p, p_values = fit.tissue.p_values()[alternative], fit.beyond.p_values()
-    usual, findings, portions = np.maximum(fractions.mean(axis=0), 1e-9), [], 0
-
-    def per_cell(parts: np.ndarray) -> np.ndarray:
-        """The tested units' expression in the units of the bulk. What none of them holds is spread evenly."""
-        rest = parts[:, usual.size :].sum(axis=1, keepdims=True)
-        return (parts[:, : usual.size] / usual + rest / usual.sum()) * cohort.level[:, None]
-
+    usual, findings, portions = np.maximum(fractions.mean(axis=0), NEGLIGIBLE), [], 0.0
     for number, contrast in enumerate(plan.contrasts):
-        gene_fdr = np.stack([benjamini_hochberg(p) for p in p_values[..., number]])
-        found = place(fit, mixture, number, gene_fdr[0])
-        shift, se = fit.beyond.estimate[:, number], np.sqrt(fit.beyond.variance[:, number])
-        chances = found.chance[:, : usual.size].T * (1 - _local_fdr(p_values[0, :, number]))
+        p_values = fit.beyond.p_values()[..., number]
+        gene_fdr = np.stack([benjamini_hochberg(p) for p in p_values])
+        found, shift = place(fit, mixture, number, gene_fdr[0]), fit.beyond.estimate[:, number]
+        chances = found.chance[:, : usual.size].T * (1 - _local_fdr(p_values[0]))
         errors = 1 - np.stack([chances, chances * (shift > 0), chances * (shift < 0)])
         fdr = np.maximum(_false_discovery_rates(errors), gene_fdr[:, None])
         calls = np.apply_along_axis(np.searchsorted, 2, np.sort(fdr), _CURVE_RATES, "right")
-
-        sides = closed(np.maximum(np.outer([-1, 1], model.influence[number]), 0))
-        middle = np.sqrt((_averaged(sides, cohort.values) + cohort.offset).prod(axis=0))[:, None]
-        control, case = (per_cell(side * middle).T for side in _split(found, shift))
-        spread = np.sqrt((found.portion * se[:, None]) ** 2 + found.portion_variance * shift[:, None] ** 2)
-        error = (spread / (found.portion * np.abs(shift)[:, None] + TINY))[:, : usual.size].T
-        needed = np.maximum(errors_to_detect, found.least_t) * se[:, None]
         per_log2 = np.log(2) * contrast.span
         genes = GeneFindings(
-            fit.tissue.estimate[:, number] / per_log2,
-            benjamini_hochberg(tissue_p[:, number]),
-            fit.technical[:, number] / per_log2,
-            shift / per_log2,
-            gene_fdr[alternative],
-            found.portion,
+            bulk_change=fit.tissue.estimate[:, number] / per_log2,
+            bulk_fdr=benjamini_hochberg(fit.tissue.p_values()[alternative, :, number]),
+            technical=fit.technical[:, number] / per_log2,
+            change=shift / per_log2,
+            fdr=gene_fdr[alternative],
+            portion=found.portion,
         )
         findings.append(
             Findings(
-                control,
-                case,
-                np.abs(case - control) * error,
-                np.sign(shift) / error,
-                fdr[alternative],
-                np.broadcast_to(_CURVE_RATES, calls.shape),
-                calls,
-                (1 + np.expm1(np.where(needed < _OUT_OF_REACH, needed, np.inf)) / found.shares)[
-                    :, : usual.size
-                ].T,
-                genes,
+                *_effects(fit, found, number, usual),
+                fdr=fdr[alternative],
+                curve_fdr=np.broadcast_to(_CURVE_RATES, calls.shape),
+                curve_calls=calls,
+                detectable_fold=_detectable_folds(fit, found, number, errors_to_detect)[: usual.size],
+                genes=genes,
             )
         )
         portions = portions + found.portion * (np.abs(shift)[:, None] + TINY)
 
-    steady, moving = per_cell(found.shares), per_cell(closed(np.asarray(portions)))
+    steady, moving = (per_cell(closed(np.asarray(parts)), usual) for parts in (found.shares, portions))
     profiles = [
-        _mixing_back(steady, moving, fractions[own].mean(axis=0), mean * cohort.level)
+        mixing_back(steady, moving, fractions[own].mean(axis=0), mean) * cohort.level[:, None]
         for own, mean in zip(members, means, strict=True)
     ]
     return Outcome(findings, profiles, (fit.trends.estimate / np.log(2), fit.trends.p_values()[0]))
+
+
+def _effects(
+    fit: GeneFit, found: Placement, contrast: int, usual: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each tested unit's expression in the controls and the cases, the error of the difference, and its t."""
+    cohort, shift = fit.cohort, fit.beyond.estimate[:, contrast]
+    sides = np.maximum(np.outer([-1, 1], fit.model.influence[contrast]), 0)
+    middle = np.sqrt((_averaged(sides, cohort.values) + cohort.offset).prod(axis=0)) * cohort.level
+    control, case = (per_cell(parts, usual).T * middle for parts in split_by_side(found, shift))
+    # The error is that of the gene's shift, and that of how much of it the unit holds.
+    variance = found.portion.T**2 * fit.beyond.variance[:, contrast] + found.portion_variance.T * shift**2
+    relative = (np.sqrt(variance) / (found.portion.T * np.abs(shift) + TINY))[: usual.size]
+    return control, case, np.abs(case - control) * relative, np.sign(shift) / relative
+
+
+def _detectable_folds(fit: GeneFit, found: Placement, contrast: int, errors_to_detect: float) -> np.ndarray:
+    """For each unit and gene, the fold change in that unit alone which would be found and placed."""
+    needed = np.maximum(errors_to_detect, found.least_t.T) * np.sqrt(fit.beyond.variance[:, contrast])
+    return 1 + np.expm1(np.where(needed < _OUT_OF_REACH, needed, np.inf)) / found.shares.T
 
 
 def _averaged(weights: np.ndarray | sparse.sparray, values: np.ndarray) -> np.ndarray:
@@ -118,23 +119,3 @@ def _false_discovery_rates(errors: np.ndarray) -> np.ndarray:
     rates = np.minimum.accumulate(np.where(last, rates, 1)[..., ::-1], axis=-1)[..., ::-1]
     np.put_along_axis(ordered, order, rates, axis=-1)
     return ordered
-
-
-def _split(found: Placement, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each unit's part of a gene in the controls and in the cases, at the usual composition."""
-    size = np.abs(shift)[:, None]
-    gained = -np.expm1(-size)
-    # The fitted shares lie midway between those of the lower side and of the higher.
-    low = closed(np.maximum((2 * found.shares - gained * found.portion) / (2 - gained), found.shares / 3))
-    low, high = np.exp(-size / 2) * low, np.exp(-size / 2) * (low + found.portion * np.expm1(size))
-    return np.where(shift[:, None] > 0, low, high), np.where(shift[:, None] > 0, high, low)
-
-
-def _mixing_back(
-    steady: np.ndarray, moving: np.ndarray, fractions: np.ndarray, bulk: np.ndarray
-) -> np.ndarray:
-    """A group's profiles, which its ``fractions`` mix into its ``bulk`` up to one factor for all genes."""
-    mixed = steady @ fractions
-    excess = bulk / (np.median(bulk / mixed) or 1) - mixed
-    profiles = np.maximum(steady + moving * (excess / (moving @ fractions))[:, None], _LEAST_LEFT * steady)
-    return profiles * ((mixed + excess) / (profiles @ fractions))[:, None]
