@@ -236,7 +236,7 @@ def hidden(data: Data, repeats: int = 3) -> None:
     show("False calls in white cells", table.groupby(["platform", "added"], sort=False).mean())
 
 
-def other_shares(data: Data, basis: Any, sizes: tuple[int, ...] = (12, 30)) -> Iterator[Study]:
+def other_shares(data: Data, basis: Any, sizes: tuple[int, ...] = (12, 30, 60)) -> Iterator[Study]:
     """Linsley's sorted cells, drawn at random. The cases only have far more neutrophils."""
     X, sheet = data.expression("references/linsley"), data.table("references/linsley/samples.tsv")
     types = sheet.lineage_model_labelled[~sheet.group.isin(["Sepsis", "MS posttreatment"])].dropna()

@@ -20,7 +20,7 @@ def fit_amounts(
     rough: np.ndarray,
     doubt: np.ndarray,
 ) -> np.ndarray:
-    """The amounts near ``rough`` whose mixture best gives each sample's ``logs``, at any depth.
+    """The amounts near ``rough`` whose mixture best gives each sample's ``logs``. Their scale is free.
 
     Parameters
     ----------
@@ -39,16 +39,17 @@ def fit_amounts(
         amounts = rough * np.exp(moved)
         mixed = amounts @ profiles.T
         misses = logs - np.log(mixed)
-        misses -= (weights * misses).sum(axis=1, keepdims=True) / (weights.sum(axis=1, keepdims=True) + TINY)
+        scale = (weights * misses).sum(axis=1, keepdims=True) / (weights.sum(axis=1, keepdims=True) + TINY)
+        misses -= scale
         weights = measured * (_WORTH * (_TAIL_DF + 1)) / (_TAIL_DF * noise + misses**2)
-        # The equations for the log amounts, less what the depth can take up.
+        # The equations for the log amounts, less what the scale can take up.
         gram = weighted_products(weights / mixed**2, profiles) * amounts[:, None] * amounts[..., None]
         pull, sums = ((part / mixed) @ profiles * amounts for part in (weights * misses, weights))
         means = sums / (weights.sum(axis=1, keepdims=True) + TINY)
         gram += np.diag(1 / doubt**2) - sums[:, None] * means[..., None]
         pull -= means * pull.sum(axis=1, keepdims=True) + moved / doubt**2
         moved += np.linalg.solve(gram, pull[..., None])[..., 0].clip(-1, 1)
-    return rough * np.exp(moved)
+    return rough * np.exp(moved + scale)
 
 
 def smooth_fractions(values: np.ndarray, given: np.ndarray) -> np.ndarray:

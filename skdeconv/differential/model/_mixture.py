@@ -1,4 +1,4 @@
-"""Each source's share of each sample's RNA, and of each gene. This is the one place that finds them."""
+"""Each source's amount in each sample, and its share of each gene. This is the one place that finds them."""
 
 import warnings
 from dataclasses import dataclass
@@ -81,8 +81,9 @@ class Mixture:
             misses = logs - np.log(amounts @ profiles.T)
             centre = np.nanmean(misses, axis=0)
             noise = np.nanvar(misses - np.nanmedian(misses - centre, axis=1)[:, None], axis=0)
-            found = fit_amounts(logs - centre, profiles, noise + _LEAST_VARIANCE, rough, doubt)
-            amounts = _with_background(closed(found[:, :-1]))
+            found = fit_amounts(logs - centre, profiles, noise + _LEAST_VARIANCE, rough, doubt)[:, :-1]
+            # Depth follows composition, so the genes are linear only in amounts that keep their own scale.
+            amounts = _with_background(found / found.sum(axis=1).mean())
         return amounts
 
     def marks(self, cohort: Cohort) -> np.ndarray:
