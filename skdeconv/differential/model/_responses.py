@@ -11,11 +11,12 @@ from scipy.linalg import orth
 from skdeconv._solvers.guards import NEGLIGIBLE, TINY
 from skdeconv._solvers.linear import LinearModel
 from skdeconv.differential.model._changes import GeneFit
+from skdeconv.differential.model._mixture import closed
 
 _CLEAR = 4.0  # the t of a clear change
 _UNKNOWN_CELL = 0.15  # the excess of one direction times the responses' variance, at even odds
 _MOST_EXCESS = 12
-_MATERIAL, _STRAY = 0.02, 0.65  # a change in a share of the RNA; correlation times separation at even odds
+_MATERIAL, _STRAY = 0.02, 0.4  # a change in a share of the RNA; correlation times separation at even odds
 
 
 class Responses(NamedTuple):
@@ -45,13 +46,13 @@ def judge_responses(
     weights = shift / fit.sampling[changed, contrast]
     responses = weights @ residuals / (weights @ shift)
     by_chance = 1 / (influence @ influence * (weights @ shift))
-    unpredicted = _unpredicted(model, influence, responses, fit.amounts @ given.T, fit.noise[changed])
+    shares, given = closed(fit.amounts[:, :-1]), given[:, :-1]
+    unpredicted = _unpredicted(model, influence, responses, shares @ given.T, fit.noise[changed])
     spread, uneven = (max(variance - by_chance, 0) for variance in (responses.var(), unpredicted))
-    others = fit.amounts[:, :-1][:, ~given[:, :-1].any(axis=0)]
     return Responses(
         uneven,
         _unknown_cell(fit.beyond.t[:, contrast], min(spread, uneven)),
-        _stray_source(model, influence, responses, others),
+        _stray_source(model, influence, responses, shares[:, ~given.any(axis=0)]),
     )
 
 
