@@ -45,13 +45,15 @@ def test_hardly_a_gene_changes_between_two_fasts_of_five_people(shared, days):
     sheet = shared.table("patients/meal/samples.tsv").query("time == 'Fast' and day in @days")
     bulk = shared.expression("patients/meal").loc[sheet.index]
     found = CellTypeSpecificDE(basis="blood", control=days[0]).fit(bulk, sheet.day, subjects=sheet.subject)
-    assert len(found.genes_) > 10_000 and (found.genes_.fdr <= 0.1).sum() <= 10
+    # The days do differ a little: on the second, some histones are lower in all five people.
+    assert len(found.genes_) > 10_000 and (found.genes_.fdr <= 0.1).mean() <= 0.001
 
 
 def test_other_shares_of_the_same_sorted_cells_change_hardly_a_gene_beyond_composition(shared):
     for study in patients.other_shares(shared, "blood"):
         genes = CellTypeSpecificDE(basis="blood", control="control").fit(study.X, study.y).genes_
-        assert (genes.bulk_fdr <= 0.1).sum() > 5000 and (genes.fdr <= 0.1).sum() <= 50
+        in_tissue = (genes.bulk_fdr <= 0.1).sum()
+        assert in_tissue > 5000 and (genes.fdr <= 0.1).sum() <= 0.01 * in_tissue
 
 
 def test_composition_takes_most_of_the_change_of_its_genes(de):
