@@ -227,13 +227,14 @@ def added_cells(data: Data, repeats: int) -> Iterator[tuple[tuple[str, str], Stu
                 yield (platform, name), blood_study(mixed, is_case)
 
 
-def hidden(data: Data, repeats: int = 3) -> None:
+def hidden(data: Data, repeats: int = 10) -> None:
     rows = [
         (*key, *(np.count_nonzero(signs(study, method)) for method in METHODS))
         for key, study in added_cells(data, repeats)
     ]
     table = pd.DataFrame(rows, columns=["platform", "added", *METHODS])
-    show("False calls in white cells", table.groupby(["platform", "added"], sort=False).mean())
+    found = table.groupby(["platform", "added"], sort=False).agg(["mean", "max"])
+    show("False calls in white cells", found)
 
 
 def other_shares(data: Data, basis: Any, sizes: tuple[int, ...] = (12, 30, 60)) -> Iterator[Study]:

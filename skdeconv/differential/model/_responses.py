@@ -16,7 +16,7 @@ from skdeconv.differential.model._mixture import closed
 _CLEAR = 4.0  # the t of a clear change
 _UNKNOWN_CELL = 0.15  # the excess of one direction times the responses' variance, at even odds
 _MOST_EXCESS = 12
-_MATERIAL, _STRAY = 0.02, 0.4  # a change in a share of the RNA; correlation times separation at even odds
+_MATERIAL, _STRAY = 0.02, 0.55  # a change in a share of the RNA; correlation times separation at even odds
 
 
 class Responses(NamedTuple):
@@ -87,7 +87,6 @@ def _stray_source(
     within, moved = model.unexplained(amounts), influence @ amounts
     lengths = np.linalg.norm(responses) * np.linalg.norm(within, axis=0)
     correlation = np.sign(moved) * (responses @ within) / (lengths + TINY)
-    beyond_chance = np.maximum(correlation - (len(within) - model.design.shape[1]) ** -0.5, 0)
     apart = np.abs(moved) / (within.std(axis=0) + NEGLIGIBLE) * np.minimum(np.abs(moved) / _MATERIAL, 1)
-    odds = (np.max(beyond_chance * apart, initial=0) / _STRAY) ** 8
+    odds = (np.max(correlation * apart, initial=0) / _STRAY) ** 8
     return float(odds / (1 + odds))
