@@ -48,8 +48,8 @@ WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {
 
 def quiet_studies(data: Data) -> Iterator[tuple[str, Study]]:
     """Real blood in which no white cell changed. The added cells and the RNA's quality are simulated."""
-    for (platform, cells), study in patients.added_cells(data, repeats=1):
-        if platform == "arrays" or cells == "platelets":
+    for (platform, _), study in patients.added_cells(data, repeats=2):
+        if platform == "RNA-seq":
             yield "added cells", study
     covid, rng = patients.covid_study(data), np.random.default_rng(1000)
     healthy = covid.X[covid.y == "control"]
@@ -71,6 +71,7 @@ def rows(data: Data | None = None) -> pd.DataFrame:
         "Pankla": list(patients.pankla(data, basis)),
         "Liu": list(patients.in_own_shares(data, "liu", basis)),
     }
+    covid = patients.covid_study(data)
     uneven = Design(response_spread=0.6, changed=("Monocyte",), share_up=1)
     designs = Design(), Design(sizes=(10, 10)), Design(sizes=(100, 100)), Design(error=0.4), uneven
     simulated = [simulate(*reference, design, 1000) for design in designs]
@@ -83,6 +84,9 @@ def rows(data: Data | None = None) -> pd.DataFrame:
                     patients.count_confirmed(patients.signs(s, "default", basis), t) for s, t in studies
                 )
                 row[name] = "{confirmed} / {calls}".format(**pd.concat(counts).sum())
+            row["not expressed"] = patients.count_impossible(
+                patients.signs(covid, "default", basis), *reference
+            )
             true, false = np.sum([tally(study, "default") for study in simulated], axis=0)
             row["simulated, no basis"] = f"{true} / {true + false}"
             for name, study in quiet:

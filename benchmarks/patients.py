@@ -188,20 +188,25 @@ def covid_study(data: Data) -> Study:
     return blood_study(X, data.table("patients/covid/samples.tsv").group[X.index] == "COVID")
 
 
-def expressible(data: Data) -> None:
+def count_impossible(called: pd.DataFrame, cells: pd.DataFrame, types: pd.Series) -> int:
     """Calls in a type whose sorted cells never reach a twentieth of the gene's level in the highest type."""
-    cells, types = data.reference("linsley")
     by_type = as_shares(cells).groupby(types)
     silent = (by_type.max() < by_type.mean().max() / 20).T
-    basis = without_linsley(data)
+    return np.count_nonzero(
+        called * silent.reindex(index=called.index, columns=called.columns, fill_value=False)
+    )
+
+
+def expressible(data: Data) -> None:
+    basis, reference = without_linsley(data), data.reference("linsley")
     sepsis = data.expression("patients/sepsis")
     is_case = data.table("patients/sepsis/samples.tsv").group[sepsis.index] == "Sepsis"
     rows = {}
     for name, study in [("COVID-19", covid_study(data)), ("Sepsis", blood_study(sepsis, is_case))]:
         for method in METHODS:
             called = signs(study, method, basis) != 0
-            wrong = called & silent.reindex(index=called.index, columns=called.columns, fill_value=False)
-            rows[name, method] = {"calls": called.sum().sum(), "not expressed there": wrong.sum().sum()}
+            wrong = count_impossible(called, *reference)
+            rows[name, method] = {"calls": called.sum().sum(), "not expressed there": wrong}
     show("Calls in white cells that cannot express the gene", pd.DataFrame(rows).T)
 
 

@@ -1,5 +1,7 @@
 """The default test on real patients, against what is known of their cells."""
 
+from itertools import islice
+
 import numpy as np
 import pandas as pd
 import patients
@@ -122,3 +124,9 @@ def test_added_cells_make_hardly_a_call_in_the_white_cells_of_sequenced_blood(
     found = CellTypeSpecificDE(basis=basis).fit(mixed, is_case, proportions=fractions)
     assert (found.genes_.bulk_fdr <= 0.1).sum() > 100
     assert found.results_.query("fdr <= 0.1").cell_type.isin(WHITE).sum() <= 3
+
+
+def test_platelets_with_a_wrong_profile_are_not_taken_for_a_change_in_white_cells(shared):
+    for (_, added), study in islice(patients.added_cells(shared, repeats=5), 5):
+        assert added == "platelets"
+        assert np.count_nonzero(patients.signs(study, "default")) <= 3
