@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any
 from unittest import mock
 
@@ -15,6 +16,12 @@ from discovery import tally
 from skdeconv._solvers import moderation
 from skdeconv.differential import _estimator
 from skdeconv.differential.model import _changes, _mixture, _placement, _responses, _test
+
+
+def without_slopes(*arguments: Any, slopes: Any = _placement._slopes) -> Any:
+    evidence, responses = slopes(*arguments)
+    return np.zeros_like(evidence), responses
+
 
 # Each correction, and the settings that take it out.
 WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {
@@ -34,8 +41,7 @@ WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {
     "a noisy gene's own variance": (moderation, {"_CREDIBLE": 0.0}),
     "the negligible change": (_changes, {"_NEGLIGIBLE": 0.0}),
     "composition that leaks": (_changes, {"_LEAK": 0.0}),
-    "slopes along the fractions": (_placement, {"_SHOWN": 0.0}),
-    "flattening those slopes": (_placement, {"_SHOWN": 1.0}),
+    "slopes along the fractions": (_placement, {"_slopes": without_slopes}),
     "distrust of uneven responses": (_responses, {"_unpredicted": lambda *_: 0.0}),
     "learning the types' weights": (_placement, {"_EM_STEPS": 0}),
     "a type's part in a broad change": (_placement, {"_TELLING": 1e-3}),
@@ -60,6 +66,10 @@ def quiet_studies(data: Data) -> Iterator[tuple[str, Study]]:
     sheet = data.table("patients/meal/samples.tsv").query("time == 'Fast' and day != 'D3'")
     fasts = patients.blood_study(data.expression("patients/meal").loc[sheet.index], sheet.day == "D2")
     yield "two fasts", replace(fasts, extras={"subjects": sheet.subject})
+    cohort = data.cohort("sdy420")[0]
+    for seed, n_controls in product(range(1000, 1005), (3, 55)):
+        some = cohort.sample(n_controls + 3, random_state=seed)
+        yield "three random cases", patients.blood_study(some, np.arange(len(some)) >= n_controls)
 
 
 def rows(data: Data | None = None) -> pd.DataFrame:
