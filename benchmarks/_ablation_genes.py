@@ -13,7 +13,6 @@ from _cohorts import Design, Study, simulate
 from _data import Data
 from discovery import tally
 
-from skdeconv._solvers import moderation
 from skdeconv.differential import _estimator
 from skdeconv.differential.model import _changes, _mixture, _placement, _responses, _test
 
@@ -38,7 +37,6 @@ WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {
     "doubt of those trends": (_changes, {"_TREND_LEAK": 0.0}),
     "centring on each source's genes": (_changes, {"_CENTRING": 1e9}),
     "a small group's own noise": (_changes, {"_welch_factor": lambda *_: 1}),
-    "a noisy gene's own variance": (moderation, {"_CREDIBLE": 0.0}),
     "the negligible change": (_changes, {"_NEGLIGIBLE": 0.0}),
     "composition that leaks": (_changes, {"_LEAK": 0.0}),
     "slopes along the fractions": (_placement, {"_slopes": without_slopes}),

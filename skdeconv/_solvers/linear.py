@@ -21,8 +21,9 @@ class Solution(NamedTuple):
     between : ndarray of shape (n_genes, n_tested)
         The part of each variance that comes from differences between subjects.
     slopes : ndarray of shape (n_genes, n_penalised)
-    spent : ndarray of shape (n_genes,)
-        The degrees of freedom that the slopes and the missing values took.
+    spent : ndarray of shape (n_genes, 2)
+        The degrees of freedom that the slopes and the missing values took from the mean of the squares below,
+        and from their variance. These differ, since a ridge takes only a part of each direction.
     residuals : ndarray of shape (n_genes, n_samples)
         They are 0 where a value is missing.
     squares : ndarray of shape (n_genes, 2)
@@ -93,13 +94,14 @@ class LinearModel:
         strata = zip(self.strata(residuals), self._spans, strict=True)
         return np.transpose([((part - part @ span @ span.T) ** 2).sum(axis=1) for part, span in strata])
 
-    def noise(
-        self, squares: np.ndarray, spent: np.ndarray, level: np.ndarray | None = None, *, robust: bool = False
-    ) -> np.ndarray:
+    def noise(self, squares: np.ndarray, spent: np.ndarray, level: np.ndarray | None = None) -> np.ndarray:
         """Each gene's noise, moderated by that of the genes near its ``level``, as in `shrink_variances`."""
-        left = np.maximum(1 - spent / (self.df_within + self.df_between), _LEAST_LEFT)
+        of_mean, of_variance = 1 - spent.T / (self.df_within + self.df_between)
+        left = np.maximum(of_mean, _LEAST_LEFT)
+        # Satterthwaite's scaling. Without it all genes seem to share one variance in a small study.
+        scale = left / np.maximum(of_variance, left**2)
         strata = zip(squares.T, (self.df_within, self.df_between), strict=True)
-        found = [shrink_variances(own, df * left, level, robust=robust) for own, df in strata if df > 0]
+        found = [shrink_variances(own * scale, df * left * scale, level) for own, df in strata if df > 0]
         (within, df_within), (between, df_between) = found[0], found[-1]
         return np.column_stack([within + NEGLIGIBLE, between + NEGLIGIBLE, df_within, df_between])
 
@@ -148,12 +150,14 @@ class LinearModel:
             between = (self._sums(pulls) ** 2 / self.sizes).sum(axis=2) / (pulls**2).sum(axis=2)
         residuals = (columns[:, size] - (fitted[:, None, :, 0] @ columns[:, :size])[:, 0]) * measured
         unbiased = residuals**2 / self._left_of_samples
+        kept = covariance[:, ridge, ridge] * precision[:, None]  # of each ridge's direction, in the residuals
+        traces = np.column_stack([np.einsum("gii->g", kept), np.einsum("gij,gji->g", kept, kept)])
         return Solution(
             fitted[:, :n_tested, 0],
             variances[:, :n_tested],
             between,
             fitted[:, ridge, 0],
-            (~measured).sum(axis=1) + (1 - precision * variances[:, ridge]).sum(axis=1),
+            (~measured).sum(axis=1, keepdims=True) + n_penalised - traces,
             residuals,
             self.squares(residuals),
             unbiased @ self.deciders.T / (unbiased.mean(axis=1, keepdims=True) + TINY),

@@ -2,20 +2,15 @@
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import chdtri, digamma, polygamma
+from scipy.special import digamma, polygamma
 from scipy.stats import rankdata
 
 _LEAST_VARIANCE = 1e-5  # of the median: limma's floor, which keeps a variance of 0 out of the logs
-_CREDIBLE = 0.01  # the chance of such residuals
 _GENES_FOR_A_TERM, _DEGREE = 50, 3  # of the polynomial that follows the level
 
 
 def shrink_variances(
-    squares: np.ndarray,
-    df: np.ndarray | float,
-    level: np.ndarray | None = None,
-    *,
-    robust: bool = False,
+    squares: np.ndarray, df: np.ndarray | float, level: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Posterior variances under an inverse chi-square prior that is fitted to all genes.
 
@@ -27,8 +22,6 @@ def shrink_variances(
         Their degrees of freedom, above 0.
     level : ndarray of shape (n_genes,), optional
         If it is given, the prior's scale follows a smooth function of its ranks.
-    robust : bool, default=False
-        Whether to keep each variance above the least that the gene's own residuals make credible.
 
     Returns
     -------
@@ -41,8 +34,6 @@ def shrink_variances(
     if squares.size == 1:
         return floored, df
 
-    least = squares / chdtri(df, _CREDIBLE) if robust else 0
-
     # Match the mean and variance of the log variances to those of a scaled F distribution.
     logs = np.log(floored) - digamma(df / 2) + np.log(df / 2)
     powers = np.ones((squares.size, 1))
@@ -52,9 +43,7 @@ def shrink_variances(
     excess = np.var(logs - trend, ddof=powers.shape[1]) - polygamma(1, df / 2).mean()
     if excess <= 1e-9:  # the genes differ no more than chance makes them
         shape = np.exp(trend)
-        return np.maximum(shape * np.mean(floored / shape), least), np.full(df.shape, df.sum())
+        return shape * np.mean(floored / shape), np.full(df.shape, df.sum())
     prior_df = 2 * brentq(lambda half: polygamma(1, half) - excess, 1e-6, 1e10)
     prior = np.exp(trend + digamma(prior_df / 2) - np.log(prior_df / 2))
-    return np.maximum((squares + prior_df * prior) / (df + prior_df), least), np.minimum(
-        df + prior_df, df.sum()
-    )
+    return (squares + prior_df * prior) / (df + prior_df), np.minimum(df + prior_df, df.sum())

@@ -218,7 +218,7 @@ def _regression(values: np.ndarray, plan: Plan, number: int) -> dict[str, Any]:
         return row
     target = merging @ values[measured]
     unit = np.ptp(target) or 1
-    noise = model.noise(model.squares(target[None] / unit), np.zeros(1))
+    noise = model.noise(model.squares(target[None] / unit), np.zeros((1, 2)))
     white = model.whiten(np.vstack([model.design.T, target])[None], noise)
     design, target = white[0, :-1].T, white[0, -1]
     solver = np.linalg.pinv(design)

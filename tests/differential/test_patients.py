@@ -47,8 +47,16 @@ def test_hardly_a_gene_changes_between_two_fasts_of_five_people(shared, days):
     sheet = shared.table("patients/meal/samples.tsv").query("time == 'Fast' and day in @days")
     bulk = shared.expression("patients/meal").loc[sheet.index]
     found = CellTypeSpecificDE(basis="blood", control=days[0]).fit(bulk, sheet.day, subjects=sheet.subject)
-    # The days do differ a little: on the second, some histones are lower in all five people.
-    assert len(found.genes_) > 10_000 and (found.genes_.fdr <= 0.1).mean() <= 0.001
+    assert len(found.genes_) > 10_000 and (found.genes_.fdr <= 0.1).sum() <= 10
+
+
+def test_three_random_people_against_three_seldom_differ_beyond_composition(shared):
+    cohort = shared.cohort("sdy420")[0]
+    fits = (
+        CellTypeSpecificDE(basis="blood").fit(cohort.sample(6, random_state=seed), np.arange(6) >= 3)
+        for seed in range(20)
+    )
+    assert sum((found.genes_.fdr <= 0.1).any() for found in fits) <= 5  # 2 are expected, and 5 by chance
 
 
 def test_other_shares_of_the_same_sorted_cells_change_hardly_a_gene_beyond_composition(shared):

@@ -2,10 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy.stats import chi2
 
 from skdeconv._solvers.linear import LinearModel
-from skdeconv._solvers.moderation import shrink_variances
 
 
 @pytest.mark.parametrize("gaps", [False, True])
@@ -26,10 +24,19 @@ def test_effects_and_variances_are_those_of_the_closed_form(subjects, gaps):
     expected = inverse @ weighted @ response[kept]
     np.testing.assert_allclose([*found.effects[0], *found.slopes[0]], expected[[0, 2, 3]], rtol=1e-6)
     assert found.variances[0, 0] == pytest.approx(inverse[0, 0])
+    leaving = np.eye(len(columns)) - columns @ inverse @ weighted
+    traces = np.trace(leaving), np.trace(leaving @ leaving)
+    np.testing.assert_allclose(12 - 2 - found.spent[0], traces, rtol=1e-6)
 
 
-def test_a_gene_far_noisier_than_the_rest_is_not_moderated_down_to_them():
-    squares = np.append(np.random.default_rng(0).chisquare(3, 2000), 300)
-    plain, robust = (shrink_variances(squares, 3, robust=robust)[0] for robust in (False, True))
-    assert plain[-1] < 10 < robust[-1] == pytest.approx(300 / chi2.ppf(0.99, 3))
-    assert np.mean(robust != plain) < 0.02
+def test_a_ridge_does_not_make_the_genes_seem_to_share_one_variance():
+    rng, n_genes, prior_df = np.random.default_rng(0), 20_000, 6
+    variances = prior_df / rng.chisquare(prior_df, n_genes)
+    model = LinearModel(np.arange(6)[:, None] // 3, np.full((6, 1), 6**-0.5), np.arange(6))
+    penalised = rng.normal(size=(n_genes, 8, 6)) * 0.35 * np.sqrt(variances)[:, None, None]
+    response = rng.normal(size=(n_genes, 1, 8)) @ penalised
+    response += rng.normal(size=response.shape) * np.sqrt(variances)[:, None, None]
+    found = model.solve([penalised, response], np.ones((n_genes, 8)), np.tile(variances, (4, 1)).T)
+    noise = model.noise(found.squares, found.spent)
+    assert found.spent[:, 0].mean() > 1
+    assert np.mean(noise[:, 3]) == pytest.approx(prior_df + 4, abs=1.5)

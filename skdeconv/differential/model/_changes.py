@@ -126,9 +126,9 @@ class GeneFit:
     def _step(self, work: Callable[[np.ndarray], Solution]) -> tuple[Shifts, np.ndarray]:
         """Solve all genes, and update their noise and profiles. Their residuals are too large to keep."""
         found = self.solve(lambda genes: work(genes)._replace(residuals=np.empty(0)), self.genes)
-        assumed, mixed = self.noise, found.slopes.size > 0
-        self.noise = self.model.noise(found.squares, found.spent, self.cohort.level, robust=mixed)
-        if mixed:
+        assumed = self.noise
+        self.noise = self.model.noise(found.squares, found.spent, self.cohort.level)
+        if found.slopes.size:
             step = found.slopes - np.log(self.profiles / self._prior)
             self.profiles = self.profiles * np.maximum(1 + step, _LEAST_KEPT)  # the mixture is linear in them
         return Shifts(found.effects, *errors(found, assumed, self.noise)), found.deciding
