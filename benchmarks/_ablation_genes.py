@@ -16,12 +16,6 @@ from discovery import tally
 from skdeconv.differential import _estimator
 from skdeconv.differential.model import _changes, _mixture, _placement, _responses, _test
 
-
-def without_slopes(*arguments: Any, slopes: Any = _placement._slopes) -> Any:
-    evidence, responses = slopes(*arguments)
-    return np.zeros_like(evidence), responses
-
-
 # Each correction, and the settings that take it out.
 WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {
     "nothing": (_changes, {"_LEAK": _changes._LEAK}),
@@ -39,7 +33,8 @@ WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {
     "a small group's own noise": (_changes, {"_welch_factor": lambda *_: 1}),
     "the negligible change": (_changes, {"_NEGLIGIBLE": 0.0}),
     "composition that leaks": (_changes, {"_LEAK": 0.0}),
-    "slopes along the fractions": (_placement, {"_slopes": without_slopes}),
+    "slopes along the fractions": (_placement, {"_SHOWN": 0.0}),
+    "flattening those slopes": (_placement, {"_SHOWN": 1.0}),
     "distrust of uneven responses": (_responses, {"_unpredicted": lambda *_: 0.0}),
     "learning the types' weights": (_placement, {"_EM_STEPS": 0}),
     "a type's part in a broad change": (_placement, {"_TELLING": 1e-3}),

@@ -16,6 +16,7 @@ _POSSIBLY_CHANGED = 0.5  # that of the genes whose slopes are fitted
 _BROAD = 3.0  # with a basis, the prior weight of a change in all; a unit alone has its squared share
 _TELLING, _MOST_T = 1.1, 6.0  # the weight times t squared at which a unit has even odds in a broad change
 _LEAST_LEVEL = 1 / 3  # of the tissue's level of a gene, which a type must have
+_SHOWN = 0.8  # of a slope along the amounts, since their errors flatten it
 _UNEVEN = 0.015  # the variance of the responses at which the genes teach no more than the prior does
 _EM_STEPS = 50
 _ERRORS_TO_PLACE = 2.5
@@ -108,7 +109,7 @@ def _slopes(
 
     def regress(block: np.ndarray) -> Solution:
         shares, size = units @ fit.shares(block), 2 * np.tanh(shift[block, None, None] / 2)
-        return fit.regress(block, size * side * (shares / shares.mean(axis=2, keepdims=True) - 1))
+        return fit.regress(block, _SHOWN * size * side * (shares / shares.mean(axis=2, keepdims=True) - 1))
 
     found, df = fit.solve(regress, genes), fit.beyond.df[genes, contrast, None]
     gain = 2 * found.products[:, 0, 1:] - np.einsum("gii->gi", found.products)[:, 1:]
