@@ -40,6 +40,7 @@ from skdeconv.differential.model import (
     gene_traits,
     learn_mixture,
     make_sources,
+    one_read,
     trend_table,
 )
 from skdeconv.exceptions import DataWarning, DesignError, InputError, Remedy
@@ -265,7 +266,8 @@ class CellTypeSpecificDE(CalledGenesMixin, FractionsMixin, ExpressionMixin, Tran
             refuse_flat_samples(values, modelled.index)
         if subjects is None and not cssam:
             plan = with_lanes_merged(plan, values)
-        values, genes = self._choose_genes(values, plan)
+        step = one_read(values)
+        values, genes = self._choose_genes(values, plan, step)
         self._remember(plan)
         meanings = {name: meanings[name] for name in modelled}
         sources = make_sources(None if cssam else self.basis_, meanings, genes, fractions.columns.name)
@@ -276,7 +278,7 @@ class CellTypeSpecificDE(CalledGenesMixin, FractionsMixin, ExpressionMixin, Tran
             "n_jobs": self.n_jobs,
         }
         with threadpool_limits(1, "blas"):  # the work is many small products, shared out by n_jobs
-            cohort = Cohort(values.copy() if cssam else values)
+            cohort = Cohort(values.copy() if cssam else values, step)
             self.depths_ = pd.Series(cohort.depth, modelled.index, name="depth")
             if cssam:
                 self.sources_ = self.proportions_ = fractions
@@ -343,9 +345,9 @@ class CellTypeSpecificDE(CalledGenesMixin, FractionsMixin, ExpressionMixin, Tran
         absent = (fractions <= DETECTED).all()
         return fractions.drop(columns=[name for name in self.excluded_ if cssam or absent[name]])
 
-    def _choose_genes(self, values: np.ndarray, plan: Plan) -> tuple[np.ndarray, pd.Index]:
+    def _choose_genes(self, values: np.ndarray, plan: Plan, step: float) -> tuple[np.ndarray, pd.Index]:
         """Set ``excluded_genes_``, and return the values and the names of the others."""
-        reasons = untestable_genes(values, plan, cssam=self.method == "cssam")
+        reasons = untestable_genes(values, plan, step, cssam=self.method == "cssam")
         kept, genes = reasons == "", fitted_genes(self)
         self.excluded_genes_ = dict(zip(genes[~kept], reasons[~kept], strict=True))
         return values if kept.all() else values.compress(kept, axis=1), genes[kept]

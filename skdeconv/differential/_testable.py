@@ -53,8 +53,8 @@ def check_samples(X: np.ndarray, samples: pd.Index) -> None:
         raise InputError(f"The samples {listing(samples[empty])} hold only zeros or NaN. Drop them.")
 
 
-def untestable_genes(X: np.ndarray, plan: Plan, *, cssam: bool) -> np.ndarray:
-    """For each gene, why it cannot be tested, or an empty text."""
+def untestable_genes(X: np.ndarray, plan: Plan, step: float, *, cssam: bool) -> np.ndarray:
+    """For each gene, why it cannot be tested, or an empty text. ``step`` is what a read is worth."""
     reasons, missing = np.full(X.shape[1], "", dtype=object), np.isnan(X)
     varied = np.minimum((np.fmin.reduce(X) < X).sum(axis=0), (np.fmax.reduce(X) > X).sum(axis=0))
     if not cssam:
@@ -62,8 +62,8 @@ def untestable_genes(X: np.ndarray, plan: Plan, *, cssam: bool) -> np.ndarray:
         highest = np.max(
             [np.nansum(X[rows], axis=0) / max(rows.sum(), 1) for rows in map(plan.of, plan.groups)], axis=0
         )
-        step = np.min(X, where=X > 0, initial=np.inf) if (X == 0).any() else 0
-        reasons[highest < min(_FEWEST_READS * step, np.median(highest))] = "hardly any reads in any group"
+        typical = np.median(highest[highest > 0]) if highest.any() else 0
+        reasons[highest < min(_FEWEST_READS * step, typical)] = "hardly any reads in any group"
         reasons[varied < max(2, min(plan.sizes().values()) // 4)] = (
             "zero or the same in all but a few samples"
         )

@@ -13,7 +13,7 @@ from skdeconv._expression import Expression, ExpressionMixin, fitted_columns, li
 from skdeconv._solvers.guards import TINY
 from skdeconv.differential._called import fitted_genes, names_out
 from skdeconv.differential._fractions import FractionsMixin
-from skdeconv.differential.model import Cohort, depths, learn_mixture, make_sources
+from skdeconv.differential.model import Cohort, depths, learn_mixture, make_sources, one_read
 from skdeconv.exceptions import DataWarning, DesignError, Remedy
 
 _LEAST_RNA, _LEAST_OF_A_GENE = 0.08, 0.5  # with less, the plain bulk follows people's own cells as well
@@ -161,7 +161,7 @@ class CellTypeExpression(FractionsMixin, ExpressionMixin, TransformerMixin, Base
         chosen = np.isin(np.arange(len(fractions)), rows)
         values = np.vstack(list(expression.map_blocks(lambda block, own: block[chosen[own]])))
         self._columns = np.flatnonzero((values > 0).any(axis=0))
-        cohort, genes = Cohort(values[:, self._columns]), fitted_genes(self)
+        cohort, genes = Cohort(values[:, self._columns], one_read(values)), fitted_genes(self)
         sources = make_sources(basis, meanings, genes[self._columns], fractions.columns.name)
         if self.cell_type in sources.units.index:
             members = sources.units.loc[self.cell_type].to_numpy()

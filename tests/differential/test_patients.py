@@ -59,6 +59,17 @@ def test_three_random_people_against_three_seldom_differ_beyond_composition(shar
     assert sum((found.genes_.fdr <= 0.1).any() for found in fits) <= 5  # 2 are expected, and 5 by chance
 
 
+@pytest.mark.parametrize("name", ["cmipb", "newman"])
+def test_zeros_beside_small_tpm_are_not_taken_for_large_changes(shared, name):
+    cohort = shared.cohort(name)[0]
+    fits = (
+        CellTypeSpecificDE(basis="blood").fit(cohort.sample(6, random_state=seed), np.arange(6) >= 3)
+        for seed in range(5)
+    )
+    # Random trios do differ in a few genes, such as those of sex.
+    assert np.median([(found.genes_.fdr <= 0.1).sum() for found in fits]) <= 5
+
+
 def test_other_shares_of_the_same_sorted_cells_change_hardly_a_gene_beyond_composition(shared):
     for study in patients.other_shares(shared, "blood"):
         genes = CellTypeSpecificDE(basis="blood", control="control").fit(study.X, study.y).genes_

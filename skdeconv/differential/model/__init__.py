@@ -1,6 +1,6 @@
 """The default model: what each sample's RNA comes from, whether a gene changed, and in which cells."""
 
-from skdeconv.differential.model._cohort import FEWEST_GENES_FOR_DEPTH, Cohort, depths
+from skdeconv.differential.model._cohort import FEWEST_GENES_FOR_DEPTH, Cohort, depths, one_read
 from skdeconv.differential.model._mixture import Mixture, learn_mixture
 from skdeconv.differential.model._sources import Sources, make_sources, match_types
 from skdeconv.differential.model._test import find_changes
@@ -17,5 +17,6 @@ __all__ = [
     "learn_mixture",
     "make_sources",
     "match_types",
+    "one_read",
     "trend_table",
 ]

@@ -1,15 +1,19 @@
 """A cohort as the model reads it: at equal depth, with each gene in units of its own level."""
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 FEWEST_GENES_FOR_DEPTH = 10
 _MOST_GUIDES = 2000
 _MOST_RATIO = 4  # to its level, with which a gene counts towards a sample's depth
 _LEAST_OFFSET = 1e-3  # of a gene's level, if the table has zeros
+_OFTEN_ZERO, _READS_THEN = 0.1, 3  # a count is zero this often at about this mean
 
 
 class Cohort:
     """Takes over the values of (n_samples, n_genes), which may hold NaN, and scales them in place.
+
+    ``step`` is as `one_read` gives it, before any gene is dropped.
 
     Attributes
     ----------
@@ -24,7 +28,7 @@ class Cohort:
         Genes that are often expressed, spread evenly over their levels. Samples are judged by them.
     """
 
-    def __init__(self, values: np.ndarray) -> None:
+    def __init__(self, values: np.ndarray, step: float) -> None:
         positive = values > 0
         often = positive.mean(axis=0)
         candidates = np.flatnonzero((often > 0) & (often >= min(0.5, np.quantile(often, 0.75))))
@@ -38,7 +42,6 @@ class Cohort:
             self.depth = depths(guides / np.nanmean(guides / self.depth[:, None], axis=0))
         self.depth /= self.depth.mean()
 
-        step = np.min(values, where=positive, initial=np.inf) if (values == 0).any() else 0.0
         values /= self.depth[:, None]
         self.level = values.sum(axis=0, where=~np.isnan(values)) / (~np.isnan(values)).sum(axis=0)
         values /= self.level
@@ -48,6 +51,28 @@ class Cohort:
     def logs(self, genes: np.ndarray | slice) -> np.ndarray:
         """The logs of some genes, as (n_genes, n_samples)."""
         return np.log(self.values[:, genes].T + self.offset[genes, None], order="C")
+
+
+def one_read(values: np.ndarray) -> float:
+    """What a read is worth in a table, or 0 if it has no zeros.
+
+    In counts it is the least value. The least TPM is far less, so there it goes by where zeros are common.
+    """
+    n_zeros, n_positive = (values == 0).sum(axis=0), (values > 0).sum(axis=0)
+    if not (n_zeros.any() and n_positive.any()):
+        return 0.0
+    least, seen = np.min(values, where=values > 0, initial=np.inf), n_positive > 0
+    if all(
+        np.allclose(row, np.round(row / least) * least, rtol=0, atol=least / 100, equal_nan=True)
+        for row in values
+    ):
+        return float(least)
+    means = values.sum(axis=0, where=values > 0)[seen] / n_positive[seen]
+    levels, which = np.unique(means, return_inverse=True)
+    zeros, totals = (np.bincount(which, counts[seen]) for counts in (n_zeros, n_zeros + n_positive))
+    often = isotonic_regression(zeros / totals, weights=totals, increasing=False).x >= _OFTEN_ZERO
+    # Zeros among the highest genes stand for values that are missing, and say nothing of reads.
+    return float(max(min(levels[often].max(initial=0), np.quantile(means, 0.75)) / _READS_THEN, least))
 
 
 def depths(ratios: np.ndarray) -> np.ndarray:
