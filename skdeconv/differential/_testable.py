@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from skdeconv._expression import listing
+from skdeconv._solvers.guards import TINY
 from skdeconv.differential._design import Plan
 from skdeconv.differential._fractions import check_distinct
 from skdeconv.differential._groups import FEWEST_IN_A_GROUP
@@ -59,11 +60,14 @@ def untestable_genes(X: np.ndarray, plan: Plan, step: float, *, cssam: bool) -> 
     varied = np.minimum((np.fmin.reduce(X) < X).sum(axis=0), (np.fmax.reduce(X) > X).sum(axis=0))
     if not cssam:
         # Counts near 0 can show no change, and would spoil what the other genes learn of their noise.
-        highest = np.max(
-            [np.nansum(X[rows], axis=0) / max(rows.sum(), 1) for rows in map(plan.of, plan.groups)], axis=0
-        )
+        groups = [rows for rows in map(plan.of, plan.groups) if rows.any()]
+        means = np.array([np.nansum(X[rows], axis=0) / rows.sum() for rows in groups])
+        depths = means.sum(axis=1, keepdims=True)
+        highest = (means * depths.min() / (depths + TINY)).max(
+            axis=0
+        )  # as the shallowest group would read it
         typical = np.median(highest[highest > 0]) if highest.any() else 0
-        reasons[highest < min(_FEWEST_READS * step, typical)] = "hardly any reads in any group"
+        reasons[highest < min(_FEWEST_READS * step, typical)] = "hardly any reads"
         reasons[varied < max(2, min(plan.sizes().values()) // 4)] = (
             "zero or the same in all but a few samples"
         )

@@ -70,6 +70,16 @@ def test_zeros_beside_small_tpm_are_not_taken_for_large_changes(shared, name):
     assert np.median([(found.genes_.fdr <= 0.1).sum() for found in fits]) <= 5
 
 
+def test_a_group_with_a_thirtieth_of_the_reads_differs_in_hardly_a_gene(covid):
+    bulk, groups = covid
+    counts = bulk[groups == "healthy"].round().astype(int)
+    rng = np.random.default_rng(0)
+    is_case = rng.permutation(len(counts)) % 2 == 1
+    counts[is_case] = rng.binomial(counts[is_case], 1 / 30)
+    genes = CellTypeSpecificDE(basis="blood").fit(counts, is_case).genes_
+    assert len(genes) > 7000 and (genes[["bulk_fdr", "fdr"]] <= 0.1).sum().max() <= 5
+
+
 def test_other_shares_of_the_same_sorted_cells_change_hardly_a_gene_beyond_composition(shared):
     for study in patients.other_shares(shared, "blood"):
         genes = CellTypeSpecificDE(basis="blood", control="control").fit(study.X, study.y).genes_

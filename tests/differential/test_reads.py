@@ -39,4 +39,4 @@ def test_genes_with_hardly_a_read_are_left_out_however_many_others_have_none():
     X = X.assign(faint=rng.poisson(0.5, len(X)))
     X = X.reindex(columns=[*X, *(f"silent {i}" for i in range(2 * X.shape[1]))], fill_value=0)
     de = CellTypeSpecificDE().fit(X, cohort.groups, proportions=cohort.fractions)
-    assert de.excluded_genes_["faint"] == "hardly any reads in any group"
+    assert de.excluded_genes_["faint"] == "hardly any reads"
