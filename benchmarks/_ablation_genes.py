@@ -31,7 +31,6 @@ WITHOUT: dict[str, tuple[Any, dict[str, Any]]] = {
     "doubt of those trends": (_changes, {"_TREND_LEAK": 0.0}),
     "centring on each source's genes": (_changes, {"_CENTRING": 1e9}),
     "a small group's own noise": (_changes, {"_welch_factor": lambda *_: 1}),
-    "the negligible change": (_changes, {"_NEGLIGIBLE": 0.0}),
     "composition that leaks": (_changes, {"_LEAK": 0.0}),
     "slopes along the fractions": (_placement, {"_SHOWN": 0.0}),
     "flattening those slopes": (_placement, {"_SHOWN": 1.0}),

@@ -278,9 +278,8 @@ class CellTypeSpecificDE(CalledGenesMixin, FractionsMixin, ExpressionMixin, Tran
             "n_jobs": self.n_jobs,
         }
         with threadpool_limits(1, "blas"):  # the work is many small products, shared out by n_jobs
-            cohort = Cohort(values.copy() if cssam else values, step)
-            self.depths_ = pd.Series(cohort.depth, modelled.index, name="depth")
             if cssam:
+                depth = Cohort(values.copy(), step).depth
                 self.sources_ = self.proportions_ = fractions
                 seed = check_random_state(self.random_state).randint(2**31 - 1)
                 W = modelled.to_numpy()
@@ -288,11 +287,13 @@ class CellTypeSpecificDE(CalledGenesMixin, FractionsMixin, ExpressionMixin, Tran
                     plan, values, W, n_permutations=self.n_permutations, seed=seed, **options
                 )
             else:
-                mixture = learn_mixture(sources, cohort, modelled.to_numpy())
+                cohort = Cohort(values, step)
+                depth, mixture = cohort.depth, learn_mixture(sources, cohort, modelled.to_numpy())
                 amounts = mixture.amounts(cohort, modelled.to_numpy())
                 self.proportions_, self.sources_ = mixture.beside(cohort, fractions, rows, amounts)
                 W = self.proportions_[sources.units.index[: sources.n_tested]].to_numpy()[rows]
                 outcome = find_changes(plan, cohort, mixture, amounts, W, gene_traits(genes), **options)
+        self.depths_ = pd.Series(depth, modelled.index, name="depth")
         self.composition_ = composition_table(self.sources_.iloc[rows], plan)
         tables = tabulate(
             outcome, plan, sources, self.proportions_.iloc[rows], genes, self.excluded_, self.fdr

@@ -18,7 +18,6 @@ _LEAST_KEPT = 0.2  # of a source's expression, in one step
 _POOLED_SAMPLES = 12.0  # the weight of all genes, in how noisy one gene is in the deciding samples
 _CENTRING = 2.5  # the genes' worth of belief that the sources' amounts are right in both groups
 # What counts as no change, as standard deviations of a log: ...
-_NEGLIGIBLE = 0.01
 _LEAK = 0.1  # ... this part of the change in a source's amount, ...
 _TREND_LEAK = 0.6  # ... and this part of a technical trend, since a gene's traits are known only roughly.
 
@@ -158,7 +157,7 @@ class GeneFit:
         composition = squares @ (self.model.influence @ np.log(self.amounts)).T ** 2
         trend = np.maximum(self.trends.estimate**2 - self.trends.variance, 0).sum(axis=0)
         technical = np.outer(np.where(untraited, 1, _TREND_LEAK**2), trend)
-        return _NEGLIGIBLE**2 + _LEAK**2 * composition + technical
+        return _LEAK**2 * composition + technical
 
 
 def _welch_factor(deciders: np.ndarray, deciding: np.ndarray) -> np.ndarray:
