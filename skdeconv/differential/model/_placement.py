@@ -13,7 +13,7 @@ from skdeconv.differential.model._responses import Responses, judge_responses
 
 _CHANGED = 0.1  # the FDR of the genes that teach
 _POSSIBLY_CHANGED = 0.5  # that of the genes whose slopes are fitted
-_BROAD = 3.0  # with a basis, the prior weight of a change in all; a unit alone has its squared share
+_BROAD = 4.0  # with a basis, the prior weight of a change in all; a unit alone has its squared share
 _TELLING, _MOST_T = 1.1, 6.0  # the weight times t squared at which a unit has even odds in a broad change
 _LEAST_LEVEL = 1 / 3  # of the tissue's level of a gene, which a type must have
 _SHOWN = 0.8  # of a slope along the amounts, since their errors flatten it
