@@ -38,8 +38,9 @@ def find_changes(
         cohort.values, amounts = _averaged(merging, cohort.values), merging @ amounts
     fit = GeneFit(model, cohort, mixture, amounts, traits, n_jobs)
     usual, findings, portions = np.maximum(fractions.mean(axis=0), NEGLIGIBLE), [], 0.0
+    beyond_p, tissue_p = fit.beyond.p_values(), fit.tissue.p_values()[alternative]
     for number, contrast in enumerate(plan.contrasts):
-        p_values = fit.beyond.p_values()[..., number]
+        p_values = beyond_p[..., number]
         gene_fdr = np.stack([benjamini_hochberg(p) for p in p_values])
         found, shift = place(fit, mixture, number, gene_fdr[0]), fit.beyond.estimate[:, number]
         chances = found.chance[:, : usual.size].T * (1 - _local_fdr(p_values[0]))
@@ -49,7 +50,7 @@ def find_changes(
         per_log2 = np.log(2) * contrast.span
         genes = GeneFindings(
             bulk_change=fit.tissue.estimate[:, number] / per_log2,
-            bulk_fdr=benjamini_hochberg(fit.tissue.p_values()[alternative, :, number]),
+            bulk_fdr=benjamini_hochberg(tissue_p[:, number]),
             technical=fit.technical[:, number] / per_log2,
             change=shift / per_log2,
             fdr=gene_fdr[alternative],
