@@ -134,7 +134,8 @@ class LinearModel:
         elif not self.repeated:  # all genes then share one projection, however many covariates there are
             design = self.tested - self.nuisance @ (self.nuisance.T @ self.tested)
             flat = columns.reshape(-1, len(design))
-            columns = (flat - flat @ self.nuisance @ self.nuisance.T).reshape(columns.shape)
+            flat -= (flat @ self.nuisance).dot(self.nuisance.T)
+            columns = flat.reshape(columns.shape)
         columns = np.hstack([np.broadcast_to(design.T, (n_genes, *design.T.shape)), columns])
         white, size = self.whiten(columns, noise, measured), design.shape[1] + n_penalised
         gram, ridge = white @ white.swapaxes(1, 2), slice(design.shape[1], size)
@@ -191,6 +192,8 @@ def robust_slopes(
 
 
 def weighted_products(weights: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """``columns.T @ diag(w) @ columns`` for each row w of ``weights``, as one product of matrices."""
+    """``columns.T @ diag(w) @ columns`` for each row w of ``weights``."""
+    if len(weights) < columns.shape[1]:  # too few to repay the products of all pairs of columns
+        return np.array([(columns.T * row) @ columns for row in weights])
     products = (columns[:, :, None] * columns[:, None]).reshape(len(columns), -1)
     return (weights @ products).reshape(len(weights), columns.shape[1], -1)

@@ -56,7 +56,7 @@ def main(options: Namespace) -> None:
 def _scores_with_ranking(ranker: MDIRanker) -> AnnData:
     """Mean scores, with a row for each cell type of each dataset and a column for each module."""
     scores = ranker.profiles_
-    obs = storable(scores.index.to_frame(index=False))
+    obs = storable(scores.index.to_frame(index=False).rename(index=str))
     adata = AnnData(scores.to_numpy(dtype=float), obs, storable(ranker.ranking_.reindex(scores.columns)))
     adata.uns["per_dataset"] = storable(ranker.per_dataset_)
     return adata

@@ -1,6 +1,7 @@
 """Write tables so that names stay text: TSV for programs, a workbook for people, and h5ad."""
 
 import re
+from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,7 @@ def _as_tsv_cells(column: pd.Series) -> tuple[str, list[Any]]:
     return "%s", np.array([*texts, ""], dtype=object)[codes].tolist()  # a missing value has the code -1
 
 
+@lru_cache(maxsize=2**17)  # a long table names each gene once for each type
 def _quoted(text: str) -> str:
     text = _defused(text)
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
@@ -76,6 +78,8 @@ def write_h5ad(adata: AnnData, path: Path) -> None:
 def storable(table: pd.DataFrame) -> pd.DataFrame:
     """A table that h5ad accepts: text as categories, and no slash in a column's name."""
     columns = {hdf5_name(name): _storable_column(column) for name, column in table.items()}
+    if isinstance(table.index, pd.RangeIndex):  # as text, a long table's row numbers are slow to write
+        return pd.DataFrame(columns, index=table.index)
     labels = pd.Index([str(label) for label in table.index.tolist()], dtype=object)
     return pd.DataFrame(columns, index=labels)
 

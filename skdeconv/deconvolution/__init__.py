@@ -1,18 +1,6 @@
 """Which cells are in each bulk sample: the estimators that choose a basis and fit samples to it."""
 
-from skdeconv.deconvolution._blood import load_blood_basis, load_blood_mrna
-from skdeconv.deconvolution._deconvolve import deconvolve
-from skdeconv.deconvolution._deconvolver import QPDeconvolver
-from skdeconv.deconvolution._result import Deconvolution
-from skdeconv.deconvolution._selector import BasisMatrixSelector
-from skdeconv.deconvolution._with_reference import WithReference
+import lazy_loader
 
-__all__ = [
-    "BasisMatrixSelector",
-    "Deconvolution",
-    "QPDeconvolver",
-    "WithReference",
-    "deconvolve",
-    "load_blood_basis",
-    "load_blood_mrna",
-]
+# __init__.pyi lists the names. The selector's libraries are slow to import, and most analyses do without it.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from skdeconv._solvers.simplex import solve_simplex
 from skdeconv.basis import Basis
 from skdeconv.deconvolution._markers import Markers
 from skdeconv.preprocessing import QuantileNormalizer
@@ -68,6 +67,8 @@ def _fit_log2(X: np.ndarray, H: np.ndarray, solver: str | None) -> np.ndarray:
 
 def _fit_linear(X: np.ndarray, H: np.ndarray, solver: str | None) -> np.ndarray:
     """The same on the linear scale, for samples in the units of H."""
+    from skdeconv._solvers.simplex import solve_simplex  # numba is slow to import
+
     return solve_simplex(H.T @ H, X @ H, solver=solver)
 
 

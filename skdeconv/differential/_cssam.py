@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from skdeconv._solvers.cssam import Regressions
 from skdeconv._solvers.permutations import fdr_at_cutoffs, sum_over_permutations, tail_counts
 from skdeconv.differential._design import Plan
 from skdeconv.differential._findings import Findings, Outcome
@@ -53,6 +52,8 @@ def _test(
     n_jobs: int | None,
 ) -> Findings:
     """Test expression X (n_samples, n_genes) given the fractions W (n_samples, n_types)."""
+    from skdeconv._solvers.cssam import Regressions  # numba is slow to import
+
     regressions = Regressions(X, W)
     control, treated, se, statistic = regressions.observed(case)
     cutoffs = np.linspace(0, np.abs(statistic).max(axis=1), _N_CUTOFFS, axis=1)

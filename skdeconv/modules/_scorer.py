@@ -32,7 +32,6 @@ from skdeconv.exceptions import DataWarning, GeneError, InputError, Remedy
 from skdeconv.modules._gene_sets import as_modules
 from skdeconv.modules._logs import GENES_OF_A_PANEL, logs_and_gaps, per_million, shows_depth
 from skdeconv.modules._pearson import pearson
-from skdeconv.modules._totals import module_totals
 
 # By default a module needs one in five of its genes, and three: a smaller remnant is not the module.
 _NEEDED_ONE_IN, _FEWEST_GENES = 5, 3
@@ -326,6 +325,8 @@ def _find(modules: dict[str, list[str]], genes: pd.Index, aliases: bool) -> dict
 
 
 def _score_block(members: Any, needed: np.ndarray, geometric: bool, block: Any) -> np.ndarray:
+    from skdeconv.modules._totals import module_totals  # numba is slow to import
+
     total = partial(module_totals, members=members)
     logs, gaps = logs_and_gaps(block)
     counts = members.sum(axis=0) - (total(gaps) if gaps.nnz else 0)

@@ -28,7 +28,7 @@ def test_the_verdicts_are_the_estimators_with_the_runs_basis(study, skdeconv, re
     de = CellTypeSpecificDE(basis=None if flag else study.profiles)
     de.fit(study.cohort.expression, study.cohort.groups, proportions=written.obsm["fractions"])
     assert_same_verdicts(result("verdicts"), de)
-    assert len(written.uns["verdicts"]) == len(de.genes_)
+    assert written.uns["verdicts"].gene.to_dict() == result("verdicts").gene.to_dict()
 
 
 def test_composition_is_adjusted_for_the_covariates(study, skdeconv, result):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from skdeconv._solvers.linear import LinearModel
+from skdeconv._solvers.linear import LinearModel, weighted_products
 
 
 @pytest.mark.parametrize("gaps", [False, True])
@@ -40,3 +40,11 @@ def test_a_ridge_does_not_make_the_genes_seem_to_share_one_variance():
     noise = model.noise(found.squares, found.spent)
     assert found.spent[:, 0].mean() > 1
     assert np.mean(noise[:, 3]) == pytest.approx(prior_df + 4, abs=1.5)
+
+
+@pytest.mark.parametrize("n_rows", [1, 3, 4, 30])
+def test_weighted_products_of_few_rows_and_of_many(n_rows):
+    rng = np.random.default_rng(0)
+    weights, columns = rng.random((n_rows, 50)), rng.normal(size=(50, 4))
+    expected = [columns.T @ np.diag(row) @ columns for row in weights]
+    np.testing.assert_allclose(weighted_products(weights, columns), expected)

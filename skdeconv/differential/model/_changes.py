@@ -106,8 +106,8 @@ class GeneFit:
 
     def shares(self, genes: np.ndarray) -> np.ndarray:
         """Each source's share of some genes in each sample, as (n_genes, n_sources + 1, n_samples)."""
-        profiles = self.profiles[genes]
-        return np.einsum("gk,ki,gi->gki", profiles, self.amounts.T, 1 / (profiles @ self.amounts.T))
+        profiles, amounts = self.profiles[genes], np.ascontiguousarray(self.amounts.T)
+        return np.einsum("gk,ki,gi->gki", profiles, amounts, 1 / (profiles @ amounts))
 
     def regress(self, genes: np.ndarray, *more: np.ndarray) -> Solution:
         """A Gauss-Newton step for some genes, with any ``more`` responses beside their own."""
