@@ -1,7 +1,8 @@
 """CellTypeSpecificDE on real patients, beside csSAM and the interaction regression.
 
 Usage: python benchmarks/patients.py [PART ...] [--data FOLDER]
-The parts are confirmed, expressible, hidden, shifted, nothing, melanoma, islets and own; by default all run.
+The parts are confirmed, expressible, hidden, shifted, rare, nothing, melanoma, islets and own;
+by default all run.
 """
 
 import argparse
@@ -264,6 +265,30 @@ def shifted(data: Data) -> None:
     show("Changed genes, by samples, when only the shares differ", pd.DataFrame(rows).T)
 
 
+def uncounted_tests(study: Study, basis: Any = "blood") -> pd.DataFrame:
+    """The tests of the sources that have no given fraction."""
+    de = CellTypeSpecificDE(basis=basis, control="control")
+    tests = de.fit(study.X, study.y, proportions=study.proportions).composition_
+    return tests.set_index("cell_type").drop(study.proportions.columns)
+
+
+def rare(data: Data, repeats: int = 10) -> None:
+    """Sources without a fraction: their size, and whether they are found when they moved and when not."""
+    sizes = {}
+    for name in sorted(path.name for path in (data.path / "cohorts").iterdir()):
+        X = data.cohort(name)[0]
+        sizes[name] = 100 * uncounted_tests(blood_study(X, np.arange(len(X)) % 2 == 1)).mean_control
+    show("RNA, in % of that of the counted cells", pd.DataFrame(sizes).T)
+
+    basis = without_linsley(data)
+    shifts = other_shares(data, basis, (8, 12, 20, 30, 60))
+    runs = [(("Linsley", "nothing"), uncounted_tests(study, basis)) for study in shifts]
+    runs += [(key, uncounted_tests(study)) for key, study in added_cells(data, repeats)]
+    keys, tests = zip(*runs, strict=True)
+    found = pd.DataFrame([each.fdr <= 0.05 for each in tests], pd.MultiIndex.from_tuples(keys))
+    show("Runs in which a source differs, by what was added", found.groupby(level=[0, 1], sort=False).sum())
+
+
 def nothing(data: Data, repeats: int = 10) -> None:
     """Random groups of a real cohort, on a random third of its genes."""
     X = data.cohort("sdy420")[0]
@@ -340,7 +365,7 @@ def islets(data: Data) -> None:
 
 
 if __name__ == "__main__":
-    everything = confirmed, expressible, hidden, shifted, nothing, melanoma, islets, own
+    everything = confirmed, expressible, hidden, shifted, rare, nothing, melanoma, islets, own
     parts = {part.__name__: part for part in everything}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))

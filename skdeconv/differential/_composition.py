@@ -22,6 +22,8 @@ _MOST_TYPES, _MOST_TIMES = 1000, 100
 _NUMBERED = re.compile(r"(\D*?)((?:(?<=\s)-|^-)?\d+(?:\.\d+)?)(\D*)")  # "day 7", "day -1", "T-2" or "24h"
 _DIGITS = 12
 _VALUES_IN_A_BATCH = 2**20
+# An absent source seems to move by this part of the shift among all, and by this much as cells change state.
+_LEAK, _STATE_LEAK = 0.01, 0.001
 
 
 def compare_composition(
@@ -140,6 +142,18 @@ def composition_table(
     result = pd.DataFrame(rows).astype({"time": times.dtype})
     result["fdr"] = benjamini_hochberg(result["p_value"])
     return result.drop(columns="time") if time is None else result
+
+
+def beyond_leaks(tests: pd.DataFrame, inferred: pd.Index, plan: Plan) -> pd.DataFrame:
+    """The tests, in which an ``inferred`` source must also move more than other cells' RNA could make it.
+
+    Other cells express its markers a little, so even an absent source follows them, and does so surely.
+    """
+    size = tests["difference"].abs() * tests["contrast"].map({c.name: c.span for c in plan.contrasts})
+    shift = size.groupby(tests["contrast"]).transform("sum") / 2
+    by_leak = 2 * stats.norm.sf(size / np.hypot(_LEAK * shift, _STATE_LEAK))
+    p_values = tests["p_value"].mask(tests["cell_type"].isin(inferred), np.maximum(tests["p_value"], by_leak))
+    return tests.assign(p_value=p_values, fdr=benjamini_hochberg(p_values))
 
 
 def in_order(time: Any) -> pd.Series:

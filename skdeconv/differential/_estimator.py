@@ -24,7 +24,7 @@ from skdeconv._expression import (
     species_of,
 )
 from skdeconv.differential._called import CalledGenesMixin, fitted_genes
-from skdeconv.differential._composition import composition_table
+from skdeconv.differential._composition import beyond_leaks, composition_table
 from skdeconv.differential._cssam import find_by_cssam
 from skdeconv.differential._design import Plan, label_samples, make_plan
 from skdeconv.differential._findings import ALTERNATIVES, errors_to_detect
@@ -118,6 +118,7 @@ class CellTypeSpecificDE(CalledGenesMixin, FractionsMixin, ExpressionMixin, Tran
         easiest twentieth, and why it was ``excluded`` (empty if it was tested).
     composition_ : DataFrame
         The table of :func:`~skdeconv.differential.compare_composition`, for each column of ``sources_``.
+        A source without a given fraction must also move more than other cells' RNA could make it.
     trends_ : DataFrame or None
         For each ``trait`` of a gene and ``contrast``, the ``log2_fold_change`` that goes with one standard
         deviation of the trait and was removed, and its ``p_value``. They are NaN if the genes are not known.
@@ -294,7 +295,8 @@ class CellTypeSpecificDE(CalledGenesMixin, FractionsMixin, ExpressionMixin, Tran
                 W = self.proportions_[sources.units.index[: sources.n_tested]].to_numpy()[rows]
                 outcome = find_changes(plan, cohort, mixture, amounts, W, gene_traits(genes), **options)
         self.depths_ = pd.Series(depth, modelled.index, name="depth")
-        self.composition_ = composition_table(self.sources_.iloc[rows], plan)
+        tests = composition_table(self.sources_.iloc[rows], plan)
+        self.composition_ = beyond_leaks(tests, sources.units.index[sources.n_given :], plan)
         tables = tabulate(
             outcome, plan, sources, self.proportions_.iloc[rows], genes, self.excluded_, self.fdr
         )

@@ -19,7 +19,7 @@ from skdeconv.modules import MDIRanker
 from skdeconv.report._analysis import Analysis
 from skdeconv.report._findings import best_modules, key_findings
 from skdeconv.report._pathways import SET_FDR
-from skdeconv.report._shares import is_found, weakness
+from skdeconv.report._shares import COMPOSITION_FDR, weakness
 from skdeconv.report._words import counted, joined, meaning_of_up
 
 _LIBRARIES = ("skdeconv", "scikit-learn", "numpy", "scipy", "pandas", "anndata", "numba")
@@ -53,7 +53,7 @@ def _render(template: str, findings: list[str], warnings: list[str], **context: 
         "draw": _draw,
         "weakness": weakness,
         "meaning_of_up": meaning_of_up,
-        "is_found": is_found,
+        "composition_fdr": COMPOSITION_FDR,
         "set_fdr": SET_FDR,
         "versions": versions(),
         "today": date.today(),

@@ -9,8 +9,6 @@ from skdeconv.report._analysis import Analysis
 from skdeconv.report._words import joined
 
 COMPOSITION_FDR = 0.05
-# A shift among the counted types moves the estimate of an absent source by less than this.
-_LEAK = 0.001
 
 
 def differences(analysis: Analysis, contrast: str) -> str:
@@ -21,7 +19,7 @@ def differences(analysis: Analysis, contrast: str) -> str:
     if len(untested) == len(tests):
         return "The cell types' shares could not be compared."
     end = f" {joined(untested)} could not be tested." if len(untested) else ""
-    differing = tests[is_found(tests, analysis)].sort_values("difference", key=abs, ascending=False)
+    differing = tests[tests["fdr"] <= COMPOSITION_FDR].sort_values("difference", key=abs, ascending=False)
     if differing.empty:
         return (weakness(table, contrast) or f"No cell type's share differs clearly ({rate}).") + end
     where = f"In {tests['case'].iloc[0]}, the"
@@ -29,13 +27,6 @@ def differences(analysis: Analysis, contrast: str) -> str:
         where = "The"
     changes = (_change(row, analysis) for row in differing.itertuples())
     return f"{where} share of {joined(changes)} ({rate}).{end}"
-
-
-def is_found(tests: pd.DataFrame, analysis: Analysis) -> pd.Series:
-    """The rows that pass the FDR, but for a source that is not counted and has hardly moved."""
-    size = tests["mean_case"] - tests["mean_control"] if analysis.continuous else tests["difference"]
-    counted = tests["cell_type"].isin(analysis.compared_fractions().columns)
-    return (tests["fdr"] <= COMPOSITION_FDR) & (counted | (size.abs() >= _LEAK))
 
 
 def weakness(table: pd.DataFrame, contrast: str) -> str:

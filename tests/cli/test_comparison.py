@@ -82,6 +82,16 @@ def test_a_blood_count_is_tested_with_the_blood_basis_if_the_samples_are_blood(s
     assert set(result("cell_types").cell_type) == set(count.columns)
 
 
+@pytest.mark.parametrize("absent", ["Neutrophil", "Eosinophil", "Platelet"])
+def test_a_type_that_was_counted_as_zero_in_all_samples_stands_once(study, skdeconv, result, absent):
+    cohort = _simulate(load_basis("blood"), 0)
+    count = cohort.fractions.assign(**{absent: 0.0})
+    count.div(count.sum(axis=1), axis=0).rename_axis("sample").to_csv("count.csv")
+    ad.AnnData(cohort.expression, cohort.groups.to_frame()).write_h5ad("blood.h5ad")
+    assert not skdeconv("run blood.h5ad --group group --fractions count.csv --basis blood")
+    assert result("composition").cell_type.tolist().count(absent) == 1
+
+
 def test_measured_types_that_a_named_basis_lacks_are_mapped_with_merge(study, skdeconv, result):
     assert not skdeconv("learn-basis --reference sorted.csv --reference-samples types.csv")
     study.cohort.fractions.rename(columns={"liver": "hepatic"}).rename_axis("sample").to_csv("measured.csv")

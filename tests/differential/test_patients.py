@@ -1,6 +1,6 @@
 """The default test on real patients, against what is known of their cells."""
 
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 import pandas as pd
@@ -95,6 +95,40 @@ def test_composition_takes_most_of_the_change_of_its_genes(de):
 def test_rare_types_are_compared_too(de):
     clear = de.composition_.query("fdr <= 0.05").set_index("cell_type").difference
     assert clear["Eosinophil"] < 0 < clear["Plasma"]
+
+
+def test_an_absent_source_does_not_follow_a_shift_in_the_common_types(shared):
+    for study in patients.other_shares(shared, "blood"):
+        tests = patients.uncounted_tests(study)
+        assert tests.fdr.count() >= 5 and tests.fdr.min() > 0.05
+
+
+def test_added_rna_is_found_in_its_own_source_alone(shared):
+    sources = {"platelets": "Platelet", "eosinophils": "Eosinophil", "plasmablasts": "Plasma"}
+    studies = dict(patients.added_cells(shared, repeats=1))
+    for platform, added in product(["RNA-seq", "arrays"], sources):
+        found = patients.uncounted_tests(studies[platform, added]).query("fdr <= 0.05").difference
+        assert np.sign(found).to_dict() == {sources[added]: 1}
+
+
+@pytest.mark.parametrize("name", ["sdy420", "cmipb", "monaco"])
+def test_a_platforms_bias_is_not_taken_for_plasma_cells(shared, name):
+    """Cytometry counted at most 0.3% of them in these cohorts, and each holds several cells' worth of RNA."""
+    X = shared.cohort(name)[0]
+    tests = patients.uncounted_tests(patients.blood_study(X, np.arange(len(X)) % 2 == 1))
+    assert 0 < tests.mean_control["Plasma"] < 0.02
+
+
+def test_the_tests_of_sources_do_not_depend_on_the_unit_of_a_quantity(covid, de):
+    bulk, groups = covid
+    dose = (groups != "healthy") + np.random.default_rng(0).normal(0, 0.1, len(groups))
+    given = de.proportions_[WHITE]
+    small, large = (
+        CellTypeSpecificDE(basis="blood").fit(bulk, unit * dose, proportions=given).composition_
+        for unit in (1, 1000)
+    )
+    np.testing.assert_allclose(small.p_value, large.p_value, rtol=1e-6)
+    assert large.set_index("cell_type").fdr["Plasma"] <= 0.05
 
 
 def healthy_halves(covid):

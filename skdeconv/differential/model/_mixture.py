@@ -90,7 +90,7 @@ class Mixture:
         """A mask of (n_genes, n_sources): the well-measured genes of which each source gives most."""
         usable = self.known & (cohort.level >= np.quantile(cohort.level, _QUIET))
         given = self.parts[:, :-1] * (usable / (1 + cohort.offset))[:, None]
-        return given >= np.maximum(np.sort(given, axis=0)[-min(_N_MARKERS, len(given))], _LEAST_MARK)
+        return _among_highest(given) & (given >= _LEAST_MARK)
 
     def beside(
         self, cohort: Cohort, fractions: pd.DataFrame, rows: np.ndarray, amounts: np.ndarray
@@ -105,12 +105,15 @@ class Mixture:
         others = pd.DataFrame(np.nan, fractions.index, ungiven.index)
         others.iloc[rows] = amounts[:, :-1] @ ungiven.to_numpy().T * given / counted[:, None]
         marked = ungiven @ self.marks(cohort).sum(axis=0) >= _FEWEST_MARKS
-        parts = (
-            others.iloc[:, : sources.n_tested - sources.n_given],
-            others * marked.map({True: 1, False: np.nan}),
+        compartments = others.iloc[:, : sources.n_tested - sources.n_given]
+        # A type that was given as absent is among the others too, and must stand only once.
+        fractions = fractions.drop(columns=compartments.columns, errors="ignore")
+        others = (others * marked.map({True: 1, False: np.nan})).drop(
+            columns=fractions.columns, errors="ignore"
         )
         tested, whole = (
-            pd.concat([fractions, part], axis=1).rename_axis(columns=fractions.columns.name) for part in parts
+            pd.concat([fractions, part], axis=1).rename_axis(columns=fractions.columns.name)
+            for part in (compartments, others)
         )
         return tested, whole
 
@@ -159,8 +162,24 @@ def _usual_shares(sources: Sources, level: np.ndarray, basis: np.ndarray, rough:
     usable = (level >= np.quantile(level, _QUIET)) & basis.any(axis=1)
     profiles = _with_background(basis + _AMBIENT * basis.max(axis=1, keepdims=True) + _DETECTED)[usable]
     doubt = np.append(_amount_doubt(sources), _WIDE_DOUBT)
-    noise, start = np.full(len(profiles), _PLATFORM_VARIANCE), np.append(rough, _DETECTED)[None]
-    return closed(fit_amounts(np.log(level[usable])[None], profiles, noise, start, doubt)[0, :-1])
+    logs, start = np.log(level[usable]), np.append(rough, _DETECTED)[None]
+
+    def fitted(genes: np.ndarray) -> np.ndarray:
+        noise = np.full(genes.size, _PLATFORM_VARIANCE)
+        return closed(fit_amounts(logs[None, genes], profiles[genes], noise, start, doubt)[0, :-1])
+
+    of_all = fitted(np.arange(logs.size))
+    of_markers = fitted(np.flatnonzero(_among_highest(closed(profiles[:, :-1])).any(axis=1)))
+    # A source that no fraction holds down takes up the platform's bias in the genes that all cells share.
+    bounded = ~sources.units[: sources.n_given].any().to_numpy()
+    if sources.remainder is not None:
+        bounded[sources.remainder] = False
+    return closed(np.where(bounded, np.minimum(of_all, of_markers), of_all))
+
+
+def _among_highest(shares: np.ndarray) -> np.ndarray:
+    """A mask of the genes of which each source gives most, from (n_genes, n_sources)."""
+    return shares >= np.sort(shares, axis=0)[-min(_N_MARKERS, len(shares))]
 
 
 def _excess(cohort: Cohort, known: np.ndarray, basis: np.ndarray, amounts: np.ndarray) -> np.ndarray:
