@@ -19,7 +19,7 @@ if __name__ == "__main__":
     plotting.plot_verdicts(de, ax=verdicts)
     types.bar_label(types.barh(calls.index, calls["n_up"], color="#D55E00", label="Up"), padding=2)
     down = types.barh(calls.index, -calls["n_down"], color="#0072B2", label="Down")
-    types.bar_label(down, calls["n_down"], padding=2)
+    types.bar_label(down, [count or "" for count in calls["n_down"]], padding=2)  # 0 would cover the other
     types.set(title="Genes placed in each type", xticks=[], xmargin=0.12)
     types.spines[["top", "right", "bottom"]].set_visible(False)
     types.legend(frameon=False)
