@@ -101,7 +101,7 @@ class Mixture:
         """
         sources, given = self.sources, fractions.to_numpy()[rows].sum(axis=1, keepdims=True)
         ungiven = sources.units[sources.n_given :]
-        counted = amounts[:, :-1] @ sources.units[: sources.n_given].any().to_numpy()
+        counted = amounts[:, :-1] @ sources.counted
         others = pd.DataFrame(np.nan, fractions.index, ungiven.index)
         others.iloc[rows] = amounts[:, :-1] @ ungiven.to_numpy().T * given / counted[:, None]
         marked = ungiven @ self.marks(cohort).sum(axis=0) >= _FEWEST_MARKS
@@ -132,7 +132,7 @@ def learn_mixture(sources: Sources, cohort: Cohort, fractions: np.ndarray) -> Mi
         expected = (basis + _AMBIENT * (basis @ usual + _DETECTED)[:, None]) * usual
         parts[:] = np.append(usual / 2, 0.5)  # a gene that the basis lacks may come from no source of it
         parts[known] = closed(np.column_stack([expected, np.full(len(basis), _DETECTED)]))
-        sure = sources.units[: sources.n_given].any().to_numpy(copy=True)
+        sure = sources.counted
         if sources.remainder is not None:
             excess = _excess(cohort, known, basis, closed(rough * usual / rough.mean(axis=0)))
             parts[known, sources.remainder] += excess - 1
@@ -145,16 +145,14 @@ def learn_mixture(sources: Sources, cohort: Cohort, fractions: np.ndarray) -> Mi
 
 def _implied(sources: Sources, fractions: np.ndarray, means: np.ndarray) -> np.ndarray:
     """The shares of the RNA that the given fractions imply, with a guess for each other source."""
-    owners = sources.units.to_numpy()[: sources.n_given]
-    lifted = np.hypot(fractions, _LEAST_FRACTION * means + 1e-9)
+    owners, lifted = sources.owners, np.hypot(fractions, _LEAST_FRACTION * means + 1e-9)
     given = closed(lifted / owners.sum(axis=1) @ owners * sources.rna_per_cell)
-    return closed(given + ~owners.any(axis=0) * np.where(sources.rare, _RARE_SHARE, _UNGIVEN_SHARE))
+    return closed(given + ~sources.counted * np.where(sources.rare, _RARE_SHARE, _UNGIVEN_SHARE))
 
 
 def _amount_doubt(sources: Sources) -> np.ndarray:
     """A source's amount is known only if it was given by itself, and not within a lineage."""
-    owners = sources.units.to_numpy()[: sources.n_given]
-    return np.where(owners.sum(axis=1) @ owners == 1, _AMOUNT_DOUBT, _WIDE_DOUBT)
+    return np.where(sources.owners.sum(axis=1) @ sources.owners == 1, _AMOUNT_DOUBT, _WIDE_DOUBT)
 
 
 def _usual_shares(sources: Sources, level: np.ndarray, basis: np.ndarray, rough: np.ndarray) -> np.ndarray:
@@ -171,7 +169,7 @@ def _usual_shares(sources: Sources, level: np.ndarray, basis: np.ndarray, rough:
     of_all = fitted(np.arange(logs.size))
     of_markers = fitted(np.flatnonzero(_among_highest(closed(profiles[:, :-1])).any(axis=1)))
     # A source that no fraction holds down takes up the platform's bias in the genes that all cells share.
-    bounded = ~sources.units[: sources.n_given].any().to_numpy()
+    bounded = ~sources.counted
     if sources.remainder is not None:
         bounded[sources.remainder] = False
     return closed(np.where(bounded, np.minimum(of_all, of_markers), of_all))

@@ -42,6 +42,16 @@ class Sources:
     profiles: np.ndarray | None = None
     remainder: int | None = None
 
+    @property
+    def owners(self) -> np.ndarray:
+        """A mask of (n_given, n_sources): the sources that each given type stands for."""
+        return self.units.to_numpy()[: self.n_given]
+
+    @property
+    def counted(self) -> np.ndarray:
+        """A new mask of the sources that are part of a given fraction."""
+        return self.owners.sum(axis=0) > 0
+
 
 def make_sources(
     basis: Basis | None, meanings: Mapping[Any, list[Any]], genes: pd.Index, unit: Any
